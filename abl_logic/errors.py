@@ -1,0 +1,21 @@
+"""Every error that a user can cause."""
+
+
+class AblError(Exception):
+    """The base of all our errors. Its message is complete without a traceback."""
+
+
+class KnowledgeError(AblError):
+    """A mistake in a knowledge base."""
+
+
+class InputError(AblError, ValueError):
+    """A mistake in data, a tensor, a path or an option."""
+
+
+class BudgetError(AblError):
+    """An exact answer needs more time or memory than it is allowed."""
+
+
+class SetupError(AblError, ImportError):
+    """A program or optional package is not installed."""
