@@ -1,0 +1,45 @@
+"""What the benchmarks share: peers' environments, a timer and a table."""
+
+import subprocess
+import time
+import venv
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def peer_python(name: str, *requirements: str) -> Path:
+    """The interpreter of an environment that holds `requirements`, made on first use."""
+    folder = ROOT / ".peers" / name
+    python, stamp, wanted = folder / "bin" / "python", folder / "requirements.txt", "\n".join(requirements)
+    if not stamp.exists() or stamp.read_text() != wanted:
+        venv.create(folder, with_pip=True, clear=True)
+        pins = ROOT / "scripts" / "constraints.txt"
+        subprocess.run([python, "-m", "pip", "install", "-q", "-c", pins, *requirements], check=True)
+        stamp.write_text(wanted)
+    return python
+
+
+def best_seconds(call: Callable[[], object], *, within: float = 0.3) -> float:
+    """The fastest of the calls that fit in `within` seconds, after one to warm up."""
+    call()
+    times, end = [], time.perf_counter() + within
+    while not times or time.perf_counter() < end:
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a Markdown table, a row as soon as it is measured."""
+    print("\n| " + " | ".join(header) + " |\n|" + "---|" * len(header))
+    for row in rows:
+        print("| " + " | ".join(map(_cell, row)) + " |", flush=True)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return str(value)
