@@ -1,20 +1,20 @@
 """What the benchmarks share: peers' environments, a timer and a table."""
 
 import subprocess
+import sys
 import time
-import venv
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 
 
-def peer_python(name: str, *requirements: str) -> Path:
-    """The interpreter of an environment that holds `requirements`, made on first use."""
+def peer_python(name: str, *requirements: str, base: str = sys.executable) -> Path:
+    """The interpreter of an environment that holds `requirements`, made from `base` on first use."""
     folder = ROOT / ".peers" / name
     python, stamp, wanted = folder / "bin" / "python", folder / "requirements.txt", "\n".join(requirements)
     if not stamp.exists() or stamp.read_text() != wanted:
-        venv.create(folder, with_pip=True, clear=True)
+        subprocess.run([base, "-m", "venv", "--clear", folder], check=True)
         pins = ROOT / "scripts" / "constraints.txt"
         subprocess.run([python, "-m", "pip", "install", "-q", "-c", pins, *requirements], check=True)
         stamp.write_text(wanted)
