@@ -1,0 +1,173 @@
+"""A task's error rates: by cell, collapsed to one number, and with a bootstrap interval."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from abl_logic.errors import InputError
+from abl_logic.files import replacing
+
+from .arrays import label_codes
+from .constraints import Constraints, Filter
+from .distances import Distance
+from .sweep import sweep
+from .task import Task, as_names, require_integer
+
+Levels = str | Sequence[str | Sequence[str]] | None
+
+
+class Score:
+    """The share of triplets in which X is nearer to B than to A; a tie counts one half. Chance is 0.5."""
+
+    def __init__(self, task: Task, distance_name: str, *, constraints: Constraints | None = None) -> None:
+        self.task, self.distance_name = task, distance_name
+        self._filter = Filter(constraints, task.dataset.labels[task.order])
+        tally = sweep(task, Distance(task.dataset, distance_name, task.order), self._filter)
+        slots = task.cell_groups[0]
+        self._sizes = tally.sizes[slots]
+        self._errors = tally.halves[slots] / np.maximum(2 * self._sizes, 1)
+
+    @cached_property
+    def cells(self) -> pl.DataFrame:
+        """The task's cells with their `score` and `size`, both null where the constraints leave no triplet."""
+        cells = self.task.cells.with_columns(score=self._errors, size=self._sizes)
+        return cells.with_columns(pl.when(pl.col("size") > 0).then(pl.col("score", "size")))
+
+    def details(self, *, levels: Levels = None) -> pl.DataFrame:
+        """The rows that are left once each of `levels` in turn is averaged away."""
+        table, row, shares = self._average(levels)
+        return table.with_columns(
+            score=np.bincount(row, shares * self._errors[self._filled]),
+            size=np.bincount(row, self._sizes[self._filled]).astype(np.int64),
+        )
+
+    def collapse(self, *, levels: Levels = None, weighted: bool = False) -> float:
+        """One error rate: the mean of `details(levels=levels)`, or if `weighted` the mean over triplets."""
+        return self._mean(self._weights(levels, weighted))
+
+    def confidence_interval(
+        self,
+        *,
+        levels: Levels = None,
+        weighted: bool = False,
+        resample: str | None = None,
+        confidence: float = 0.95,
+        n_resamples: int = 2000,
+        seed: int = 0,
+    ) -> tuple[float, float]:
+        """A bootstrap interval for `collapse`, over the items or over the values of the column `resample`.
+
+        Triplets share items, so resampling triplets or cells would give intervals that are far too narrow.
+        """
+        if not 0 < confidence < 1:
+            raise InputError(f"confidence must lie between 0 and 1, not {confidence!r}")
+        require_integer("n_resamples", n_resamples, 2)
+        require_integer("seed", seed, 0)
+        weights, random = self._weights(levels, weighted), np.random.default_rng(seed)
+        centre = self._mean(weights)
+        if resample is None:
+            strata = self._item_influence(weights, centre)
+        else:
+            strata = [self._value_influence(weights, centre, resample)]
+        # A resample moves the score, to first order, by the summed influence of what it draws.
+        estimates = np.full(n_resamples, centre)
+        for influence in strata:
+            centred = influence - influence.mean()
+            for some in np.array_split(estimates, 1 + n_resamples * len(centred) // 2_000_000):
+                # Drawing one fewer than there are, and scaling up, gives small strata their full variance.
+                draws = random.choice(centred, (len(some), len(centred) - 1))
+                some += draws.sum(axis=1) * len(centred) / max(len(centred) - 1, 1)
+        low, high = np.quantile(estimates, [(1 - confidence) / 2, (1 + confidence) / 2]).clip(0, 1)
+        return float(low), float(high)
+
+    def write_csv(self, file: str | Path) -> None:
+        """Write `cells`. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+        formula = r"^([=+\-@\t\r])"
+        text = [
+            name for name, dtype in self.cells.schema.items() if dtype in (pl.String, pl.Categorical, pl.Enum)
+        ]
+        cells = self.cells.with_columns(
+            self.cells[name].cast(pl.String).str.replace(formula, "'$1") for name in text
+        )
+        cells.columns = pl.Series(cells.columns).str.replace(formula, "'$1").to_list()
+        try:
+            with replacing(Path(file)) as scratch:
+                cells.write_csv(scratch)
+        except OSError as error:
+            raise InputError(f"cannot write {file}: {error}") from error
+
+    def __repr__(self) -> str:
+        return f"Score({self.task}, {self.distance_name}, {self._sizes.sum()} triplets)"
+
+    @cached_property
+    def _filled(self) -> np.ndarray:
+        """The cells that hold a triplet: no mean counts the others."""
+        if not self._sizes.any():
+            raise InputError("the constraints leave no triplet in any cell")
+        return np.flatnonzero(self._sizes)
+
+    def _mean(self, weights: np.ndarray) -> float:
+        return float(np.average(self._errors[self._filled], weights=weights))
+
+    def _weights(self, levels: Levels, weighted: bool) -> np.ndarray:
+        """The weight of each filled cell in the collapsed score. They sum to one."""
+        if weighted and levels is not None:
+            raise InputError("give either levels or weighted=True, not both")
+        weights = self._sizes[self._filled] if weighted else self._average(levels)[2]
+        return weights / weights.sum()
+
+    def _average(self, levels: Levels) -> tuple[pl.DataFrame, np.ndarray, np.ndarray]:
+        """The labels of the rows left after `levels`; and for each filled cell, its row and its share in it."""
+        conditions = self.task.by + self.task.across
+        if levels is None and conditions:
+            raise InputError(
+                f"say how to average over {', '.join(conditions)}: pass levels={conditions} in the order "
+                "that you want, or collapse with weighted=True"
+            )
+        table = self.task.cells[[self.task.on, f"{self.task.on}_b", *conditions]]
+        if len(self._filled) < len(table):
+            table = table[self._filled]
+        row, shares = np.arange(len(table)), np.ones(len(table))
+        for level in [levels] if isinstance(levels, str) else levels or []:
+            for name in as_names(level):
+                if name not in table.columns[2:]:
+                    raise InputError(f"cannot average over {name!r}: the levels left are {table.columns[2:]}")
+            keys = [name for name in table.columns if name not in as_names(level)]
+            # No label can be called "size", so the name is free for the members of each new row.
+            merged = table.with_row_index("size").group_by(keys, maintain_order=True).agg("size")
+            counts = merged["size"].list.len().to_numpy()
+            parent = np.empty(len(table), np.int64)
+            parent[merged["size"].explode().to_numpy()] = np.repeat(np.arange(len(merged)), counts)
+            table, row = merged[keys], parent[row]
+            shares /= counts[row]
+        return table, row, shares
+
+    def _item_influence(self, weights: np.ndarray, centre: float) -> list[np.ndarray]:
+        """The items' influence on the score, by category."""
+        task = self.task
+        per_triplet = np.zeros(task.panel_slots[-1])
+        per_triplet[task.cell_groups[0][self._filled]] = weights / self._sizes[self._filled]
+        distance = Distance(task.dataset, self.distance_name, task.order)
+        influence = sweep(task, distance, self._filter, per_triplet, centre).influence
+        category = label_codes(task.dataset.labels, [task.on])[task.order]
+        return np.split(influence[np.argsort(category, kind="stable")], np.cumsum(np.bincount(category))[:-1])
+
+    def _value_influence(self, weights: np.ndarray, centre: float, column: str) -> np.ndarray:
+        """The influence on the score of each value of a BY or ACROSS column, through the cells that it is in."""
+        task = self.task
+        if column not in task.by + task.across:
+            raise InputError(
+                f"resample must be a BY or ACROSS column, one of {task.by + task.across}: {column!r}"
+            )
+        value = label_codes(task.dataset.labels, [column])[task.group_item]
+        _, a, _, x = task.cell_groups
+        roles = [a, x] if column in task.across else [a]
+        values = np.concatenate([value[groups[self._filled]] for groups in roles])
+        influence = np.bincount(values, np.tile(weights * (self._errors[self._filled] - centre), len(roles)))
+        influence = influence[np.bincount(values) > 0]
+        if len(influence) <= len(roles):
+            raise InputError(f"too few values of {column!r} to resample: the cells hold {len(influence)}")
+        return influence
