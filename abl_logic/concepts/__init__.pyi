@@ -1,0 +1,16 @@
+from .activations import Activations as Activations
+from .data import ConceptData as ConceptData
+from .explain import Explainer as Explainer
+from .explain import Explanation as Explanation
+from .explain import Justification as Justification
+from .extraction import Extraction as Extraction
+from .extractor import Extractor as Extractor
+from .occlusion import occlusion_maps as occlusion_maps
+from .occlusion import plot_occlusion as plot_occlusion
+from .ontology import concept_graph as concept_graph
+from .search import exhaustive_search as exhaustive_search
+from .search import heuristic_search as heuristic_search
+from .shapes import draw_shapes as draw_shapes
+from .simultaneous import abduced_extraction as abduced_extraction
+from .simultaneous import simultaneous_extraction as simultaneous_extraction
+from .training import Training as Training
