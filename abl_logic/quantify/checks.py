@@ -1,0 +1,58 @@
+"""Checks of what users pass in."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+
+
+def check_count(name: str, value: Any, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be an integer of at least {least}, not {value!r}")
+
+
+def check_between(name: str, value: Any, low: float, high: float = math.inf, *, closed: bool = False) -> None:
+    """Require low < value < high; `closed` allows `low` too."""
+    if not isinstance(value, Real) or not (low < float(value) < high or (closed and value == low)):
+        raise InputError(f"{name} must be a number in {'[' if closed else '('}{low}, {high}), not {value!r}")
+
+
+def distributions(name: str, values: Any) -> np.ndarray:
+    """`values` as floats whose last axis holds probabilities."""
+    array = np.asarray(values, dtype=float)
+    if array.ndim == 0 or array.size == 0:
+        raise InputError(f"{name} must hold a share for each class, but has shape {array.shape}")
+    rows = array.reshape(-1, array.shape[-1])
+    # The tolerance admits float16 and rounded printouts, but neither counts nor logits.
+    valid = (rows >= 0).all(axis=1) & (abs(rows.sum(axis=1) - 1) < 1e-2)
+    if not valid.all():
+        bad = int(valid.argmin())
+        raise InputError(f"{name} must be non-negative and sum to 1, but row {bad} is {rows[bad].tolist()}")
+    return array
+
+
+def encode_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and each label's position among them."""
+    labels = np.asarray(y)
+    if labels.ndim != 1:
+        raise InputError(f"y must hold one label an item, but has shape {labels.shape}")
+    # Read as objects, since among strings NumPy would turn NaN into a class called "nan".
+    for item, label in enumerate(np.asarray(y, dtype=object)):
+        if label is None or label != label:
+            raise InputError(f"item {item} has no label: y holds {label}")
+    classes, codes = np.unique(labels, return_inverse=True)
+    if len(classes) < 2:
+        raise InputError(f"y must hold at least two classes, but holds only {classes.tolist()}")
+    return classes, codes
+
+
+def count_items(X: Any) -> int:
+    return X.shape[0] if hasattr(X, "shape") else len(X)  # sparse matrices have no len()
+
+
+def check_same_length(X: Any, labels: np.ndarray) -> None:
+    if count_items(X) != len(labels):
+        raise InputError(f"there are {count_items(X)} items but {len(labels)} labels")
