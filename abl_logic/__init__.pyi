@@ -3,3 +3,7 @@ from .errors import BudgetError as BudgetError
 from .errors import InputError as InputError
 from .errors import KnowledgeError as KnowledgeError
 from .errors import SetupError as SetupError
+from .knowledge.asp.kb import AspKB as AspKB
+from .knowledge.base import KnowledgeBase as KnowledgeBase
+from .knowledge.load import load_kb as load_kb
+from .solver.limits import Limits as Limits

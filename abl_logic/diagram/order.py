@@ -1,0 +1,98 @@
+"""Orders of variables to try. A diagram is small when the variables that rules read together lie together.
+
+Orders are built bottom up: what is read first goes to the bottom, so that each later rule adds a few nodes
+on top of what is there instead of rebuilding it.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from abl_logic.diagram.plan import Plan
+
+_FORCE_ROUNDS = 100
+
+
+def orders(plan: Plan) -> Iterator[tuple[str, list[int]]]:
+    """Distinct orders, top first, each with the name of its heuristic; the likeliest comes first."""
+    seen: list[list[int]] = []
+    for name, order in _bottom_up(plan):
+        if len(plan.parts) == 1:  # A lone result on top is an index: a query visits only what lies below it.
+            order.sort(key=plan.parts.__contains__)
+        if order not in seen:
+            seen.append(order)
+            yield name, order[::-1]
+
+
+def _bottom_up(plan: Plan) -> Iterator[tuple[str, list[int]]]:
+    greedy = _with_parts(plan, _greedy(plan))
+    yield "greedy", greedy
+    yield "FORCE", _force(plan, greedy)
+    declared = [variable for variable in range(len(plan.sizes)) if variable not in plan.parts]
+    yield "FORCE from the declared order", _force(plan, _with_parts(plan, declared))
+    yield "declared", _with_parts(plan, declared)
+
+
+def _greedy(plan: Plan) -> list[int]:
+    """Take next the constraint or result that needs the fewest new variables; walk it deepest branch first."""
+    count = len(plan.sizes)
+    support, depth = [1 << variable for variable in range(count)], [0] * count
+    for read in plan.reads[count:]:
+        support.append(0)
+        for vertex in read:
+            support[-1] |= support[vertex]
+        depth.append(1 + max(depth[vertex] for vertex in read))
+    width = count // 8 + 1
+    packed = b"".join(support[sink].to_bytes(width, "little") for sink in plan.sinks)
+    needed_by = np.frombuffer(packed, np.uint8).reshape(len(plan.sinks), width).T.copy()
+    missing = np.array([support[sink].bit_count() for sink in plan.sinks], dtype=np.float64)
+    missing -= missing / (count + 1)  # Among equals, the larger: it shares most with what is placed.
+
+    order: list[int] = []
+    visited: set[int] = set()
+    for _ in plan.sinks:
+        at = int(missing.argmin())
+        missing[at] = np.inf
+        stack = [plan.sinks[at]]
+        while stack:
+            vertex = stack.pop()
+            if vertex not in visited:
+                visited.add(vertex)
+                stack += sorted(plan.reads[vertex], key=lambda other: (depth[other], -other))
+                if vertex < count:
+                    order.append(vertex)
+                    missing -= needed_by[vertex >> 3] >> (vertex & 7) & 1
+    unread = [variable for variable in range(count) if variable not in visited and variable not in plan.parts]
+    return unread + order
+
+
+def _with_parts(plan: Plan, order: list[int]) -> list[int]:
+    """Put each part of the result just above the variables that its rules read most directly."""
+    height = {variable: float(at) for at, variable in enumerate(order)}
+    nearest = [(0, -height.get(variable, 0.0)) for variable in range(len(plan.sizes))]
+    for read in plan.reads[len(plan.sizes) :]:
+        steps, below = min(nearest[vertex] for vertex in read)
+        nearest.append((steps + 1, below))
+    for part, read in plan.parts.items():
+        height[part] = 0.5 - min((nearest[vertex] for vertex in read), default=(0, 0.0))[1]
+    return sorted(height, key=height.__getitem__)
+
+
+def _force(plan: Plan, start: list[int]) -> list[int]:
+    """FORCE (Aloul, Markov and Sakallah): move each vertex to the centre of its neighbours, over and over."""
+    count = len(plan.sizes)
+    groups = [[vertex, *read] for vertex, read in enumerate(plan.reads) if read]
+    groups += [[part, *read] for part, read in plan.parts.items()]
+    groups += [[variable] for variable in range(count)]
+    sizes = np.array([len(group) for group in groups])
+    members, group_of = np.concatenate(groups), np.repeat(np.arange(len(groups)), sizes)
+    # A vertex that everything reads, such as a sign, says little about where its readers belong.
+    pull = 1 / np.bincount(members)[members]
+    place = np.empty(len(plan.reads))
+    place[start] = np.arange(count)
+    for vertex in range(count, len(place)):
+        place[vertex] = np.mean(place[list(plan.reads[vertex])])
+    for _ in range(_FORCE_ROUNDS):
+        centres = np.bincount(group_of, place[members] * pull) / np.bincount(group_of, pull)
+        place = np.bincount(members, centres[group_of] * pull).argsort(kind="stable").argsort()
+    return place[:count].argsort().tolist()

@@ -1,0 +1,141 @@
+"""Examples' results and facts, as values of the evidence variables, and back."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from abl_logic.knowledge.asp.instance import Evidence
+from abl_logic.knowledge.space import ExampleError
+from abl_logic.knowledge.values import Numbers, as_array, check_kinds, frozen, plain
+from abl_logic.solver.source import IN_PARTS, LARGEST_INTEGER
+
+_LARGEST_TABLE = 1 << 22
+
+
+class Observations:
+    """A part is coded 0 if it is not observed, then from 1 by its value, and last if no rule derives it."""
+
+    def __init__(self, evidence: Evidence, name: str, max_err: float) -> None:
+        self._evidence, self._name, self._max_err = evidence, name, max_err
+        self._facts = {text: at for at, text in enumerate(evidence.facts)}
+        self._parts = {key: at for at, key in enumerate(evidence.keys or [])}
+        self._codes = [{value: code for code, value in enumerate(part, 1)} for part in evidence.values]
+        self._numbers: dict[int, Numbers] = {}
+        self._other = np.array([len(part) + 1 for part in evidence.values], dtype=np.int32)
+        self.parts = len(evidence.values)
+        self.sizes = [2] * len(evidence.facts) + (self._other + 1).tolist()
+
+    def encode(self, results: Any, facts: Sequence[Iterable[str] | None] | None, codes: np.ndarray) -> None:
+        """Fill `codes` [examples, evidence variables]."""
+        codes[:] = 0
+        for row, atoms in enumerate(() if facts is None else facts):
+            if isinstance(atoms, str):
+                raise ExampleError(row, f"facts must be a list of atoms, such as [{atoms!r}]")
+            codes[row, [self._fact(row, atom) for atom in (() if atoms is None else atoms)]] = 1
+        parts = codes[:, len(self._facts) :]
+        if not self._encode_integers(results, parts):
+            observed = [
+                (row, *each) for row, result in enumerate(plain(results)) for each in self._split(row, result)
+            ]
+            for row, part, value in observed:
+                parts[row, part] = self._code(row, part, value)
+            if ((parts == 0) | (parts == self._other)).all():
+                check_kinds(((value, self._evidence.values[part]) for _, part, value in observed), self._name)
+
+    def decode(self, codes: Sequence[int]) -> Any:
+        keys, values = self._evidence.keys, self._evidence.values
+        if keys is None:
+            return values[0][codes[0] - 1] if values and codes[0] else None
+        result = {key: part[code - 1] for key, part, code in zip(keys, values, codes, strict=True) if code}
+        in_order = all(type(key) is int and key == at for at, key in enumerate(result))
+        return list(result.values()) if in_order else result
+
+    @cached_property
+    def _table(self) -> tuple[int, np.ndarray] | None:
+        """Where all results are small integers: the least, and each part's code for every integer from there."""
+        values, keys = self._evidence.values, self._evidence.keys
+        integers: set[Any] = {value for part in values for value in part}
+        if not integers or not all(isinstance(value, int) for value in integers):
+            return None
+        low, span = int(min(integers)), max(integers) - min(integers) + 1
+        if span * len(values) > _LARGEST_TABLE or keys not in (None, list(range(len(values)))):
+            return None
+        table = self._other[:, None].repeat(span, axis=1)
+        for at, part in enumerate(values):
+            table[at, np.array(part, dtype=np.int64) - low] = np.arange(1, len(part) + 1)
+        return low, table
+
+    def _encode_integers(self, results: Any, codes: np.ndarray) -> bool:
+        """The usual case, with no loop over examples. Anything odd is left to the general way."""
+        if self._table is None or not len(codes):
+            return False
+        low, table = self._table
+        with suppress(ValueError, TypeError, RuntimeError):  # The results do not form an array.
+            array = as_array(results)
+            if array.dtype.kind in "iub" and array.shape == (codes.shape if self._parts else codes.shape[:1]):
+                if low <= int(array.min()) and int(array.max()) < low + table.shape[1]:
+                    starts = np.arange(0, table.size, table.shape[1]) - low
+                    codes[:] = table.take(array.reshape(codes.shape).astype(np.int64, copy=False) + starts)
+                    return True
+        return False
+
+    def _split(self, row: int, result: Any) -> Iterator[tuple[int, Any]]:
+        if result is None:
+            return
+        if self._evidence.keys is None:
+            if not self._codes:
+                raise ExampleError(
+                    row, f"the result is {result!r}, but {self._name} has no rule for a result"
+                )
+            yield 0, frozen(result)
+            return
+        if not isinstance(result, Mapping | list | tuple):
+            raise ExampleError(
+                row, f"{self._name} gives its result in parts, so {result!r} must be a list or a dict"
+            )
+        for key, value in result.items() if isinstance(result, Mapping) else enumerate(result):
+            if value is not None:
+                if key not in self._parts:
+                    raise ExampleError(
+                        row, f"the result has no part {key!r}; its keys are {_some(self._parts)}"
+                    )
+                yield self._parts[key], frozen(value)
+
+    def _code(self, row: int, part: int, value: Any) -> int:
+        if isinstance(value, int | float) and not -LARGEST_INTEGER - 1 <= value <= LARGEST_INTEGER:
+            fault = (
+                f"is too large: {IN_PARTS}"
+                if value == value
+                else "is not a number; use None for a missing one"
+            )
+            raise ExampleError(row, f"the result {value} {fault}")
+        if isinstance(value, float):
+            if part not in self._numbers:
+                self._numbers[part] = Numbers(self._evidence.values[part], self._max_err)
+            near = self._numbers[part].matching(value)
+            if len(near) > 1:
+                matched = _some(self._evidence.values[part][at] for at in near)
+                raise ExampleError(row, f"the result {value} is within max_err of several values: {matched}")
+            return near[0] + 1 if near else int(self._other[part])
+        try:
+            return self._codes[part].get(value) or int(self._other[part])
+        except TypeError:
+            raise ExampleError(row, f"the result {value!r} is no value of {self._name}") from None
+
+    def _fact(self, row: int, atom: object) -> int:
+        text = str(atom)
+        if text not in self._facts:
+            text = re.sub(r'("(?:[^"\\]|\\.)*")|\s+|\.\s*$', r"\1", text)
+        if text not in self._facts:
+            known = f"it declares {_some(self._facts)}" if self._facts else "it has none"
+            raise ExampleError(row, f"the fact {atom} is not an #external of {self._name}; {known}")
+        return self._facts[text]
+
+
+def _some(values: Iterable[object]) -> str:
+    texts = list(map(str, values))
+    return ", ".join(texts if len(texts) <= 6 else [*texts[:4], "...", texts[-1]])

@@ -1,0 +1,61 @@
+"""The child process's side of a `Worker`."""
+
+import os
+import pickle
+import queue
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from typing import IO, Any
+
+from abl_logic.errors import AblError
+
+_STACK_BYTES = 512 << 20  # OxiDD recurses once for each level of a diagram.
+
+
+def pump(stream: IO[bytes], deliver: Callable[[Any], object]) -> None:
+    """Deliver each message, and None once the other side has gone."""
+    try:
+        with stream, suppress(EOFError, OSError, pickle.UnpicklingError):
+            while True:
+                deliver(pickle.load(stream))
+    finally:
+        deliver(None)
+
+
+def _serve(requests: queue.SimpleQueue[Any], replies: IO[bytes]) -> None:
+    service = None
+    while True:
+        make, method, arguments = requests.get()
+        try:
+            service = make() if make else service
+            reply = pickle.dumps((True, getattr(service, method)(*arguments)))
+        except AblError as error:
+            reply = pickle.dumps((False, error))
+        except BaseException:
+            reply = pickle.dumps((False, RuntimeError(f"in the solver's process:\n{traceback.format_exc()}")))
+        replies.write(reply)
+        replies.flush()
+
+
+def _main() -> None:
+    # Keep the pipes to ourselves: a knowledge base may print, or try to read.
+    incoming, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.stack_size(_STACK_BYTES)
+    threading.Thread(target=_serve, args=(requests, replies), daemon=True).start()
+    threading.stack_size(0)
+    try:
+        pump(incoming, lambda message: message and requests.put(message))
+    except BaseException:
+        traceback.print_exc()
+    sys.stderr.flush()
+    os._exit(0)  # The parent has gone, so stop even in the middle of a call.
+
+
+if __name__ == "__main__":
+    _main()
