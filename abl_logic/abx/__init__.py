@@ -2,24 +2,12 @@
 
 from importlib.util import find_spec
 
+import lazy_loader
+
 from abl_logic.errors import SetupError
 
 if find_spec("polars") is None:
     raise SetupError('ABX needs polars: pip install "abl_logic[abx]"')
 
-from .constraints import Constraints, constraints_all_different
-from .dataset import Dataset, pool_dataset
-from .distances import pairwise_distances
-from .score import Score
-from .task import Subsampler, Task
-
-__all__ = [
-    "Constraints",
-    "Dataset",
-    "Score",
-    "Subsampler",
-    "Task",
-    "constraints_all_different",
-    "pairwise_distances",
-    "pool_dataset",
-]
+# The names in __init__.pyi load on first use, so that ABX alone loads no reasoning engine.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -35,7 +35,7 @@ class Term:
             self.columns.setdefault(name[-1], []).append(labels[name[:-2]].alias(name))
         self.codes = {
             role: label_codes(labels, [column.name[:-2] for column in columns])
-            for role, columns in self.columns.items()
+            for role, columns in (self.columns or {"x": []}).items()  # A constant is a table of one entry.
         }
         self.table = None
         examples = [np.unique(code, return_index=True)[1] for code in self.codes.values()]
@@ -57,7 +57,7 @@ class Term:
 
 
 class Filter:
-    """The constraints, split at each `&` and sorted by the roles that they read, so that most are pair masks."""
+    """The constraints, split at each `&` and sorted by the roles they read, so that most are pair masks."""
 
     def __init__(self, constraints: Constraints | pl.Expr | None, labels: pl.DataFrame) -> None:
         self.a_terms: list[Term] = []  # These read no B.
@@ -67,8 +67,6 @@ class Filter:
         for constraint in listed or []:
             _check(constraint, labels)
             for expression in _conjuncts(constraint):
-                if not expression.meta.root_names():
-                    expression &= pl.col(f"{labels.columns[0]}_x").is_null() | True  # A constant needs rows.
                 term = Term(expression, labels)
                 if "b" not in term.columns:
                     self.a_terms.append(term)

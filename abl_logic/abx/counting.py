@@ -150,7 +150,8 @@ def count_under_masks(
             halves[:] = sizes[:] = 0
             group, slot = rows.group[row], rows.slot[row]
             while len(tally.weights) and group_bounds[group] < rows.stop[row]:
-                weights[group_bounds[group] - first : group_bounds[group + 1] - first] = tally.weights[slot]
+                weight = tally.weights[slot] if group_bounds[group] != rows.a_first[row] else 0
+                weights[group_bounds[group] - first : group_bounds[group + 1] - first] = weight
                 group, slot = group + 1, slot + 1
             for each in range(run, run_stop):
                 to_a, mask = line[a_items[each] - first], masks[mask_start + (each - run) * width :]

@@ -3,13 +3,14 @@
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
-from abl_logic.errors import InputError
+from abl_logic.errors import BudgetError, InputError
 
 from .arrays import offsets, spans
 from .items import find_feature_files, load_features, read_items
@@ -68,20 +69,26 @@ class Dataset:
     ) -> Self:
         """From an `.item` file, and files under `root` that hold `frequency` frames a second."""
         labels, cuts = read_items(Path(item), frequency, file_col, onset_col, offset_col)
-        pieces = {}
+        lengths = np.array([cut.stop - cut.start for cut in sorted(chain(*cuts.values()))])
+        bounds, frames = offsets(lengths), None
         for name, path in find_feature_files(Path(root), extension, cuts).items():
-            frames = _numbers(feature_maker(path), str(path))
-            if frames.ndim not in (1, 2):
-                raise InputError(f"{path}: features must be [frames, dim], not {list(frames.shape)}")
+            recording = _numbers(feature_maker(path), str(path))
+            recording = recording[:, None] if recording.ndim == 1 else recording
+            if recording.ndim != 2 or (frames is not None and recording.shape[1] != frames.shape[1]):
+                dim = "dim" if frames is None else frames.shape[1]
+                raise InputError(f"{path}: features must be [frames, {dim}], not {list(recording.shape)}")
+            if (last := max(cuts[name], key=lambda cut: cut.stop)).stop > len(recording):
+                raise InputError(
+                    f"{item}, line {last.line}: the item needs {last.stop} frames and {path} has "
+                    f"{len(recording)}; is the frequency {frequency} right?"
+                )
+            if frames is None:
+                frames = _room_for(bounds[-1], recording)
+            frames = frames.astype(np.result_type(frames, recording), copy=False)
             for cut in cuts[name]:
-                if cut.stop > len(frames):
-                    raise InputError(
-                        f"{item}, line {cut.line}: the item needs {cut.stop} frames and {path} has "
-                        f"{len(frames)}; is the frequency {frequency} right?"
-                    )
-                # A copy, so that the rest of the file can be freed.
-                pieces[cut.line] = frames[cut.start : cut.stop].reshape(cut.stop - cut.start, -1).copy()
-        return cls(*_join([pieces[line] for line in sorted(pieces)]), labels)
+                frames[bounds[cut.item] : bounds[cut.item + 1]] = recording[cut.start : cut.stop]
+        assert frames is not None
+        return cls(frames, lengths, labels)
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -133,3 +140,10 @@ def _join(items: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         if item.shape[1:] != items[0].shape[-1:]:
             raise InputError(f"item {i} has the shape {list(item.shape)}, not [frames, {items[0].shape[-1]}]")
     return np.ascontiguousarray(np.concatenate(items)), np.array([len(item) for item in items])
+
+
+def _room_for(count: int, like: np.ndarray) -> np.ndarray:
+    try:
+        return np.empty((count, like.shape[1]), like.dtype)
+    except (MemoryError, ValueError) as error:
+        raise BudgetError(f"the items span {count:,} frames, which do not fit in memory") from error

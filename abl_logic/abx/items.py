@@ -20,6 +20,7 @@ _HALF = Decimal("0.5")
 class Cut(NamedTuple):
     """The frames `start:stop` that a line of an item file takes from its recording."""
 
+    item: int
     line: int
     start: int
     stop: int
@@ -37,14 +38,14 @@ def read_items(
     cuts = defaultdict(list)
     # Binary floats would move the boundaries that fall exactly on the middle of a frame.
     with localcontext(prec=80):
-        for line, row in rows.items():
+        for item, (line, row) in enumerate(rows.items()):
             where = f"{path}, line {line}"
             onset = _decimal(row[onset_at], f"{where}: {onset_col}")
             offset = _decimal(row[offset_at], f"{where}: {offset_col}")
             start, stop = math.ceil(onset * rate - _HALF), math.floor(offset * rate - _HALF) + 1
             if stop <= start:
                 raise InputError(f"{where}: no frame lies between {onset} s and {offset} s at {rate} Hz")
-            cuts[row[file_at]].append(Cut(line, start, stop))
+            cuts[row[file_at]].append(Cut(item, line, start, stop))
     columns = map(pl.Series, header, zip(*rows.values(), strict=True))
     return pl.DataFrame([column if column.name == file_col else _typed(column) for column in columns]), cuts
 

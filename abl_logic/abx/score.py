@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from scipy.special import ndtri, stdtrit
 
 from abl_logic.errors import InputError
 from abl_logic.files import replacing
 
 from .arrays import label_codes
 from .constraints import Constraints, Filter
-from .distances import Distance
 from .sweep import sweep
 from .task import Task, as_names, require_integer
 
@@ -25,14 +25,14 @@ class Score:
     def __init__(self, task: Task, distance_name: str, *, constraints: Constraints | None = None) -> None:
         self.task, self.distance_name = task, distance_name
         self._filter = Filter(constraints, task.dataset.labels[task.order])
-        tally = sweep(task, Distance(task.dataset, distance_name, task.order), self._filter)
+        tally = sweep(task, distance_name, self._filter)
         slots = task.cell_groups[0]
         self._sizes = tally.sizes[slots]
         self._errors = tally.halves[slots] / np.maximum(2 * self._sizes, 1)
 
     @cached_property
     def cells(self) -> pl.DataFrame:
-        """The task's cells with their `score` and `size`, both null where the constraints leave no triplet."""
+        """The task's cells with their `score` and `size`, both null where no triplet is allowed."""
         cells = self.task.cells.with_columns(score=self._errors, size=self._sizes)
         return cells.with_columns(pl.when(pl.col("size") > 0).then(pl.col("score", "size")))
 
@@ -72,15 +72,7 @@ class Score:
             strata = self._item_influence(weights, centre)
         else:
             strata = [self._value_influence(weights, centre, resample)]
-        # A resample moves the score, to first order, by the summed influence of what it draws.
-        estimates = np.full(n_resamples, centre)
-        for influence in strata:
-            centred = influence - influence.mean()
-            for some in np.array_split(estimates, 1 + n_resamples * len(centred) // 2_000_000):
-                # Drawing one fewer than there are, and scaling up, gives small strata their full variance.
-                draws = random.choice(centred, (len(some), len(centred) - 1))
-                some += draws.sum(axis=1) * len(centred) / max(len(centred) - 1, 1)
-        low, high = np.quantile(estimates, [(1 - confidence) / 2, (1 + confidence) / 2]).clip(0, 1)
+        low, high = np.clip(centre + _bootstrap(strata, confidence, n_resamples, random), 0, 1)
         return float(low), float(high)
 
     def write_csv(self, file: str | Path) -> None:
@@ -120,7 +112,7 @@ class Score:
         return weights / weights.sum()
 
     def _average(self, levels: Levels) -> tuple[pl.DataFrame, np.ndarray, np.ndarray]:
-        """The labels of the rows left after `levels`; and for each filled cell, its row and its share in it."""
+        """The rows left after `levels`; and for each filled cell, its row and its share in that row."""
         conditions = self.task.by + self.task.across
         if levels is None and conditions:
             raise InputError(
@@ -150,13 +142,12 @@ class Score:
         task = self.task
         per_triplet = np.zeros(task.panel_slots[-1])
         per_triplet[task.cell_groups[0][self._filled]] = weights / self._sizes[self._filled]
-        distance = Distance(task.dataset, self.distance_name, task.order)
-        influence = sweep(task, distance, self._filter, per_triplet, centre).influence
+        influence = sweep(task, self.distance_name, self._filter, per_triplet, centre).influence
         category = label_codes(task.dataset.labels, [task.on])[task.order]
         return np.split(influence[np.argsort(category, kind="stable")], np.cumsum(np.bincount(category))[:-1])
 
     def _value_influence(self, weights: np.ndarray, centre: float, column: str) -> np.ndarray:
-        """The influence on the score of each value of a BY or ACROSS column, through the cells that it is in."""
+        """The influence on the score of each value of a BY or ACROSS column, through its cells."""
         task = self.task
         if column not in task.by + task.across:
             raise InputError(
@@ -170,4 +161,26 @@ class Score:
         influence = influence[np.bincount(values) > 0]
         if len(influence) <= len(roles):
             raise InputError(f"too few values of {column!r} to resample: the cells hold {len(influence)}")
-        return influence
+        # Leaving a value out takes away its cells in both roles, as in the jackknife.
+        return influence * (len(influence) - 1) / (len(influence) - len(roles))
+
+
+def _bootstrap(
+    strata: list[np.ndarray], confidence: float, count: int, random: np.random.Generator
+) -> np.ndarray:
+    """How far below and above the score the interval reaches.
+
+    A resample moves the score, to first order, by the summed influence of the units that it draws.
+    """
+    strata = [units - units.mean() for units in strata if np.ptp(units) > 1e-12]
+    if not strata:
+        return np.zeros(2)
+    shifts = np.zeros(count)
+    for units in strata:
+        for some in np.array_split(shifts, 1 + count * len(units) // 2_000_000):
+            # Drawing one unit fewer gives a small stratum its full variance.
+            some += random.choice(units, (len(some), len(units) - 1)).mean(axis=1) * len(units)
+    # With few units the spread is itself uncertain: widen by Student's t, at Welch's degrees of freedom.
+    variances, sizes = np.transpose([(units @ units, len(units)) for units in strata])
+    freedom, upper = variances.sum() ** 2 / (variances**2 / (sizes - 1)).sum(), (1 + confidence) / 2
+    return np.quantile(shifts, [1 - upper, upper]) * stdtrit(freedom, upper) / ndtri(upper)

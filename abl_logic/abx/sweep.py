@@ -15,16 +15,17 @@ _CHUNK_DISTANCES = 2_000_000
 _CHUNK_MASKS = 500_000
 _LEAST_WORK = 2e7  # Operations that are worth a thread.
 _MOST_WORK = 5e10  # About a second, so that an interrupt is soon obeyed.
-_PAIR_WORK = 100  # What a pair of frames costs beyond its dimensions.
+_PAIR_WORK = 30  # What a pair of frames costs beyond its dimensions.
 
 
 def sweep(
-    task: Task, distance: Distance, allowed: Filter, weights: np.ndarray | None = None, centre: float = 0.0
+    task: Task, distance_name: str, allowed: Filter, weights: np.ndarray | None = None, centre: float = 0.0
 ) -> Tally:
     """Count every cell. Items are numbered by their place in `task.order`."""
     x_counts = np.diff(task.group_bounds)[task.panel_x]
     x, panel = spans(task.group_bounds[task.panel_x], x_counts), np.repeat(np.arange(len(x_counts)), x_counts)
     site_bounds, site = task.group_bounds[task.site_groups], task.group_site[task.panel_a]
+    distance = Distance(task.dataset, distance_name, task.order, site_bounds)
 
     def new_tally(slots: slice) -> Tally:
         halves, sizes = np.zeros((2, slots.stop - slots.start), np.int64)

@@ -84,7 +84,8 @@ class Task:
             self.panel_a = self.panel_x = np.flatnonzero(has_b & (np.diff(self.group_bounds) > 1))
         if not len(self.panel_a):
             raise InputError(
-                f"no triplet fits {self._conditions()}: it takes two items with the same {on} and one with another"
+                f"no triplet fits {self._conditions()}: it takes two items with the same {on} and one with "
+                "another, which meet every condition"
             )
         # A panel has a slot for each group at its site. That of A itself is no cell.
         self.panel_slots = offsets(np.diff(self.site_groups)[self.group_site[self.panel_a]])

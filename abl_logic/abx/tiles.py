@@ -35,7 +35,7 @@ def _tile(factors: Callable[[ir.IRBuilder, list[Any], list[Any]], tuple[Any, Any
         )
 
         def at(array: Any, *indices: Any) -> Any:
-            return cgutils.get_item_pointer(context, builder, *array, indices)
+            return cgutils.get_item_pointer(context, builder, array[0], array[1], indices)
 
         def lanes(array: Any, *indices: Any) -> Any:
             return builder.bitcast(at(array, *indices), vector.as_pointer())

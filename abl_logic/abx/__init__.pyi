@@ -1,0 +1,10 @@
+from . import constraints as constraints
+from .constraints import Constraints as Constraints
+from .constraints import constraints_all_different as constraints_all_different
+from .dataset import Dataset as Dataset
+from .dataset import pool_dataset as pool_dataset
+from .distances import pairwise_distances as pairwise_distances
+from .metric import ABXMetric as ABXMetric
+from .score import Score as Score
+from .task import Subsampler as Subsampler
+from .task import Task as Task
