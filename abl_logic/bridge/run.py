@@ -1,0 +1,239 @@
+"""One call of `train`: its steps, its attempts, its records and its checkpoints."""
+
+import logging
+import math
+import time
+import zlib
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..data import ranks
+from ..data.list_data import ListData
+from ..errors import InputError
+from ..learning.parallel import broadcast_weights
+from .checkpoint import Checkpoint
+from .plan import Plan
+from .priors import PriorLearner
+from .tally import Progress, Tally
+from .watch import Watch
+
+if TYPE_CHECKING:
+    from .simple_bridge import SimpleBridge
+
+logger = logging.getLogger("abl_logic")
+MOST_ATTEMPTS = 4
+_ALIKE = 0.02  # in log-likelihood for each label
+
+
+@dataclass
+class Chores:
+    """What a run does besides training."""
+
+    validation: ListData
+    eval_interval: int | None
+    save_interval: int | None
+    save_dir: str | Path | None
+    callback: Callable[[Progress], object] | None
+    checkpoint: Checkpoint | None
+
+    def __post_init__(self) -> None:
+        for name, interval in ("eval_interval", self.eval_interval), ("save_interval", self.save_interval):
+            if interval is not None and interval < 1:
+                raise InputError(f"{name} must be positive or None, not {interval}")
+        if self.save_interval is not None and self.save_dir is None:
+            raise InputError("save_interval needs a save_dir")
+
+
+class Run:
+    def __init__(
+        self,
+        bridge: "SimpleBridge",
+        data: ListData,
+        labelled: ListData | None,
+        plan: Plan,
+        chores: Chores,
+        *,
+        recover: bool,
+        learn_priors: bool,
+    ) -> None:
+        self.bridge, self.data, self.labelled, self.plan, self.chores = bridge, data, labelled, plan, chores
+        self.kb = bridge.reasoner.kb
+        bridge.events, bridge.seconds, self._clock = [], 0.0, time.perf_counter()
+        self.kb.prepare(np.unique(data.length).tolist())
+        if ranks.sharing():
+            for network in bridge.model.networks.values():
+                broadcast_weights(network.model)
+        self.priors = PriorLearner(self.kb, plan) if learn_priors and self.kb.priors else None
+        # Labelled data in every segment already names the classes.
+        watched = recover and labelled is None and Watch.suits(bridge.model, bridge.reasoner, data)
+        self.watch = Watch(bridge.model, bridge.reasoner, data, plan, self._say) if watched else None
+        self.step = self.attempt = 0
+        self.tally = Tally()
+        self.history: list[dict[str, Any]] = []
+        self.attempts = 1
+        self.may_restart = True
+        self.best: dict[str, Any] = {}  # the best attempt that was set aside, and its score
+        self.first = self._attempt_state() if self.watch else {}
+        self.identity = self._identity() if chores.checkpoint else {}
+        if chores.checkpoint and (saved := chores.checkpoint.restore(self.identity)):
+            self._load(saved)
+
+    def finish(self) -> list[dict[str, Any]]:
+        checkpoint = self.chores.checkpoint
+        while self.step < self.plan.steps:
+            progress = self._advance()
+            self._count_time()
+            if checkpoint and (self.step == self.plan.steps or checkpoint.is_due()):
+                checkpoint.write(self.identity, self._state())
+            if self.chores.callback:
+                with ranks.working(together=False):
+                    self.chores.callback(progress)
+        return self.history
+
+    def _advance(self) -> Progress:
+        segment = self.data[self.plan.segment(self.step, self.attempt)]
+        tally = self.bridge.train_segment(segment, self.labelled)
+        if self.priors:
+            beliefs = {name: segment.raw(f"belief_in_{name}") for name in self.kb.priors}
+            self.priors.observe(self.step, {name: b.sum(0) for name, b in beliefs.items() if b is not None})
+        self.tally += tally
+        self.step += 1
+        if self.watch and self.watch.is_due(self.step) and self._changes_attempt(self.watch):
+            tally = Tally()
+        loop, position = divmod(max(self.step - 1, 0), self.plan.steps_a_loop)
+        progress = Progress(
+            self.step, self.plan.steps, loop + 1, self.attempt + 1, tally.loss, self.tally.skipped
+        )
+        if self.step and (position + 1 == self.plan.steps_a_loop or self.step == self.plan.steps):
+            progress.record = self._end_loop(loop + 1)
+        return progress
+
+    def _changes_attempt(self, watch: Watch) -> bool:
+        """Look at the network; if it is stuck or ends worse than an earlier attempt, leave this attempt."""
+        stuck, last = watch.check(self.step), self.step == self.plan.steps
+        if not self.may_restart or not (stuck or (last and self.best)):
+            return False
+        score, to_beat = watch.score(), self.best["score"] if self.best else -math.inf
+        if not stuck and score >= to_beat:
+            self._say(f"Keeping attempt {self.attempt + 1}, the best of {self.attempts}.")
+            return False
+        if score > to_beat:
+            self.best = {"score": score, "state": self._attempt_state()}
+        # Two attempts that are equally poor point to the task or to noisy results, not to bad luck.
+        if stuck and self.attempts < MOST_ATTEMPTS and abs(score - to_beat) > _ALIKE:
+            self._say(f"step {self.step}: stuck, with {stuck}. Restarting: attempt {self.attempts + 1}.")
+            self._load_attempt(self.first)
+            self.attempt, self.attempts = self.attempts, self.attempts + 1
+            watch.forget_names()
+        else:
+            self._load_attempt(self.best["state"])
+            self.may_restart = False
+            self._say(
+                f"No attempt fits well: the task may be hard or the results noisy. Finishing attempt "
+                f"{self.attempt + 1}, the best of {self.attempts}."
+            )
+        return True
+
+    def _end_loop(self, loop: int) -> dict[str, Any]:
+        tally, chores, last = self.tally, self.chores, self.step == self.plan.steps
+        skipped = ", ".join(f"{count} {_REASONS[why]}" for why, count in tally.skipped.items() if count)
+        if loop == 1 and not tally.trained and not (tally.rejected and self.labelled):
+            raise InputError(
+                f"there is nothing to train on, since every example was skipped: {skipped}{self._hint()}"
+            )
+        if skipped and ranks.rank() == 0:
+            logger.warning("loop %d trained on %d examples and skipped %s", loop, tally.trained, skipped)
+        record = {
+            "loop": loop,
+            "step": self.step,
+            "loss": tally.loss,
+            "trained": tally.trained,
+            **tally.skipped,
+        }
+        if self.kb.priors:
+            record["priors"] = {
+                name: {str(v): p for v, p in prior.items()} for name, prior in self.kb.priors.items()
+            }
+        self._count_time()
+        if chores.eval_interval and (last or loop % chores.eval_interval == 0):
+            record |= self.bridge.evaluate(chores.validation, f"loop {loop}", self.bridge.corrects)
+        if chores.save_interval and (last or loop % chores.save_interval == 0) and ranks.rank() == 0:
+            self.bridge.model.save(save_path=Path(chores.save_dir or "", f"model_checkpoint_loop_{loop}.pth"))
+        self._clock, self.tally = time.perf_counter(), Tally()
+        self.history.append(record)
+        return record
+
+    def _hint(self) -> str:
+        reasoner, results = self.bridge.reasoner, self.data.raw("Y")
+        if reasoner.max_revision != -1:
+            return f". max_revision={reasoner.max_revision} may be too low"
+        return (
+            f". The first result is {results[0]!r}" if self.tally.impossible and results is not None else ""
+        )
+
+    def _say(self, event: str) -> None:
+        self.bridge.events.append(event)
+        if ranks.rank() == 0:
+            logger.warning(event)
+
+    def _count_time(self) -> None:
+        before, self._clock = self._clock, time.perf_counter()
+        self.bridge.seconds += self._clock - before
+
+    def _identity(self) -> dict[str, Any]:
+        results = self.data.raw("Y")
+        observed = [r.tolist() if hasattr(r, "tolist") else r for r in (results, self.data.length)]
+        return {
+            "knowledge base's fingerprint": self.kb.fingerprint,
+            "number of examples": self.plan.examples,
+            "checksum of the results": zlib.crc32(repr([observed, self.data.raw("facts")]).encode()),
+            "reasoner": type(self.bridge.reasoner).__name__,
+            "segment size": self.plan.segment_size,
+            "number of steps": self.plan.steps,
+            "option shuffle": self.plan.shuffle,
+            "seed": self.plan.seed,
+            "stuck-watch": bool(self.watch),
+            "learning of priors": bool(self.priors),
+        }
+
+    def _parts(self) -> dict[str, Any]:
+        parts = {"model": self.bridge.model, "priors": self.priors, "watch": self.watch}
+        return {name: part for name, part in parts.items() if part is not None}
+
+    def _attempt_state(self) -> dict[str, Any]:
+        counters = {
+            "step": self.step,
+            "attempt": self.attempt,
+            "tally": vars(self.tally),
+            "history": self.history,
+        }
+        return deepcopy(counters | {name: part.state_dict() for name, part in self._parts().items()})
+
+    def _load_attempt(self, state: dict[str, Any]) -> None:
+        state = deepcopy(state)  # an optimiser adopts the tensors that it is given
+        for name, part in self._parts().items():
+            part.load_state_dict(state[name])
+        self.step, self.attempt, self.history = state["step"], state["attempt"], state["history"]
+        self.tally = Tally(**state["tally"])
+
+    def _state(self) -> dict[str, Any]:
+        shared = {name: getattr(self, name) for name in _OF_THE_RUN}
+        return shared | {
+            "now": self._attempt_state(),
+            "events": self.bridge.events,
+            "seconds": self.bridge.seconds,
+        }
+
+    def _load(self, state: dict[str, Any]) -> None:
+        self._load_attempt(state["now"])
+        vars(self).update({name: state[name] for name in _OF_THE_RUN})
+        self.bridge.events, self.bridge.seconds = state["events"], state["seconds"]
+
+
+_OF_THE_RUN = ("attempts", "may_restart", "best", "first")
+_REASONS = {"impossible": "impossible", "budget": "over budget", "rejected": "rejected"}

@@ -1,0 +1,59 @@
+"""What became of the examples of a segment or a loop."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..knowledge import Status
+
+
+@dataclass
+class Tally:
+    trained: int = 0
+    impossible: int = 0
+    budget: int = 0
+    rejected: int = 0
+    loss_sum: float = 0.0
+    loss_weight: int = 0
+
+    @classmethod
+    def of(cls, usable: np.ndarray, status: np.ndarray | None) -> "Tally":
+        """Count the examples that abduction failed on; with no status to tell why, they are impossible."""
+        if usable.all():
+            return cls()
+        if status is None:
+            return cls(impossible=int((~usable).sum()))
+        failed = status[~usable]
+        return cls(
+            impossible=int((failed == Status.IMPOSSIBLE).sum()), budget=int((failed == Status.BUDGET).sum())
+        )
+
+    @property
+    def loss(self) -> float | None:
+        return self.loss_sum / self.loss_weight if self.loss_weight else None
+
+    @property
+    def skipped(self) -> dict[str, int]:
+        return {"impossible": self.impossible, "budget": self.budget, "rejected": self.rejected}
+
+    def add_loss(self, loss: Any, weight: int) -> None:
+        if isinstance(loss, float):  # a subclass's `train` may return anything
+            self.loss_sum += loss * weight
+            self.loss_weight += weight
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(*map(sum, zip(vars(self).values(), vars(other).values(), strict=True)))
+
+
+@dataclass
+class Progress:
+    """What `train` tells its callback after each segment."""
+
+    step: int  # of this attempt; a restart takes it back to the start
+    steps: int
+    loop: int
+    attempt: int
+    loss: float | None  # of this segment
+    skipped: dict[str, int] = field(default_factory=dict)  # in this loop
+    record: dict[str, Any] | None = None  # the loop's entry in the history, once it has ended

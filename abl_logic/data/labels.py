@@ -1,0 +1,112 @@
+"""Between a knowledge base's values and the column indices that stand for them."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..knowledge import KnowledgeBase
+from .list_data import ListData
+from .packed import ATTRIBUTES, Groups, Packed, Rows, by_group, is_packed, unpack
+
+
+def groups_of(kb: KnowledgeBase) -> list[str]:
+    return list(kb.groups)
+
+
+def values_of(kb: KnowledgeBase, group: str) -> Sequence[Any]:
+    return (0, 1) if group == ATTRIBUTES else kb.concepts[group]
+
+
+def lengths_of(data: ListData) -> np.ndarray:
+    """How many inputs each example has in the eyes of the knowledge base."""
+    if "length" in data:
+        return data.length
+    if data.raw("X") is not None:
+        return data.inputs.lengths
+    predicted = data.raw("pred_prob") if data.raw("pred_prob") is not None else data.pred_pseudo_label
+    if any(isinstance(entry, dict) for entry in predicted):
+        raise InputError("with several concepts, examples need their inputs `X` or their `length`")
+    return np.fromiter(map(len, predicted), np.int64, len(predicted))
+
+
+def row_counts(kb: KnowledgeBase, lengths: np.ndarray) -> dict[str, np.ndarray]:
+    """How many of each example's inputs show each group."""
+    counts = {group: np.zeros(len(lengths), np.int64) for group in groups_of(kb)}
+    for length in np.unique(lengths).tolist():
+        members = lengths == length
+        if length == 0 or (kb.lengths and length not in kb.lengths):
+            takes = " or ".join(map(str, kb.lengths)) or "at least one"
+            raise InputError(
+                f"example {members.argmax()} has {length} inputs, but the knowledge base takes {takes}"
+            )
+        for group, shown in kb.shown(length).items():
+            counts[group][members] = len(shown)
+    return counts
+
+
+def label_field(kb: KnowledgeBase, size: int, make: Callable[[], Groups]) -> Packed:
+    """A field that holds indices into the values of `kb`, -1 where unknown, and reads as those values."""
+    return Packed(size, make, partial(_as_values, kb))
+
+
+def label_column(kb: KnowledgeBase, indices: dict[str, np.ndarray], lengths: np.ndarray) -> Packed:
+    """Labels for `ListData` from column indices [examples, most rows], -1 where unknown."""
+    groups = {group: Rows(indices[group], counts) for group, counts in row_counts(kb, lengths).items()}
+    return label_field(kb, len(lengths), lambda: groups)
+
+
+def _as_values(kb: KnowledgeBase, group: str, rows: Rows) -> list[Any]:
+    values = np.fromiter([*values_of(kb, group), None], object)
+    blank = (rows.values < 0).all(tuple(range(1, rows.values.ndim))) & (rows.counts > 0)
+    entries = zip(values[rows.values].tolist(), rows.counts.tolist(), blank.tolist(), strict=True)
+    return [None if unknown else labels[:count] for labels, count, unknown in entries]
+
+
+def pack_labels(kb: KnowledgeBase, data: ListData, name: str, *, may_be_empty: bool = False) -> Groups:
+    """The labels in the field `name` as indices into the values of `kb`, -1 where they are None."""
+    field, groups = data.raw(name), groups_of(kb)
+    if is_packed(field):
+        return unpack(field, groups)
+    counts = row_counts(kb, lengths_of(data))
+    if len(groups) == 1 and hasattr(field, "shape"):
+        parts = {groups[0]: field.tolist()}
+    else:
+        parts = by_group(field, groups)
+    return {g: _encode(kb, g, parts[g], counts[g], name, may_be_empty) for g in groups}
+
+
+def _encode(
+    kb: KnowledgeBase, group: str, examples: Sequence[Any], counts: np.ndarray, name: str, may_be_empty: bool
+) -> Rows:
+    index_of = {value: index for index, value in enumerate(values_of(kb, group))} | {None: -1}
+    width = len(kb.attributes) if group == ATTRIBUTES else 1
+    flat: list[int] = []
+    counts = counts.copy()
+    for position, (labels, count) in enumerate(zip(examples, counts.tolist(), strict=True)):
+        try:
+            labels = [None] * count * width if labels is None else _scalars(labels, width)
+            flat += map(index_of.__getitem__, labels)
+        except (KeyError, TypeError) as error:
+            values = list(values_of(kb, group))
+            problem = (
+                f"{name} of example {position} is {labels!r}, but must be a list of values from {values}"
+            )
+            raise InputError(problem) from error
+        if may_be_empty and not labels:
+            counts[position] = 0
+        elif len(labels) != count * width:
+            raise InputError(f"{name} of example {position} has {len(labels)} labels, not {count * width}")
+    indices = np.array(flat, np.int64)
+    return Rows.from_flat(indices.reshape(-1, width) if group == ATTRIBUTES else indices, counts)
+
+
+def _scalars(labels: Any, width: int) -> list[Any]:
+    """One example's labels as plain values, with each input's yes/no vector spread out."""
+    labels = [label.tolist() if hasattr(label, "tolist") else label for label in labels]
+    if width > 1 or (labels and isinstance(labels[0], list)):
+        return list(chain.from_iterable([None] * width if row is None else row for row in labels))
+    return labels

@@ -1,0 +1,49 @@
+"""Ambiguity-aware abduction: a soft label from many consistent labellings instead of one."""
+
+from typing import Any
+
+from ..data import ranks
+from ..data.packed import Groups
+from ..data.queries import Arrays
+from ..errors import InputError
+from ..knowledge import KnowledgeBase
+from .problem import Problem, part_of
+from .reasoner import ADDITIVE_COSTS, Abduced, Reasoner
+
+
+class A3BLReasoner(Reasoner):
+    """Also sets `abduced_soft_label`: each label's share of the weight of the best `topK` labellings.
+
+    `topK=None` (or -1) takes them all, which by default gives the exact posterior. A labelling weighs
+    (product of p) ** (1 / temperature), by default at temperature 1; with `dist_func="avg_confidence"` it
+    weighs exp(sum of p / temperature), by default at 0.2. The other options are those of `Reasoner`.
+    """
+
+    def __init__(
+        self,
+        kb: KnowledgeBase,
+        *args: Any,
+        topK: int | None = 16,
+        temperature: float | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(kb, *args, **options)
+        if self.dist_func not in ADDITIVE_COSTS:
+            raise InputError(f"soft labels need one of the costs {ADDITIVE_COSTS}, not {self.dist_func!r}")
+        self.topK = None if topK == -1 else topK
+        self.temperature = (
+            (1.0 if self.dist_func == "confidence" else 0.2) if temperature is None else temperature
+        )
+        if not self.temperature > 0 or (self.topK is not None and self.topK < 1):
+            raise InputError(f"topK and temperature must be positive, not {topK} and {temperature}")
+
+    def _solve(self, problem: Problem, weights: Groups) -> Abduced:
+        def best() -> Arrays:
+            return {
+                group: labels[:, 0] for group, labels in part_of(problem.best(weights, 1), "labels").items()
+            }
+
+        found = problem.posterior(weights, self.topK)
+        # All ranks must join in a query, so none may wait to see whether its own user looks.
+        labels = best().copy if ranks.sharing() else best
+        return Abduced(found["status"], labels, part_of(found, "unknown"), part_of(found, "marginals"))

@@ -1,0 +1,52 @@
+"""Alignment: reweight a batch's predictions towards a prior, so that no class swallows the others."""
+
+from typing import Any
+
+import numpy as np
+
+from ..data.packed import ATTRIBUTES, Groups
+from ..errors import InputError
+
+
+def read_prior(prior: Any, columns: dict[str, int]) -> dict[str, np.ndarray]:
+    """Log-priors by group from "uniform", an array by column (P(true) for attributes), or a dict of those."""
+    if prior is None:
+        return {}
+    if not isinstance(prior, dict):
+        prior = dict.fromkeys(columns, prior)
+    if not prior.keys() <= columns.keys():
+        raise InputError(f"the prior is for {list(prior)}, but the concepts are {list(columns)}")
+    return {group: _log_prior(group, shares, columns[group]) for group, shares in prior.items()}
+
+
+def _log_prior(group: str, shares: Any, columns: int) -> np.ndarray:
+    if isinstance(shares, str):
+        if shares != "uniform":
+            raise InputError(f'a prior is "uniform" or one share for each column, not {shares!r}')
+        shares = np.full(columns, 0.5)
+    shares = np.asarray(shares, float)
+    most = 1 if group == ATTRIBUTES else np.finfo(float).max
+    if shares.shape != (columns,) or not ((shares >= 0) & (shares <= most)).all() or not shares.any():
+        raise InputError(
+            f"the prior of {group} must be {columns} shares, none negative, not {shares.tolist()}"
+        )
+    with np.errstate(divide="ignore"):
+        return np.log(np.stack([1 - shares, shares], -1) if group == ATTRIBUTES else shares / shares.sum())
+
+
+def aligned(log_probs: Groups, log_priors: dict[str, np.ndarray]) -> Groups:
+    """p * prior / (the batch's mean of p), renormalised. One input has no mean to be measured against."""
+    result = dict(log_probs)
+    for group, log_prior in log_priors.items():
+        rows = log_probs[group]
+        if rows.counts.sum() > 1:
+            mean = np.exp(rows.flat(), dtype=float).mean(0)
+            weighted = rows.values + (log_prior - np.log(mean.clip(np.finfo(float).tiny)))
+            result[group] = rows.holding(normalised(weighted))
+    return result
+
+
+def normalised(scores: np.ndarray) -> np.ndarray:
+    """The log-softmax over the last axis; a row that is all -inf stays so."""
+    shifted = scores - scores.max(-1, keepdims=True).clip(np.finfo(scores.dtype).min)
+    return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True).clip(1))

@@ -1,0 +1,37 @@
+"""The semantic loss, for a training loop of your own."""
+
+import logging
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ..knowledge import KnowledgeBase
+
+logger = logging.getLogger("abl_logic")
+
+
+class SemanticLoss(nn.Module):
+    """The batch's mean of -log P(result); with no results, of -log P(the constraints hold).
+
+    An impossible example has no gradient to give. It is left out of the mean and counted in `skipped`.
+    """
+
+    def __init__(self, kb: KnowledgeBase) -> None:
+        super().__init__()
+        self.kb = kb
+        self.skipped = 0
+
+    def forward(self, probs: Any, results: Any = None, **options: Any) -> Tensor:
+        """`options` are those of `kb.log_prob`: `log=True` takes log-probabilities, which is safer."""
+        if results is None:
+            results = [None] * len(next(iter(probs.values())) if isinstance(probs, dict) else probs)
+        log_probs = self.kb.log_prob(probs, results, **options)
+        impossible = log_probs.isneginf()
+        count = int(impossible.sum())
+        if not count:
+            return -log_probs.mean()
+        if not self.skipped:
+            logger.warning("SemanticLoss skipped %d impossible examples; its `skipped` keeps count", count)
+        self.skipped += count
+        return -torch.where(impossible, 0, log_probs).sum() / max(len(log_probs) - count, 1)
