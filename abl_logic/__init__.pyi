@@ -27,4 +27,5 @@ from .reasoning import A3BLReasoner as A3BLReasoner
 from .reasoning import Reasoner as Reasoner
 from .reasoning import SemanticLoss as SemanticLoss
 from .reasoning import VerificationReasoner as VerificationReasoner
+from .runs import Run as Run
 from .solver.limits import Limits as Limits

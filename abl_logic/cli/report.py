@@ -1,0 +1,25 @@
+"""`abl-logic report`."""
+
+from pathlib import Path
+
+import click
+
+from . import Command, options
+
+
+@click.command("report", cls=Command)
+@options.run_folder
+@click.option("--data", help="Where the run's data is now, if it has moved.")
+@options.device
+def command(run: Path, data: str | None, device: str) -> None:
+    """Write RUN/report.html, one self-contained page about a run.
+
+    It has the curves, the confusion matrix, and the most revised and the impossible examples.
+    """
+    from ..runs import Run
+    from ..runs.folder import write_text
+    from ..runs.report import render_report
+
+    page = run / "report.html"
+    write_text(page, render_report(Run(run, device=device, data=data)))
+    click.echo(f"Wrote {page}.")

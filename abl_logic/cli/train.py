@@ -1,0 +1,91 @@
+"""`abl-logic train`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from ..runs.options import Options
+from . import Command, options
+from .options import POSITIVE, Number
+
+COUNT = click.IntRange(1)
+
+
+def option(flag: str, **settings: Any) -> Any:
+    """An option that is a field of `Options`, which holds its default."""
+    default = getattr(Options, flag.partition("/")[0].removeprefix("--").replace("-", "_"))
+    return click.option(flag, default=default, show_default=default is not None, **settings)
+
+
+@click.command("train", cls=Command)
+@click.argument("kb", required=False)
+@options.constants
+@option("--data", help="digits, mnist, a .csv, an .npz, or a folder of class subfolders or of idx files.")
+@option("--model", help="cnn, mlp or package.module:factory.  [default: cnn for images, else mlp]")
+@option(
+    "--method",
+    type=click.Choice(["posterior", "abl", "a3bl", "verification"]),
+    help="[default: posterior; a3bl where exact marginals are out of reach]",
+)
+@option("--top-k", type=COUNT, help="Labellings an example, for a3bl (16) and verification (1).")
+@option("--labeled-ratio", type=Number(0, 1), help="The share of examples that train on their true labels.")
+@options.engine
+@options.budget
+@option("--max-err", type=Number(0), help="How near a decimal result must be to a fraction.")
+@option("--epochs", type=POSITIVE, help="May be a fraction.  [default: suited to the data]")
+@option("--batch-size", type=COUNT, help="Examples a step, over all ranks.  [default: suited to the data]")
+@option("--optimizer", type=click.Choice(["muon", "adamw"]), help="[default: muon; adamw for your own model]")
+@option("--learning-rate", type=POSITIVE, help="At its peak.  [default: 0.01 for muon, 0.001 for adamw]")
+@option("--augment/--no-augment", help="Distort images slightly.  [default: from 4 epochs and 16 pixels]")
+@option(
+    "--precision", type=click.Choice(["auto", "float32"]), help="auto trains in bfloat16 where it is fast."
+)
+@option("--test-share", type=Number(0, 1, max_open=True), help="Held out if the data has no split.")
+@option("--image-size", type=click.IntRange(1, 1024), help="Resize image files to this many pixels square.")
+@option("--stream/--no-stream", help="Read image files a batch at a time.  [default: if memory is short]")
+@option("--seed", type=click.IntRange(0, 2**32 - 1))
+@options.device
+@click.option("--out", type=click.Path(path_type=Path), help="The run's folder.  [default: runs/KB-N]")
+@click.option(
+    "--resume", is_flag=True, help="Continue the run in --out, with the options that it began with."
+)
+@option("--checkpoint-seconds", type=Number(0), help="Time between checkpoints.")
+@option("--tensorboard", is_flag=True, help="Also log to OUT/tensorboard.")
+@options.config
+@click.pass_context
+def command(ctx: click.Context, out: Path | None, resume: bool, **settings: Any) -> None:
+    """Learn symbols from results and a knowledge base.
+
+    KB is a .lp or .pl file, or the name of a shipped one, such as addition.
+    """
+    from ..runs.training import train
+
+    given = {
+        name: value
+        for name, value in settings.items()
+        if ctx.get_parameter_source(name) != ParameterSource.DEFAULT
+    }
+    if finished := train(given, out, resume):
+        folder, metrics = finished
+        click.echo(
+            "\n".join([*summary(metrics), f"Saved to {folder.path}; see `abl-logic report {folder.path}`."])
+        )
+
+
+def summary(metrics: dict[str, Any]) -> list[str]:
+    lines = [f"Trained in {metrics['train_seconds']:.1f} s on the {metrics['engine']} engine."]
+    if metrics["test"]:
+        scores = ", ".join(f"{name.replace('_', ' ')} {value:.2%}" for name, value in metrics["test"].items())
+        lines.append(f"On {metrics['examples']['test']:,} held-out examples: {scores}.")
+    if any((skipped := metrics["skipped"]).values()):
+        lines.append(
+            f"Skipped, over all epochs: {skipped['impossible']:,} impossible, {skipped['budget']:,} over budget."
+        )
+    for name, prior in metrics["priors"].items():
+        likeliest = sorted(prior.items(), key=lambda item: -item[1])[:5]
+        lines.append(
+            f"Prior of {name}: " + ", ".join(f"{value} {weight:.3f}" for value, weight in likeliest) + "."
+        )
+    return lines + metrics["events"]

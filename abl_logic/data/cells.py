@@ -1,0 +1,158 @@
+"""Values, labels and facts as text: in a table's cell, a folder's name or an option."""
+
+import re
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..knowledge import KnowledgeBase
+from .packed import ATTRIBUTES
+
+NO_ATTRIBUTES = "none"
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?", re.ASCII)
+_FRACTION = re.compile(r"(?:frac\()?(-?\d+) *[/,] *(0*[1-9]\d*)\)?", re.ASCII)
+
+
+def parse_value(text: str) -> Any:
+    """A number, bool, fraction, tuple, list or dict where `text` spells one; None if empty; else the text."""
+    text = text.strip()
+    number = text.replace("\N{MINUS SIGN}", "-")
+    if _NUMBER.fullmatch(number):
+        exact = Fraction(number)
+        return int(exact) if exact.denominator == 1 else float(exact)
+    if (parts := _FRACTION.fullmatch(number)) and ("/" in text or text.startswith("frac(")):
+        exact = Fraction(int(parts[1]), int(parts[2]))
+        return int(exact) if exact.denominator == 1 else exact
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    if text.startswith(("[", "(")) and text.endswith(("]", ")")):
+        items = [parse_value(item) for item in split_terms(text[1:-1], ",")]
+        return items if text[0] == "[" else tuple(items)
+    if text.startswith("{") and text.endswith("}"):
+        pairs = (item.partition(":") for item in split_terms(text[1:-1], ","))
+        return {parse_value(key): parse_value(value) for key, _, value in pairs}
+    if re.fullmatch(r'"[^"\\]*"', text):
+        return text[1:-1]
+    return None if text in ("", "null", "None") else text
+
+
+def format_value(value: Any) -> str:
+    """The text that `parse_value` reads back as `value`."""
+    if isinstance(value, list | tuple):
+        return ("[{}]" if isinstance(value, list) else "({})").format(", ".join(map(_format_part, value)))
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_format_part(k)}: {_format_part(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "" if value is None else str(value)
+
+
+def _format_part(value: Any) -> str:
+    return "null" if value is None else format_value(value)
+
+
+def as_json(value: Any) -> Any:
+    """`value` with text for what JSON lacks: fractions, and keys that are not text."""
+    if isinstance(value, dict):
+        return {format_value(key): as_json(part) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_json(part) for part in value]
+    return str(value) if isinstance(value, Fraction) else value
+
+
+def split_terms(text: str, separators: str) -> list[str]:
+    """Split at any of `separators` that lies outside brackets and quotes."""
+    terms, depth, quoted = [""], 0, False
+    for character in text:
+        quoted ^= character == '"'
+        if not quoted:
+            depth += (character in "([{") - (character in ")]}")
+        if character in separators and not quoted and depth == 0:
+            terms.append("")
+        else:
+            terms[-1] += character
+    return [term.strip() for term in terms if term.strip()]
+
+
+def parse_facts(text: str) -> list[str]:
+    return split_terms(text, " .,;\n")
+
+
+def inert(text: str) -> str:
+    """Text that a spreadsheet shows instead of running it as a formula."""
+    return "'" + text if text.startswith(_FORMULA_STARTS) and not _NUMBER.fullmatch(text) else text
+
+
+def revived(text: str) -> str:
+    return text[1:] if text.startswith("'") and text[1:].startswith(_FORMULA_STARTS) else text
+
+
+def groups_by_input(kb: KnowledgeBase, length: int) -> list[tuple[str, ...]]:
+    """The groups that each input shows."""
+    shown = {group: set(inputs) for group, inputs in kb.shown(length).items()}
+    return [tuple(group for group in shown if position in shown[group]) for position in range(length)]
+
+
+class LabelReader:
+    """Reads an input's label: a value for each concept that it shows, then its true attributes."""
+
+    def __init__(self, kb: KnowledgeBase) -> None:
+        self._attributes = kb.attributes
+        self._by_value = {name: {v: i for i, v in enumerate(values)} for name, values in kb.concepts.items()}
+        self._by_text = {
+            name: {format_value(v): i for i, v in enumerate(values)} for name, values in kb.concepts.items()
+        }
+
+    def read(self, text: str, groups: Sequence[str]) -> dict[str, Any] | None:
+        """Column indices by group; None if `text` is no label for an input that shows `groups`."""
+        concepts = [group for group in groups if group != ATTRIBUTES]
+        parts = [text.strip()] if concepts == list(groups) and len(groups) == 1 else split_terms(text, ",")
+        label: dict[str, Any] = {}
+        for concept in concepts:
+            indices = [self._index(concept, part) for part in parts]
+            found = next((at for at, index in enumerate(indices) if index is not None), None)
+            if found is None:
+                return None
+            label[concept] = indices[found]
+            del parts[found]
+        if ATTRIBUTES in groups:
+            label[ATTRIBUTES] = np.isin(self._attributes, parts).astype(np.int64)
+            parts = [part for part in parts if part not in (*self._attributes, NO_ATTRIBUTES)]
+        return None if parts and groups else label
+
+    def require(self, text: str, groups: Sequence[str], where: str) -> dict[str, Any]:
+        if (label := self.read(text, groups)) is None:
+            raise InputError(f"{where}: the label {text!r} should be {self.describe(groups)}")
+        return label
+
+    def describe(self, groups: Sequence[str]) -> str:
+        wanted = [
+            f"any of the attributes ({', '.join(self._attributes)}) or {NO_ATTRIBUTES}"
+            if group == ATTRIBUTES
+            else f"a {group} ({', '.join(self._by_text[group])})"
+            for group in groups
+        ]
+        return ", a comma, and ".join(wanted)
+
+    def _index(self, concept: str, text: str) -> int | None:
+        if text in self._by_text[concept]:
+            return self._by_text[concept][text]
+        value = parse_value(text)
+        return None if isinstance(value, list | dict) or "[" in text else self._by_value[concept].get(value)
+
+
+def label_texts(kb: KnowledgeBase, labels: dict[str, np.ndarray], length: int) -> list[str]:
+    """One example's column indices as a text an input, which `LabelReader` reads back; empty if unknown."""
+    parts: list[list[str]] = [[] for _ in range(length)]
+    for group, inputs in kb.shown(length).items():
+        for position, index in zip(inputs, labels[group].tolist(), strict=False):
+            if group != ATTRIBUTES:
+                parts[position] += [format_value(kb.concepts[group][index])] if index >= 0 else []
+            elif min(index) >= 0:
+                true = [name for name, holds in zip(kb.attributes, index, strict=True) if holds]
+                parts[position] += true or [NO_ATTRIBUTES]
+    return [",".join(part) for part in parts]

@@ -1,0 +1,186 @@
+"""Examples as the readers give them, and their split into training and held-out sets."""
+
+import hashlib
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..knowledge import KnowledgeBase
+from .cells import LabelReader, groups_by_input
+from .inputs import Inputs
+from .labels import groups_of, label_column
+from .list_data import ListData
+from .packed import ATTRIBUTES
+from .pools import Pool
+
+log = logging.getLogger("abl_logic")
+
+SPLITS = {
+    "train": "train",
+    "training": "train",
+    "val": "val",
+    "valid": "val",
+    "validation": "val",
+    "test": "test",
+}
+
+Labels = dict[str, np.ndarray]  # Column indices [examples, rows] by group, -1 where unknown.
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Example i has the inputs `pool[index[i]]`, padded with -1. It is `numbers[i]` in its source's `unit`."""
+
+    pool: Pool
+    index: np.ndarray
+    results: np.ndarray  # One entry an example: integers where they all are, and objects otherwise.
+    numbers: np.ndarray
+    unit: str = "example"
+    labels: Labels | None = None
+    facts: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def __getitem__(self, chosen: slice | np.ndarray) -> "Examples":
+        return replace(
+            self,
+            index=self.index[chosen],
+            results=self.results[chosen],
+            numbers=self.numbers[chosen],
+            labels=self.labels and {group: rows[chosen] for group, rows in self.labels.items()},
+            facts=None if self.facts is None else self.facts[chosen],
+        )
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return (self.index >= 0).sum(1)
+
+    def name(self, example: int) -> str:
+        return f"{self.unit} {self.numbers[example]}"
+
+    def inputs(self, example: int) -> list[int]:
+        return [index for index in self.index[example].tolist() if index >= 0]
+
+    def files(self, example: int) -> list[str] | None:
+        return None if self.pool.names is None else [self.pool.names[index] for index in self.inputs(example)]
+
+    def result(self, example: int) -> Any:
+        return self.results[example : example + 1].tolist()[0]
+
+    def as_list_data(self, kb: KnowledgeBase) -> ListData:
+        return ListData(
+            X=Inputs(self.pool, self.index),
+            gt_pseudo_label=self.labels and label_column(kb, self.labels, self.lengths),
+            Y=self.results.tolist() if self.results.dtype == object else self.results,
+            facts=None if self.facts is None else self.facts.tolist(),
+        )
+
+
+@dataclass(frozen=True)
+class Dataset:
+    train: Examples
+    val: Examples
+    test: Examples
+
+    def fingerprint(self) -> str:
+        """Changes with the training examples. Of their inputs it reads a sample, as they may be on disk."""
+        train = self.train
+        facts = None if train.facts is None else train.facts.tolist()
+        digest = hashlib.sha256(repr((train.results.tolist(), facts)).encode())
+        sample = train.pool.stored[train.index[:: len(train) // 256 + 1, 0]]
+        for array in train.index, sample, *(train.labels or {}).values():
+            digest.update(array.tobytes())
+        return digest.hexdigest()
+
+
+def column(entries: Sequence[Any]) -> np.ndarray:
+    """One entry an example; integers, or lists of as many integers, take the engines' fastest path."""
+    kinds = set(map(type, entries))
+    if kinds == {list} and len(set(map(len, entries))) == 1:
+        kinds = {type(part) for entry in entries for part in entry}
+    if kinds == {int} and (integers := np.array(entries)).dtype == np.int64:
+        return integers
+    return np.fromiter(entries, object, len(entries))
+
+
+def check_lengths(kb: KnowledgeBase, lengths: np.ndarray, where: Callable[[int], str]) -> None:
+    wrong = ~np.isin(lengths, kb.lengths) if kb.lengths else lengths < 1
+    if wrong.any():
+        takes = " or ".join(map(str, kb.lengths)) or "one or more"
+        example = int(wrong.argmax())
+        raise InputError(f"{where(example)}: {lengths[example]} inputs, but the knowledge base takes {takes}")
+
+
+def blank_labels(kb: KnowledgeBase, examples: int, lengths: Sequence[int]) -> Labels:
+    labels = {}
+    for group in groups_of(kb):
+        rows = max(len(kb.shown(length).get(group, ())) for length in lengths)
+        labels[group] = np.full((examples, rows, *[len(kb.attributes)] * (group == ATTRIBUTES)), -1)
+    return labels
+
+
+def read_labels(
+    kb: KnowledgeBase, texts: np.ndarray, lengths: np.ndarray, where: Callable[[int], str]
+) -> Labels:
+    """From a text for each input [examples, most inputs], empty where unknown."""
+    reader, present = LabelReader(kb), np.unique(lengths).tolist()
+    labels = blank_labels(kb, len(texts), present)
+    for length in present:
+        members, shown = np.flatnonzero(lengths == length), kb.shown(length)
+        for position, groups in enumerate(groups_by_input(kb, length)):
+            names, firsts, codes = np.unique(texts[members, position], return_index=True, return_inverse=True)
+            for code in np.flatnonzero(names != ""):
+                label = reader.require(str(names[code]), groups, where(members[firsts[code]]))
+                for group, index in label.items():
+                    labels[group][members[codes == code], shown[group].index(position)] = index
+    return labels
+
+
+def read_splits(names: Sequence[Any], where: Callable[[int], str]) -> np.ndarray:
+    splits = [SPLITS.get(str(name).strip().lower()) for name in names]
+    if None in splits:
+        example = splits.index(None)
+        raise InputError(f"{where(example)}: the split is {str(names[example])!r}, not train, val or test")
+    return np.array(splits)
+
+
+def split(examples: Examples, splits: np.ndarray | None, test_share: float, seed: int) -> Dataset:
+    """Split as `splits` says, or else hold out a share that has no input in common with the rest."""
+    if splits is None:
+        splits = _hold_out(examples.index, test_share, np.random.default_rng(seed))
+    dataset = Dataset(*(examples[splits == name] for name in ("train", "val", "test")))
+    if not len(dataset.train):
+        raise InputError("no example is left to train on")
+    if shared := np.count_nonzero(np.intersect1d(dataset.train.index, dataset.test.index) >= 0):
+        log.warning("The given split has %d inputs in both training and test examples.", shared)
+    return dataset
+
+
+def _hold_out(index: np.ndarray, share: float, random: np.random.Generator) -> np.ndarray:
+    """Examples give up their inputs to the test set in a random order, for as long as the share allows."""
+    if share == 0:
+        return np.full(len(index), "train")
+    turns = np.broadcast_to(random.permutation(len(index))[:, None], index.shape)
+    used = np.where(index >= 0, index, index[:, :1])
+    given_up = np.full(index.max() + 1, len(index))
+    np.minimum.at(given_up, used, turns)
+    first, last = given_up[used].min(1), given_up[used].max(1)
+    wanted = max(1, round(share * len(index)))
+    # An example with inputs on both sides can serve neither; no more are lost than `wanted`.
+    cut = min(np.sort(last)[wanted - 1] + 1, np.sort(first)[min(2 * wanted, len(index) - 1)])
+    if cut == 0:
+        raise InputError(
+            "the examples are too few, or share too many inputs, for any to be held out: "
+            "give them a split, or pass --test-share 0"
+        )
+    splits = np.select([last < cut, first >= cut], ["test", "train"], "")
+    if lost := np.count_nonzero(splits == ""):
+        log.warning(
+            "Left out %d examples that share inputs with held-out ones; a split column avoids that.", lost
+        )
+    return splits

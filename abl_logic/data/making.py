@@ -1,0 +1,211 @@
+"""Examples made from labelled inputs, for any knowledge base. The labels then serve evaluation only."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..knowledge import KnowledgeBase
+from .cells import LabelReader, format_value, groups_by_input
+from .examples import Dataset, Examples, Labels, blank_labels, column
+from .packed import ATTRIBUTES
+from .pools import Pool
+
+log = logging.getLogger("abl_logic")
+
+SEARCH_SECONDS = 5.0  # For one accepted labelling, where the solver has to look for it.
+
+Kind = tuple[str, ...]  # The groups that an input shows.
+
+
+@dataclass(frozen=True)
+class Classes:
+    """Input i of `pool` is of the class `names[codes[i]]`, and belongs to `splits[i]` if that is given."""
+
+    pool: Pool
+    names: Sequence[str]
+    codes: np.ndarray
+    splits: np.ndarray | None = None
+
+
+def make_dataset(kb: KnowledgeBase, classes: Classes, test_share: float, seed: int) -> Dataset:
+    random = np.random.default_rng(seed)
+    splits = classes.splits
+    if splits is None:
+        splits = np.full(len(classes.codes), "train")
+        for code in range(len(classes.names)):
+            members = random.permutation(np.flatnonzero(classes.codes == code))
+            splits[members[: min(int(np.ceil(test_share * len(members))), len(members) - 1)]] = "test"
+    maker = Maker(kb, classes, random)
+    dataset = Dataset(
+        *(maker.make(np.flatnonzero(splits == name), name) for name in ("train", "val", "test"))
+    )
+    if not len(dataset.train):
+        raise InputError("no input is left to train on")
+    return dataset
+
+
+class Deck:
+    """Deals inputs in a random order, and none again until all have been dealt."""
+
+    def __init__(self, cards: np.ndarray, random: np.random.Generator) -> None:
+        self._cards, self._random, self._left = cards, random, cards[:0]
+
+    def deal(self, count: int) -> np.ndarray:
+        rounds = max(0, -((len(self._left) - count) // len(self._cards)))
+        pile = np.concatenate([self._left, *(self._random.permutation(self._cards) for _ in range(rounds))])
+        self._left = pile[count:]
+        return pile[:count]
+
+
+class Maker:
+    def __init__(self, kb: KnowledgeBase, classes: Classes, random: np.random.Generator) -> None:
+        self.kb, self.classes, self.random = kb, classes, random
+        if not kb.lengths:
+            raise InputError("to make examples, the knowledge base must declare how many inputs they have")
+        self.kinds = {length: groups_by_input(kb, length) for length in kb.lengths}
+        self.made = 0
+        reader = LabelReader(kb)
+        # For each kind of input, the label of each class that it can be.
+        self.meanings: dict[Kind, dict[int, dict[str, Any]]] = {}
+        for kind in dict.fromkeys(kind for kinds in self.kinds.values() for kind in kinds):
+            labels = {code: reader.read(name, kind) for code, name in enumerate(classes.names)}
+            self.meanings[kind] = {code: label for code, label in labels.items() if label is not None}
+            if not self.meanings[kind]:
+                raise InputError(
+                    f"the data's classes are {', '.join(classes.names)}, but the name of a class "
+                    f"should be {reader.describe(kind)}: pass --data that suits the knowledge base"
+                )
+        used = {code for meanings in self.meanings.values() for code in meanings}
+        if unused := [name for code, name in enumerate(classes.names) if code not in used]:
+            log.info("The knowledge base has no use for the classes %s.", ", ".join(unused))
+
+    def make(self, members: np.ndarray, split: str) -> Examples:
+        """As many examples of each length as show the inputs `members` once."""
+        kb, codes = self.kb, self.classes.codes
+        members = members[np.isin(codes[members], [code for kind in self.meanings.values() for code in kind])]
+        if not len(members):
+            return Examples(self.classes.pool, np.zeros((0, 1), np.int64), column([]), np.arange(0))
+        self._require_every_value(set(codes[members].tolist()), split)
+        count = max(1, len(members) // sum(kb.lengths))
+        by_kind = {
+            kind: Deck(members[np.isin(codes[members], list(meanings))], self.random)
+            for kind, meanings in self.meanings.items()
+        }
+        by_class = {
+            c: Deck(members[codes[members] == c], self.random) for c in np.unique(codes[members]).tolist()
+        }
+        index = np.full((count * len(kb.lengths), max(kb.lengths)), -1)
+        labels, results = blank_labels(kb, len(index), kb.lengths), []
+        for length, kinds in self.kinds.items():
+            inputs = np.stack([by_kind[kind].deal(count) for kind in kinds], 1)
+            if not self._accepts_all(self._labels_of(inputs), length):
+                inputs = self._deal_accepted(length, count, by_class)
+            made, rows = self._labels_of(inputs), slice(len(results), len(results) + len(inputs))
+            index[rows, :length] = inputs
+            for group, indices in made.items():
+                labels[group][rows, : indices.shape[1]] = indices
+            results += self._deduce(made, length, len(inputs))
+        kept = [at for at, result in enumerate(results) if result is not None or not kb.has_result]
+        if not kept:
+            raise InputError(
+                f"cannot make examples: the {split} inputs show no labelling that the knowledge base accepts"
+                + " and derives one result for" * kb.has_result
+            )
+        if len(kept) < len(results):
+            log.info(
+                "Left out %d %s labellings that have no result, or several.", len(results) - len(kept), split
+            )
+        numbers, self.made = self.made + np.arange(len(kept)), self.made + len(kept)
+        labels = {group: rows[kept] for group, rows in labels.items()}
+        return Examples(
+            self.classes.pool, index[kept], column([results[at] for at in kept]), numbers, labels=labels
+        )
+
+    def _require_every_value(self, present: set[int], split: str) -> None:
+        for kind, meanings in self.meanings.items():
+            labels = [label for code, label in meanings.items() if code in present]
+            if not labels:
+                raise InputError(f"the {split} inputs have no class that shows {' and '.join(kind)}")
+            for concept in self.kb.concepts.keys() & kind if split == "train" else ():
+                seen = {label[concept] for label in labels}
+                if lacking := [
+                    format_value(v) for at, v in enumerate(self.kb.concepts[concept]) if at not in seen
+                ]:
+                    raise InputError(f"the data has no class for the {concept} {', '.join(lacking)}")
+
+    def _labels_of(self, inputs: np.ndarray) -> Labels:
+        length, codes = inputs.shape[1], self.classes.codes[inputs]
+        labels = blank_labels(self.kb, len(inputs), [length])
+        for group, shown in self.kb.shown(length).items():
+            for row, position in enumerate(shown):
+                for code, label in self.meanings[self.kinds[length][position]].items():
+                    labels[group][codes[:, position] == code, row] = label[group]
+        return labels
+
+    def _accepts_all(self, labels: Labels, length: int) -> bool:
+        distinct, _ = _distinct(labels)
+        # A few show at little cost that most random labellings break a constraint.
+        for chosen in slice(16), slice(16, None):
+            known = {group: rows[chosen] for group, rows in distinct.items()}
+            size = len(next(iter(known.values())))
+            if size and not self.kb.query(length, [None] * size, known=known).holds().all():
+                return False
+        return True
+
+    def _deduce(self, labels: Labels, length: int, count: int) -> list[Any]:
+        if not self.kb.has_result or not count:
+            return [None] * count
+        distinct, codes = _distinct(labels)
+        results = self.kb.query(length, [None] * (codes.max() + 1), known=distinct).deduce(otherwise=None)
+        return [results[code] for code in codes.tolist()]
+
+    def _deal_accepted(self, length: int, count: int, decks: dict[int, Deck]) -> np.ndarray:
+        """Inputs [at most `count`, length] for labellings that the knowledge base accepts."""
+        drawn, shown = self._draw_labellings(length, count), self.kb.shown(length)
+        inputs = np.full((len(next(iter(drawn.values()))), length), -1)
+        for position, kind in enumerate(self.kinds[length]):
+            for code in self.meanings[kind].keys() & decks.keys():
+                fits = inputs[:, position] < 0
+                for group, index in self.meanings[kind][code].items():
+                    same = drawn[group][:, shown[group].index(position)] == index
+                    fits &= same.all(1) if group == ATTRIBUTES else same
+                inputs[fits, position] = decks[code].deal(int(fits.sum()))
+        return inputs[(inputs >= 0).all(1)]
+
+    def _draw_labellings(self, length: int, count: int) -> Labels:
+        kb = self.kb
+        unknowns = likeliest_unknowns(kb)
+        shapes = score_shapes(kb, length)
+        if kb.engine == "compiled":
+            scores = {group: np.zeros((1, *shape)) for group, shape in shapes.items()}
+            query = kb.query(length, [None], unknowns=unknowns)
+            ranked = query.sample(scores, count, int(self.random.integers(2**31)))
+            return {group: labels[0, : ranked.found[0]] for group, labels in ranked.labels.items()}
+        # Exact draws would need every labelling listed. The best under random scores is nearly as fair.
+        scores = {group: self.random.gumbel(size=(count, *shape)) for group, shape in shapes.items()}
+        ranked = kb.query(length, [None] * count, unknowns=unknowns, budget=SEARCH_SECONDS).best(scores)
+        return {group: labels[ranked.found > 0, 0] for group, labels in ranked.labels.items()}
+
+
+def score_shapes(kb: KnowledgeBase, length: int) -> dict[str, tuple[int, ...]]:
+    """The shape of one example's scores in a query."""
+    return {
+        group: (len(inputs), *((len(kb.attributes), 2) if group == ATTRIBUTES else [len(kb.concepts[group])]))
+        for group, inputs in kb.shown(length).items()
+    }
+
+
+def likeliest_unknowns(kb: KnowledgeBase) -> dict[str, Any]:
+    return {name: max(prior, key=prior.__getitem__) for name, prior in kb.priors.items()}
+
+
+def _distinct(labels: Labels) -> tuple[Labels, np.ndarray]:
+    """The different labellings, and which of them each example has."""
+    flat = np.concatenate([rows.reshape(len(rows), -1) for rows in labels.values()], 1)
+    whole_rows = flat.view(f"V{flat.itemsize * flat.shape[1]}")[:, 0]
+    _, firsts, codes = np.unique(whole_rows, return_index=True, return_inverse=True)
+    return {group: rows[firsts] for group, rows in labels.items()}, codes

@@ -1,0 +1,5 @@
+"""Run folders: training into one, and predicting and reporting from one."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

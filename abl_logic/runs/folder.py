@@ -1,0 +1,126 @@
+"""What a run's folder holds, and who may write to it."""
+
+import itertools
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from ..errors import InputError
+from ..files import replacing
+from ..knowledge import KnowledgeBase, load_kb
+from .options import Options
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Record:
+    """All that is settled before training starts."""
+
+    options: Options
+    engine: str
+    kb_file: str  # Within the folder's copy.
+    kb_fingerprint: str
+    data_fingerprint: str
+    input_shape: list[int]
+    width: int
+    versions: dict[str, str]
+
+
+class Folder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = path = Path(path)
+        self.record, self.kb, self.log = path / "run.json", path / "kb", path / "log.jsonl"
+        self.checkpoint, self.weights = path / "checkpoint.pt", path / "weights.pt"
+        self.metrics = path / "metrics.json"  # Written last: a run that has it is finished.
+        self._lock = path / ".lock"
+
+    @classmethod
+    def new(cls, name: str) -> "Folder":
+        for number in itertools.count(1):
+            try:
+                (path := Path("runs", f"{name}-{number}")).mkdir(parents=True)
+            except FileExistsError:
+                continue
+            break
+        return cls(path)
+
+    def require_writable(self, resume: bool) -> None:
+        if self.metrics.exists() and not resume:
+            raise InputError(
+                f"{self.path} holds a finished run, which is never overwritten: pass another --out"
+            )
+        if self.checkpoint.exists() and not resume:
+            raise InputError(f"{self.path} holds an unfinished run: add --resume, or pass another --out")
+        ours = self.record.exists() or self._lock.exists()
+        if not ours and self.path.exists() and (self.path.is_file() or any(self.path.iterdir())):
+            raise InputError(f"{self.path} is neither a run nor an empty folder: pass another --out")
+        if self.record.exists():
+            self.read_record()
+
+    @contextmanager
+    def claimed(self, resume: bool) -> Iterator[None]:
+        """Keep other processes out. The system lifts the lock if this one dies."""
+        self.require_writable(resume)
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = filelock.FileLock(self._lock).acquire(blocking=False)
+        except filelock.Timeout as error:
+            raise InputError(f"another process is training into {self.path}") from error
+        with lock:
+            yield
+
+    def begin(self, record: Record, kb: KnowledgeBase) -> None:
+        for name, text in copied_sources(kb).items():
+            (self.kb / name).parent.mkdir(parents=True, exist_ok=True)
+            write_text(self.kb / name, text)
+        write_json(self.record, asdict(record))
+
+    def read_record(self) -> Record:
+        if not self.record.is_file():
+            raise InputError(f"{self.path} is not a run's folder: it has no {self.record.name}")
+        fields = read_json(self.record)
+        try:
+            return Record(**fields | {"options": Options(**fields["options"])})
+        except (KeyError, TypeError) as error:
+            raise InputError(f"{self.record} is damaged: {error}") from error
+
+
+def open_kb(path: str | Path, options: Options, engine: str) -> KnowledgeBase:
+    return load_kb(path, constants=options.constants or None, engine=engine, max_err=options.max_err)
+
+
+def copied_sources(kb: KnowledgeBase) -> dict[str, str]:
+    """The knowledge base's files, main one first, under names that keep its relative includes working."""
+    sources = {path.resolve(): text for path, text in kb.sources.items()}
+    root = os.path.commonpath([path.parent for path in sources])
+    return {path.relative_to(root).as_posix(): text for path, text in sources.items()}
+
+
+def write_text(path: Path, text: str) -> None:
+    try:
+        with replacing(path) as scratch:
+            scratch.write_text(text, "utf-8", newline="")
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+
+
+def write_json(path: Path, fields: dict[str, Any]) -> None:
+    write_text(path, json.dumps({"format_version": FORMAT_VERSION, **fields}, indent=2) + "\n")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        fields = json.loads(path.read_bytes())
+        version = fields.pop("format_version")
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{path} is damaged, or was not written by abl_logic") from error
+    if version != FORMAT_VERSION:
+        raise InputError(f"{path} has format version {version}; this release reads {FORMAT_VERSION}")
+    return fields

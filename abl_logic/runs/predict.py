@@ -1,0 +1,129 @@
+"""Labels and results for new inputs."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data.archive import Archive
+from ..data.cells import label_texts
+from ..data.examples import Examples, Labels, check_lengths, column
+from ..data.making import likeliest_unknowns
+from ..data.packed import Rows
+from ..data.pools import Shape, array_pool, image_pool
+from ..data.table import read_table
+from ..errors import InputError
+from ..knowledge import KnowledgeBase, Query
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """`status` is "consistent", "corrected", or "inconsistent" (labels that the knowledge base rejects)."""
+
+    name: str
+    files: list[str] | None
+    labels: Any
+    label_texts: list[str]
+    result: Any
+    probability: float
+    status: str
+
+
+class Batch(NamedTuple):
+    """Examples of one length, their places among all the examples, and the networks' log-probabilities."""
+
+    members: np.ndarray
+    examples: Examples
+    length: int
+    scores: dict[str, np.ndarray]
+
+    def read(self) -> Labels:
+        return {group: scores.argmax(-1) for group, scores in self.scores.items()}
+
+    def log_prob(self, labels: Labels) -> np.ndarray:
+        chosen = (np.take_along_axis(self.scores[g], rows[..., None], -1) for g, rows in labels.items())
+        return np.sum([scores.reshape(len(scores), -1).sum(1) for scores in chosen], 0)
+
+    def take(self, chosen: np.ndarray) -> "Batch":
+        return Batch(self.members[chosen], self.examples[chosen], self.length, _take(self.scores, chosen))
+
+    def query(self, kb: KnowledgeBase, *, observed: bool = False, **options: Any) -> Query:
+        examples = self.examples
+        results = examples.results.tolist() if observed else [None] * len(examples)
+        return kb.query(
+            self.length, results, None if examples.facts is None else examples.facts.tolist(), **options
+        )
+
+
+def read_inputs(
+    inputs: Any, facts: Sequence[Sequence[str]] | None, kb: KnowledgeBase, shape: Shape
+) -> Examples:
+    """Examples from whatever `Run.predict` takes."""
+    if isinstance(inputs, str | Path):
+        path = Path(inputs)
+        if not path.is_file():
+            raise InputError(f"there is no file {path}")
+        if path.suffix.lower() == ".npz":
+            examples = Archive(path).examples(kb, shape, needs_results=False)
+        else:
+            examples, _ = read_table(path, kb, partial(image_pool, shape=shape), needs_results=False)
+    else:
+        examples = _from_memory(inputs, kb, shape)
+    if facts is None:
+        return examples
+    if len(facts) != len(examples):
+        raise InputError(f"there are {len(examples)} examples but {len(facts)} lists of facts")
+    return replace(examples, facts=np.fromiter(facts, object))
+
+
+def _from_memory(inputs: Any, kb: KnowledgeBase, shape: Shape) -> Examples:
+    if not len(inputs) or any(isinstance(example, str | Path) or np.isscalar(example) for example in inputs):
+        raise InputError('give a list of inputs for each example, such as [["3.png", "4.png"]]')
+    lengths = np.array([len(example) for example in inputs])
+    check_lengths(kb, lengths, "example {}".format)
+    flat = [each for example in inputs for each in example]
+    if isinstance(flat[0], str | Path):
+        pool = image_pool(list(map(str, flat)), shape)
+    elif len({np.shape(each) for each in flat}) > 1:
+        raise InputError(f"the inputs differ in shape; the network takes {shape}")
+    else:
+        pool = array_pool(np.stack([np.asarray(each) for each in flat]), "predict", shape)
+    index = Rows.from_flat(np.arange(len(flat)), lengths).values
+    return Examples(pool, index, column([None] * len(index)), np.arange(len(index)))
+
+
+def predictions(
+    kb: KnowledgeBase, batches: Iterable[Batch], correct: bool, budget: float | None
+) -> list[Prediction]:
+    found: dict[int, Prediction] = {}
+    for batch in batches:
+        labels = batch.read()
+        accepted = batch.query(kb, known=labels).holds()
+        status = np.where(accepted, "consistent", "inconsistent")
+        if correct and len(rejected := np.flatnonzero(~accepted)):
+            broken = batch.take(rejected)
+            best = broken.query(kb, unknowns=likeliest_unknowns(kb), budget=budget).best(broken.scores)
+            mended = best.found > 0
+            for group, rows in best.labels.items():
+                labels[group][rejected[mended]] = rows[mended, 0]
+            status[rejected[mended]] = "corrected"
+        results = batch.query(kb, known=labels).deduce(otherwise=None)
+        probabilities = np.exp(batch.log_prob(labels), dtype=np.float64)
+        for at, values in enumerate(kb.decode(labels)):
+            found[batch.members[at]] = Prediction(
+                name=batch.examples.name(at),
+                files=batch.examples.files(at),
+                labels=values,
+                label_texts=label_texts(kb, _take(labels, at), batch.length),
+                result=results[at],
+                probability=float(probabilities[at]),
+                status=str(status[at]),
+            )
+    return [found[member] for member in sorted(found)]
+
+
+def _take(arrays: dict[str, np.ndarray], chosen: int | np.ndarray) -> dict[str, np.ndarray]:
+    return {group: array[chosen] for group, array in arrays.items()}

@@ -1,0 +1,116 @@
+"""A second look at a finished run: which symbols it confuses, and where it and the rules disagree."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..bridge import make_bridge
+from ..data.cells import format_value, label_texts
+from ..data.examples import Examples, Labels
+from ..data.packed import ATTRIBUTES
+from ..errors import SetupError
+from ..knowledge import KnowledgeBase, Status
+from .predict import Batch
+from .run import Run
+
+SHOWN = 12  # Examples of each kind.
+SCAN_SECONDS = 30.0
+
+
+@dataclass
+class Confusion:
+    """`counts[true, read]`. For attributes, a row an attribute and a column for each of the four outcomes."""
+
+    group: str
+    rows: list[str]
+    columns: list[str]
+    counts: np.ndarray
+
+
+@dataclass
+class Case:
+    """One training example, with a text for each of its inputs."""
+
+    example: int
+    read: list[str]
+    revised: list[str] | None = None
+    changes: int = 0
+    cost: float = 0.0  # The log-probability that the revision gives up.
+
+
+@dataclass
+class Scan:
+    examined: int = 0
+    revised: int = 0
+    impossible: int = 0
+    over_budget: int = 0
+    most_revised: list[Case] = field(default_factory=list)
+    first_impossible: list[Case] = field(default_factory=list)
+
+
+def confusions(run: Run, examples: Examples) -> list[Confusion]:
+    kb, tables = run.kb, {}
+    for group, values in kb.concepts.items():
+        names = list(map(format_value, values))
+        tables[group] = Confusion(group, names, names, np.zeros((len(names), len(names)), int))
+    if kb.attributes:
+        outcomes = ["no, read no", "no, read yes", "yes, read no", "yes, read yes"]
+        tables[ATTRIBUTES] = Confusion(
+            ATTRIBUTES, list(kb.attributes), outcomes, np.zeros((len(kb.attributes), 4), int)
+        )
+    for batch in run.batches(examples) if examples.labels else ():
+        for group, read in batch.read().items():
+            true = (batch.examples.labels or {})[group][:, : read.shape[1]]
+            known = true >= 0
+            if group == ATTRIBUTES:
+                np.add.at(tables[group].counts, (known.nonzero()[2], 2 * true[known] + read[known]), 1)
+            else:
+                np.add.at(tables[group].counts, (true[known], read[known]), 1)
+    return [table for table in tables.values() if table.counts.any()]
+
+
+def separation(run: Run, examples: Examples) -> dict[str, Any]:
+    """Whether each symbol is learned, merged with another or only misnamed; or why that cannot be told."""
+    if not examples or not examples.labels:
+        return {}
+    try:
+        from ..abx import ABXMetric
+    except SetupError as error:
+        return {"missing": str(error)}
+    bridge = make_bridge("abl", run.model, run.kb, metric_list=[ABXMetric(run.kb)])
+    return bridge.test(examples.as_list_data(run.kb))
+
+
+def scan(run: Run, examples: Examples) -> Scan:
+    """Abduce for the examples in order, for as long as `SCAN_SECONDS` allows."""
+    kb, found, deadline = run.kb, Scan(), time.monotonic() + SCAN_SECONDS
+    for batch in run.batches(examples, 2_048 if kb.engine == "compiled" else 64):
+        best = batch.query(kb, observed=True, budget=run.options.budget).best(batch.scores)
+        read, revised = batch.read(), {group: rows[:, 0] for group, rows in best.labels.items()}
+        changed = sum(
+            (revised[group] != read[group]).reshape(len(batch.members), -1).sum(1) for group in read
+        )
+        changes, costs = (
+            changed * (best.status == Status.OPTIMAL),
+            batch.log_prob(read) - batch.log_prob(revised),
+        )
+        impossible = np.flatnonzero(best.status == Status.IMPOSSIBLE)
+        found.examined += len(batch.members)
+        found.revised += int(np.count_nonzero(changes))
+        found.impossible += len(impossible)
+        found.over_budget += int(np.count_nonzero(best.status == Status.BUDGET))
+        for at in impossible[: SHOWN - len(found.first_impossible)]:
+            found.first_impossible.append(Case(batch.members[at], _texts(kb, batch, read, at)))
+        for at in np.lexsort((-costs, -changes))[: min(SHOWN, int(np.count_nonzero(changes)))]:
+            before, after = _texts(kb, batch, read, at), _texts(kb, batch, revised, at)
+            found.most_revised.append(Case(batch.members[at], before, after, changes[at], costs[at]))
+        found.most_revised = sorted(found.most_revised, key=lambda case: (-case.changes, -case.cost))[:SHOWN]
+        if time.monotonic() > deadline:
+            break
+    return found
+
+
+def _texts(kb: KnowledgeBase, batch: Batch, labels: Labels, at: int) -> list[str]:
+    return label_texts(kb, {group: rows[at] for group, rows in labels.items()}, batch.length)

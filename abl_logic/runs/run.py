@@ -1,0 +1,149 @@
+"""A finished run, loaded from its folder."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from ..data.examples import Dataset, Examples
+from ..data.packed import ATTRIBUTES, unpack
+from ..data.sources import load_dataset
+from ..errors import InputError
+from ..knowledge import KnowledgeBase
+from ..learning import ABLModel
+from ..learning.recipe import Recipe
+from ..learning.storage import read_state
+from .folder import Folder, Record, open_kb, read_json
+from .options import Options
+from .plan import make_networks, output_counts, usable_device
+from .predict import Batch, Prediction, predictions, read_inputs
+
+INPUTS_A_BATCH = 2_048
+
+
+class Example(NamedTuple):
+    """One example of a run's data, ready for `kb.abduce([probs], [result], facts=[facts])`."""
+
+    name: str
+    split: str
+    files: list[str] | None
+    probs: Any
+    result: Any
+    facts: list[str]
+    true_labels: Any
+
+
+class Run:
+    """`Run("runs/addition-1").predict([["3.png", "4.png"]])`. `data` says where the run's data has moved to."""
+
+    def __init__(self, folder: str | Path, *, device: str = "cpu", data: str | Path | None = None) -> None:
+        self.folder, self._device = Folder(folder), str(usable_device(device))
+        self.record = self.folder.read_record()
+        self.options = self.record.options.resumed_with({"data": str(data)} if data else {})
+        if not self.folder.metrics.exists():
+            raise InputError(
+                f"the run {folder} is unfinished: `abl-logic train --resume --out {folder}` ends it"
+            )
+        self.metrics = read_json(self.folder.metrics)
+        self._weights = read_state(self.folder.weights, "weights file")
+
+    @cached_property
+    def kb(self) -> KnowledgeBase:
+        """The run's own copy of the knowledge base, with the priors that it learned."""
+        kb = self._untrained_kb()
+        self._learn_priors(kb)
+        return kb
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        """The examples that the run trained and was tested on."""
+        # Examples were made before any prior was learned.
+        kb = self._untrained_kb() if self.kb.priors else self.kb
+        kb.prepare()
+        return dataset_of(self.options, kb, self.record)
+
+    @cached_property
+    def model(self) -> ABLModel:
+        with torch.random.fork_rng(devices=[]):
+            networks = make_networks(self.record, self.kb, torch.zeros(2, *self.record.input_shape))
+        recipe, models = Recipe.suited_to(1, 1), {}
+        for group, network in networks.items():
+            models[group] = recipe.wrap(network, multi_label=group == ATTRIBUTES, device=self._device)
+            models[group].load_state_dict({"model": self._weights["networks"][group]})
+        model = ABLModel(models)
+        model.attach(self.kb, output_counts(self.kb))
+        return model
+
+    def predict(
+        self, inputs: Any, *, correct: bool = False, facts: Sequence[Sequence[str]] | None = None
+    ) -> list[Prediction]:
+        """Labels and a result for each example; with `correct`, the likeliest labels that the constraints accept.
+
+        `inputs` is the path of a table or an .npz, a list of image paths for each example, or an array
+        [examples, inputs, ...] of the kind that the run trained on.
+        """
+        examples = read_inputs(inputs, facts, self.kb, tuple(self.record.input_shape))
+        return predictions(self.kb, self.batches(examples), correct, self.options.budget)
+
+    def example(self, number: int) -> Example:
+        """The example that the report calls `number`; in a table, that is its row."""
+        for split in "train", "val", "test":
+            examples = getattr(self.dataset, split)
+            if one := examples[examples.numbers == number]:
+                data = one.as_list_data(self.kb)
+                self.model.predict(data)
+                labels = data.gt_pseudo_label[0] if one.labels else None
+                facts = [] if one.facts is None else one.facts[0]
+                return Example(
+                    one.name(0), split, one.files(0), data.pred_prob[0], one.result(0), facts, labels
+                )
+        numbers = np.concatenate(
+            [self.dataset.train.numbers, self.dataset.val.numbers, self.dataset.test.numbers]
+        )
+        unit = self.dataset.train.unit
+        raise InputError(
+            f"the run has no {unit} {number}: its {unit}s go from {numbers.min()} to {numbers.max()}"
+        )
+
+    def batches(self, examples: Examples, inputs_a_batch: int = INPUTS_A_BATCH) -> Iterator[Batch]:
+        """The networks' readings of `examples`, in batches of one length."""
+        size = max(1, inputs_a_batch // examples.index.shape[1])
+        for start in range(0, len(examples), size):
+            lengths = examples[start : start + size].lengths
+            for length in np.unique(lengths).tolist():
+                members = start + np.flatnonzero(lengths == length)
+                data = examples[members].as_list_data(self.kb)
+                self.model.predict(data)
+                log_probs = unpack(data.raw("pred_prob"), list(self.model.models))
+                yield Batch(
+                    members, examples[members], length, {g: rows.values for g, rows in log_probs.items()}
+                )
+
+    def _untrained_kb(self) -> KnowledgeBase:
+        return open_kb(self.folder.kb / self.record.kb_file, self.options, self.record.engine)
+
+    def _learn_priors(self, kb: KnowledgeBase) -> None:
+        if kb.fingerprint != self.record.kb_fingerprint:
+            raise InputError(
+                f"the knowledge base in {self.folder.kb} has been edited since the run trained on it"
+            )
+        for name, weights in self._weights["priors"].items():
+            kb.set_prior(name, dict(zip(kb.priors[name], weights, strict=True)))
+
+
+def dataset_of(options: Options, kb: KnowledgeBase, record: Record | None) -> Dataset:
+    """The data that `options` name; if there is a record, it must be the data that the run began with."""
+    dataset = load_dataset(
+        options.data,
+        kb,
+        test_share=options.test_share,
+        seed=options.seed,
+        image_size=options.image_size,
+        stream=options.stream,
+    )
+    if record and dataset.fingerprint() != record.data_fingerprint:
+        raise InputError(f"the data in {options.data} is not what this run began with")
+    return dataset

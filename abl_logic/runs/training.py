@@ -1,0 +1,210 @@
+"""One run of `abl-logic train`, from its options to a finished folder."""
+
+import logging
+import math
+import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import torch.distributed as dist
+
+from ..bridge import SimpleBridge, make_bridge
+from ..data import ranks
+from ..data.examples import Dataset
+from ..data.packed import ATTRIBUTES
+from ..errors import InputError
+from ..knowledge import KnowledgeBase
+from ..learning import ABLModel
+from ..learning.recipe import Recipe
+from ..learning.storage import write_state
+from .folder import Folder, Record, open_kb, read_json, write_json
+from .journal import Journal, tensorboard_writer
+from .options import Options
+from .plan import TOP_K, make_networks, make_record, usable_device
+from .run import dataset_of
+
+log = logging.getLogger("abl_logic")
+
+# The curves of accuracy are drawn from a sample of the held-out inputs, after some of the epochs.
+WATCHED_INPUTS, CURVE_POINTS = 2_000, 10
+
+
+def train(given: dict[str, Any], out: Path | None, resume: bool) -> tuple[Folder, dict[str, Any]] | None:
+    """Train with the fields of `Options` that the user gave. Returns the metrics, on the first rank only."""
+    earlier = _earlier_record(out, resume)
+    if earlier is None and "kb" not in given:
+        raise InputError("name a knowledge base to train with" + f": {out} holds no run to resume" * resume)
+    if earlier is None or out is None:
+        options = Options(**given)
+    else:
+        options = earlier.options.resumed_with({"kb": str(Folder(out).kb / earlier.kb_file), **given})
+    if options.top_k and options.method not in (None, *TOP_K):
+        raise InputError(f"--top-k applies to {' and '.join(TOP_K)}, not to {options.method}")
+    if options.tensorboard:
+        tensorboard_writer()
+
+    with _joined(options.device) as device, ExitStack() as held:
+        start = time.perf_counter()
+        kb = open_kb(options.kb, options, earlier.engine if earlier else options.engine)
+        if earlier and kb.fingerprint != earlier.kb_fingerprint:
+            raise InputError(
+                f"{options.kb} is not the knowledge base that this run began with: "
+                f"resume with `--resume --out {out}` alone, which uses the run's own copy, or start a new run"
+            )
+        if out and Folder(out).metrics.exists():
+            log.info("This run had already finished.")
+            return (Folder(out), read_json(Folder(out).metrics)) if _is_first() else None
+        kb.prepare()
+        compile_seconds = time.perf_counter() - start
+        dataset = dataset_of(options, kb, earlier)
+        record = _agreed(earlier or make_record(options, kb, dataset))
+        if not earlier:
+            options = record.options
+        if dataset.fingerprint() != record.data_fingerprint:
+            raise InputError("the ranks of this run have different data")
+        bridge, recipe = _make_bridge(record, kb, dataset, device)
+        _announce(record, kb, dataset)
+
+        folder = _agreed((Folder(out) if out else Folder.new(Path(options.kb).stem)) if _is_first() else None)
+        if _is_first():
+            held.enter_context(folder.claimed(resume))
+            if not earlier:
+                folder.begin(record, kb)
+        with Journal(folder, options.tensorboard) as journal:
+            history = _fit(bridge, recipe, dataset, options, folder, journal if _is_first() else None)
+        if not _is_first():
+            return None
+        return folder, _finish(bridge, record, dataset, folder, history, compile_seconds)
+
+
+def _earlier_record(out: Path | None, resume: bool) -> Record | None:
+    if out is None:
+        if resume:
+            raise InputError("--resume needs --out, the folder of the run")
+        return None
+    folder = Folder(out)
+    folder.require_writable(resume)
+    return folder.read_record() if resume and folder.record.exists() else None
+
+
+@contextmanager
+def _joined(device: str) -> Iterator[str]:
+    """Under torchrun, join the other ranks. Yields this rank's device."""
+    distributed = int(os.environ.get("WORLD_SIZE", 1)) > 1
+    if distributed and device == "cuda":
+        device = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
+    on_gpu = usable_device(device).type == "cuda"
+    if distributed:
+        if on_gpu:
+            torch.cuda.set_device(device)
+        dist.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo")
+    try:
+        yield device
+    finally:
+        if distributed:
+            dist.destroy_process_group()
+
+
+def _is_first() -> bool:
+    return not dist.is_initialized() or dist.get_rank() == 0
+
+
+def _agreed(mine: Any) -> Any:
+    with ranks.working(together=True):
+        return ranks.agreed(mine)
+
+
+def _make_bridge(
+    record: Record, kb: KnowledgeBase, dataset: Dataset, device: str
+) -> tuple[SimpleBridge, Recipe]:
+    options, train = record.options, dataset.train
+    recipe = Recipe.suited_to(len(train), int(train.lengths.max()), options.epochs, options.batch_size)
+    inputs = train.index[train.index >= 0]
+    sample = train.pool[
+        np.random.default_rng(options.seed).choice(inputs, min(len(inputs), 512), replace=False)
+    ]
+    torch.manual_seed(options.seed)
+    models = {
+        group: recipe.wrap(
+            network,
+            multi_label=group == ATTRIBUTES,
+            augment=bool(options.augment),
+            optimizer=str(options.optimizer),
+            learning_rate=options.learning_rate,
+            fits_a_step=(options.top_k or 1) if options.method == "verification" else 1,
+            device=device,
+            bfloat16=options.precision == "auto",
+        )
+        for group, network in make_networks(record, kb, sample).items()
+    }
+    method = str(options.method)
+    return make_bridge(method, ABLModel(models), kb, top_k=options.top_k, budget=options.budget), recipe
+
+
+def _announce(record: Record, kb: KnowledgeBase, dataset: Dataset) -> None:
+    options = record.options
+    log.info(
+        f"Training {options.model} by the method {options.method} on {len(dataset.train):,} examples "
+        f"({len(dataset.test):,} held out): {options.epochs:g} epochs, {options.batch_size} examples a step."
+    )
+
+
+def _fit(
+    bridge: SimpleBridge,
+    recipe: Recipe,
+    dataset: Dataset,
+    options: Options,
+    folder: Folder,
+    journal: Journal | None,
+) -> list[dict[str, Any]]:
+    kb = bridge.reasoner.kb
+    watched = (dataset.val or dataset.test)[: max(1, WATCHED_INPUTS // recipe.most_inputs)]
+    return bridge.train(
+        dataset.train.as_list_data(kb),
+        val_data=watched.as_list_data(kb) if watched else None,
+        loops=recipe.epochs,
+        segment_size=recipe.batch_size,
+        use_supervised_data=options.labeled_ratio > 0,
+        eval_interval=math.ceil(recipe.epochs / CURVE_POINTS) if watched else None,
+        labeled_ratio=options.labeled_ratio,
+        shuffle=True,
+        seed=options.seed,
+        callback=journal,
+        checkpoint=folder.checkpoint,
+        checkpoint_seconds=options.checkpoint_seconds,
+        resume=True,
+    )
+
+
+def _finish(
+    bridge: SimpleBridge,
+    record: Record,
+    dataset: Dataset,
+    folder: Folder,
+    history: list[dict[str, Any]],
+    compile_seconds: float,
+) -> dict[str, Any]:
+    kb = bridge.reasoner.kb
+    networks = {group: network.model.state_dict() for group, network in bridge.model.networks.items()}
+    priors = {name: list(prior.values()) for name, prior in kb.priors.items()}
+    write_state(folder.weights, "weights file", {"networks": networks, "priors": priors})
+    metrics = {
+        "test": bridge.test(dataset.test.as_list_data(kb)) if dataset.test else {},
+        **({"val": bridge.test(dataset.val.as_list_data(kb))} if dataset.val else {}),
+        "train_seconds": compile_seconds + bridge.seconds,
+        "compile_seconds": compile_seconds,
+        "engine": kb.engine,
+        "method": record.options.method,
+        "examples": {name: len(getattr(dataset, name)) for name in ("train", "val", "test")},
+        "skipped": {reason: sum(epoch[reason] for epoch in history) for reason in ("impossible", "budget")},
+        "priors": history[-1].get("priors", {}),
+        "events": bridge.events,
+    }
+    write_json(folder.metrics, metrics)
+    folder.checkpoint.unlink(missing_ok=True)
+    return metrics
