@@ -30,12 +30,12 @@ class Workload:
 WORKLOADS = {
     "2,000 items ON": Workload(2000),
     "5,000 BY 50 contexts, all speakers different": Workload(5000, 5, 50, constraint="different"),
-    "4,000 with DTW, BY 10 contexts": Workload(4000, contexts=10, dim=39, frames=10),
+    "4,000 with DTW, BY 10 contexts, dimension 39": Workload(4000, contexts=10, dim=39, frames=10),
     "1,000 with DTW, ON, dimension 768": Workload(1000, dim=768, frames=10),
     "10,000 with DTW, small cells, dimension 768": Workload(
         10_000, 5, 50, dim=768, frames=10, speaker_is="by"
     ),
-    "3,000 with DTW, ACROSS, subsampled": Workload(
+    "3,000 with DTW, ACROSS, subsampled, dimension 39": Workload(
         3000, contexts=5, speakers=10, dim=39, frames=10, speaker_is="across", subsample=True
     ),
     "1,000 with DTW, symmetric KL": Workload(1000, contexts=4, frames=10, distance="kl_symmetric"),

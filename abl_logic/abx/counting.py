@@ -7,7 +7,9 @@ Errors are counted in halves, so that a tie is 1 and all sums are exact.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+from numba.extending import register_jitable
+
+from abl_logic.jit import jit
 
 
 class Rows(NamedTuple):
@@ -35,7 +37,7 @@ class Tally(NamedTuple):
     influence: np.ndarray
 
 
-@njit(cache=True, nogil=True)
+@jit
 def count_by_rank(
     distances: np.ndarray, bounds: np.ndarray, rows: Rows, group_bounds: np.ndarray, tally: Tally
 ) -> None:
@@ -82,7 +84,7 @@ def count_by_rank(
                 tally.influence[rows.a_first[row] + order[k]] += share
 
 
-@njit(cache=True)
+@jit
 def _sort(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
     """The values that are not NaN, ascending and padded with infinity; their indices; and their number.
 
@@ -112,7 +114,7 @@ def _sort(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
     return ranked, order, count
 
 
-@njit(cache=True)
+@jit
 def _ranks(ranked: np.ndarray, count: int, values: np.ndarray) -> np.ndarray:
     """How many of `ranked` lie below each value. All the binary searches advance together, to overlap."""
     ranks, step = np.zeros(len(values), np.int64), 1
@@ -125,7 +127,7 @@ def _ranks(ranked: np.ndarray, count: int, values: np.ndarray) -> np.ndarray:
     return ranks
 
 
-@njit(cache=True, nogil=True)
+@jit
 def count_under_masks(
     distances: np.ndarray,
     bounds: np.ndarray,
@@ -176,7 +178,7 @@ def count_under_masks(
         run = run_stop
 
 
-@njit(cache=True, fastmath={"reassoc"})
+@register_jitable(fastmath={"reassoc"})
 def _share_of_a(to_a: float, line: np.ndarray, mask: np.ndarray, weights: np.ndarray, centre: float) -> float:
     share = 0.0
     for b in range(len(line)):

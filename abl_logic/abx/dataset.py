@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, Self
 
@@ -69,8 +70,8 @@ class Dataset:
     ) -> Self:
         """From an `.item` file, and files under `root` that hold `frequency` frames a second."""
         labels, cuts = read_items(Path(item), frequency, file_col, onset_col, offset_col)
-        lengths = np.array([cut.stop - cut.start for cut in sorted(chain(*cuts.values()))])
-        bounds, frames = offsets(lengths), None
+        lengths = np.array([cut.stop - cut.start for cut in sorted(chain(*cuts.values()), key=itemgetter(0))])
+        bounds, frames = offsets(lengths).tolist(), None
         for name, path in find_feature_files(Path(root), extension, cuts).items():
             recording = _numbers(feature_maker(path), str(path))
             recording = recording[:, None] if recording.ndim == 1 else recording

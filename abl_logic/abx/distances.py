@@ -3,9 +3,10 @@
 import math
 
 import numpy as np
-from numba import njit
+from numba.extending import register_jitable
 
 from abl_logic.errors import InputError
+from abl_logic.jit import jit
 
 from .arrays import offsets, runs
 from .dataset import Dataset
@@ -83,7 +84,7 @@ def _directions(frames: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return out
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@jit
 def _normalise(frames: np.ndarray) -> None:
     for i in range(len(frames)):
         frame = frames[i]
@@ -100,7 +101,7 @@ def _normalise(frames: np.ndarray) -> None:
             frame[k] *= scale
 
 
-@njit(cache=True, fastmath=True)
+@register_jitable(fastmath=True)
 def _largest(frame: np.ndarray) -> float:
     largest = abs(frame[0])
     for k in range(len(frame)):
@@ -108,7 +109,7 @@ def _largest(frame: np.ndarray) -> float:
     return largest
 
 
-@njit(cache=True, fastmath=True)
+@register_jitable(fastmath=True)
 def _norm(frame: np.ndarray) -> float:
     total = 0.0
     for k in range(len(frame)):

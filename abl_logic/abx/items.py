@@ -39,12 +39,13 @@ def read_items(
     # Binary floats would move the boundaries that fall exactly on the middle of a frame.
     with localcontext(prec=80):
         for item, (line, row) in enumerate(rows.items()):
-            where = f"{path}, line {line}"
-            onset = _decimal(row[onset_at], f"{where}: {onset_col}")
-            offset = _decimal(row[offset_at], f"{where}: {offset_col}")
-            start, stop = math.ceil(onset * rate - _HALF), math.floor(offset * rate - _HALF) + 1
-            if stop <= start:
-                raise InputError(f"{where}: no frame lies between {onset} s and {offset} s at {rate} Hz")
+            try:
+                onset, offset = _decimal(row[onset_at], onset_col), _decimal(row[offset_at], offset_col)
+                start, stop = math.ceil(onset * rate - _HALF), math.floor(offset * rate - _HALF) + 1
+                if stop <= start:
+                    raise InputError(f"no frame lies between {onset} s and {offset} s at {rate} Hz")
+            except InputError as error:
+                raise InputError(f"{path}, line {line}: {error}") from None
             cuts[row[file_at]].append(Cut(item, line, start, stop))
     columns = map(pl.Series, header, zip(*rows.values(), strict=True))
     return pl.DataFrame([column if column.name == file_col else _typed(column) for column in columns]), cuts
@@ -81,7 +82,9 @@ def _decimal(text: str, what: str) -> Decimal:
 
 
 def _typed(column: pl.Series) -> pl.Series:
-    """The column as numbers, unless that would lose or merge values (such as 01 and 1)."""
+    """The column as numbers, unless that would lose or merge values, or it holds codes such as 007."""
+    if column.str.contains(r"^0\d").any():
+        return column
     for dtype in (pl.Int64, pl.Float64):
         numbers = column.cast(dtype, strict=False)
         if not numbers.has_nulls() and numbers.is_finite().all() and numbers.n_unique() == column.n_unique():

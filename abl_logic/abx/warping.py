@@ -4,7 +4,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+from numba.extending import register_jitable
+
+from abl_logic.jit import jit
 
 from .tiles import LANES, ROWS, divergence_tile, dot_tile, square_tile
 
@@ -28,7 +30,7 @@ class Items(NamedTuple):
     by_length: np.ndarray  # Each site's items, shortest first.
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@jit
 def fill_rows(
     items: Items,
     kind: int,
@@ -89,7 +91,7 @@ def fill_rows(
                         row, frame = row + 1, 0
 
 
-@njit(cache=True)
+@jit
 def _pack(items: Items, targets: np.ndarray, packed: np.ndarray, columns: np.ndarray) -> int:
     """Lay the targets' frames side by side, note the column of each frame and lane, and count the tiles."""
     frames, width = items.frames, 0
@@ -105,7 +107,7 @@ def _pack(items: Items, targets: np.ndarray, packed: np.ndarray, columns: np.nda
     return (width + LANES - 1) // LANES
 
 
-@njit(cache=True, error_model="numpy", fastmath={"contract"})
+@register_jitable(error_model="numpy", fastmath={"contract"})
 def _finish_costs(sums: np.ndarray, count: int, kind: int) -> None:
     """Turn the tiles' sums into distances between frames."""
     real = sums.dtype.type
@@ -125,7 +127,7 @@ def _finish_costs(sums: np.ndarray, count: int, kind: int) -> None:
             sums[i] = sums[i] * real(0.5) if kind == KL else min(sums[i], one)
 
 
-@njit(cache=True, error_model="numpy")
+@jit
 def _extend_paths(
     paths: np.ndarray, frame: int, costs: np.ndarray, i: int, columns: np.ndarray, size: int
 ) -> int:
