@@ -1,4 +1,4 @@
-"""The `abl-logic` command. Each subcommand is the `command` of its module, which imports heavy things late."""
+"""The `abl-logic` command. Each subcommand is the `command` of a module that imports heavy things late."""
 
 import importlib
 import logging

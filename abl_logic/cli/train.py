@@ -38,7 +38,7 @@ def option(flag: str, **settings: Any) -> Any:
 @option("--batch-size", type=COUNT, help="Examples a step, over all ranks.  [default: suited to the data]")
 @option("--optimizer", type=click.Choice(["muon", "adamw"]), help="[default: muon; adamw for your own model]")
 @option("--learning-rate", type=POSITIVE, help="At its peak.  [default: 0.01 for muon, 0.001 for adamw]")
-@option("--augment/--no-augment", help="Distort images slightly.  [default: from 4 epochs and 16 pixels]")
+@option("--augment/--no-augment", help="Distort images slightly.  [default: from 4 epochs]")
 @option(
     "--precision", type=click.Choice(["auto", "float32"]), help="auto trains in bfloat16 where it is fast."
 )
@@ -81,7 +81,7 @@ def summary(metrics: dict[str, Any]) -> list[str]:
         lines.append(f"On {metrics['examples']['test']:,} held-out examples: {scores}.")
     if any((skipped := metrics["skipped"]).values()):
         lines.append(
-            f"Skipped, over all epochs: {skipped['impossible']:,} impossible, {skipped['budget']:,} over budget."
+            f"Skipped in all: {skipped['impossible']:,} impossible, {skipped['budget']:,} over budget."
         )
     for name, prior in metrics["priors"].items():
         likeliest = sorted(prior.items(), key=lambda item: -item[1])[:5]

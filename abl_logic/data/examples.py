@@ -10,6 +10,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..knowledge import KnowledgeBase
+from ..knowledge.space import ExampleError
 from .cells import LabelReader, groups_by_input
 from .inputs import Inputs
 from .labels import groups_of, label_column
@@ -33,7 +34,7 @@ Labels = dict[str, np.ndarray]  # Column indices [examples, rows] by group, -1 w
 
 @dataclass(frozen=True)
 class Examples:
-    """Example i has the inputs `pool[index[i]]`, padded with -1. It is `numbers[i]` in its source's `unit`."""
+    """Example i has the inputs `pool[index[i]]`, padded with -1. Its name is `unit` and `numbers[i]`."""
 
     pool: Pool
     index: np.ndarray
@@ -114,6 +115,18 @@ def check_lengths(kb: KnowledgeBase, lengths: np.ndarray, where: Callable[[int],
         takes = " or ".join(map(str, kb.lengths)) or "one or more"
         example = int(wrong.argmax())
         raise InputError(f"{where(example)}: {lengths[example]} inputs, but the knowledge base takes {takes}")
+
+
+def check_observations(kb: KnowledgeBase, examples: Examples, where: Callable[[int], str]) -> None:
+    """Meet an undeclared fact or a malformed result now, where its place in the source is known."""
+    lengths = examples.lengths
+    for length in np.unique(lengths).tolist():
+        members = np.flatnonzero(lengths == length)
+        data = examples[members].as_list_data(kb)
+        try:
+            kb.query(length, data.Y, data.facts)
+        except ExampleError as error:
+            raise InputError(f"{where(members[error.row])}: {error.message}") from error
 
 
 def blank_labels(kb: KnowledgeBase, examples: int, lengths: Sequence[int]) -> Labels:

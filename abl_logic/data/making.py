@@ -99,7 +99,7 @@ class Maker:
             c: Deck(members[codes[members] == c], self.random) for c in np.unique(codes[members]).tolist()
         }
         index = np.full((count * len(kb.lengths), max(kb.lengths)), -1)
-        labels, results = blank_labels(kb, len(index), kb.lengths), []
+        labels, results = blank_labels(kb, len(index), kb.lengths), list[Any]()
         for length, kinds in self.kinds.items():
             inputs = np.stack([by_kind[kind].deal(count) for kind in kinds], 1)
             if not self._accepts_all(self._labels_of(inputs), length):
@@ -199,7 +199,7 @@ def score_shapes(kb: KnowledgeBase, length: int) -> dict[str, tuple[int, ...]]:
     }
 
 
-def likeliest_unknowns(kb: KnowledgeBase) -> dict[str, Any]:
+def likeliest_unknowns(kb: KnowledgeBase) -> dict[Any, Any]:
     return {name: max(prior, key=prior.__getitem__) for name, prior in kb.priors.items()}
 
 

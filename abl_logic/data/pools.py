@@ -1,6 +1,7 @@
 """Where inputs are kept: an array in memory, or image files that are read a batch at a time."""
 
 import logging
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -86,7 +87,7 @@ def image_pool(
     """Every image in `shape`; by default their most common size, or a square of `size`."""
     files = ImageFiles(paths, shape or _common_shape(paths, size))
     if stream is None:
-        stream = np.prod(files.shape) > MEMORY_SHARE * psutil.virtual_memory().available
+        stream = math.prod(files.shape) > MEMORY_SHARE * psutil.virtual_memory().available
     if stream:
         log.info("Streaming %s images from disk.", f"{len(paths):,}")
     return Pool(files if stream else files[np.arange(len(paths))], paths)

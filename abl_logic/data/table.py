@@ -14,7 +14,7 @@ import numpy as np
 from ..errors import InputError
 from ..knowledge import KnowledgeBase
 from .cells import parse_facts, parse_value, revived
-from .examples import Examples, check_lengths, column, read_labels, read_splits
+from .examples import Examples, check_lengths, check_observations, column, read_labels, read_splits
 from .pools import Pool
 
 _KNOWN = re.compile(r"(input|label)_?(\d+)|(result|fact|split)s?")
@@ -88,7 +88,7 @@ def read_table(
     check_lengths(kb, lengths, table.where)
     if needs_results and kb.has_result and "result" not in table.columns:
         raise InputError(f"{path} has no column named result")
-    results = _read_results(table, table.columns.get("result", blank))
+    results = _read_results(table, table.columns.get("result", blank) if needs_results else blank)
     labels = facts = splits = None
     if numbers := table.numbered("label_"):
         width = max(index.shape[1], max(numbers) + 1)
@@ -100,7 +100,9 @@ def read_table(
         facts = np.fromiter(map(parse_facts, table.columns["facts"]), object)
     if any(table.columns.get("split", ())):
         splits = read_splits(table.columns["split"], table.where)
-    return Examples(make_pool(files), index, results, table.rows, "row", labels, facts), splits
+    examples = Examples(make_pool(files), index, results, table.rows, "row", labels, facts)
+    check_observations(kb, examples, table.where)
+    return examples, splits
 
 
 def _read_inputs(table: Table) -> tuple[list[str], np.ndarray]:

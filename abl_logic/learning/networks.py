@@ -21,12 +21,12 @@ def has_fast_bfloat16(device: torch.device) -> bool:
 
 
 class ImageLayers(nn.Sequential):
-    """Layers that run channels-last, and train in bfloat16 once a recipe sets `bfloat16`."""
+    """Layers that run channels-last, and train in bfloat16 once a recipe sets `autocast`."""
 
-    bfloat16 = False
+    autocast = False
 
     def forward(self, images: Tensor) -> Tensor:
-        with torch.autocast(images.device.type, torch.bfloat16, enabled=self.bfloat16 and self.training):
+        with torch.autocast(images.device.type, torch.bfloat16, enabled=self.autocast and self.training):
             features = super().forward(images.to(memory_format=torch.channels_last))
         return features.float()
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import count
 
 import torch
 from torch import Tensor, nn
@@ -33,7 +34,12 @@ class Recipe:
         inputs = examples * most_inputs
         epochs = epochs or min(40, max(1, round(120_000 / inputs)))
         inputs_a_step = 64 if inputs < 10_000 else 128 if inputs < 500_000 else 256
-        batch_size = batch_size or max(1, round(inputs_a_step / most_inputs))
+        if batch_size is None:
+            least = max(1, round(inputs_a_step / most_inputs))
+            # A nearly empty last batch would jolt both the weights and batch norm's statistics.
+            batch_size = next(
+                size for size in count(least) if not 0 < examples % size < min(size / 2, examples)
+            )
         width = 16 if epochs * inputs < LONG_RUN else 32
         return cls(examples, most_inputs, epochs, min(batch_size, examples), width)
 
@@ -55,7 +61,7 @@ class Recipe:
         bfloat16 = bfloat16 and has_fast_bfloat16(torch.device(device))
         for layers in network.modules():
             if isinstance(layers, ImageLayers):
-                layers.bfloat16 = bfloat16
+                layers.autocast = bfloat16
         steps = math.ceil(self.epochs * math.ceil(self.examples / self.batch_size)) * fits_a_step
         rate = learning_rate or LEARNING_RATES[optimizer]
         if optimizer == "muon":

@@ -87,7 +87,7 @@ class Folder:
             raise InputError(f"{self.path} is not a run's folder: it has no {self.record.name}")
         fields = read_json(self.record)
         try:
-            return Record(**fields | {"options": Options(**fields["options"])})
+            return Record(Options(**fields.pop("options")), **fields)
         except (KeyError, TypeError) as error:
             raise InputError(f"{self.record} is damaged: {error}") from error
 

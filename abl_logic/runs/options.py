@@ -41,7 +41,7 @@ class Options:
         for name in sorted(given.keys() - CHANGEABLE):
             if given[name] != getattr(self, name):
                 raise InputError(
-                    f"this run began with {name.replace('_', '-')} {getattr(self, name)}, and cannot be resumed "
-                    f"with {given[name]}: leave the option out, or start a new run"
+                    f"this run began with {name.replace('_', '-')} {getattr(self, name)}, and cannot be "
+                    f"resumed with {given[name]}: leave the option out, or start a new run"
                 )
         return replace(self, **given)

@@ -40,7 +40,7 @@ def make_record(options: Options, kb: KnowledgeBase, dataset: Dataset) -> Record
     side = min(pool.shape[1:]) if len(pool.shape) == 3 else 0
     model = options.model or ("cnn" if side >= 4 else "mlp")
     optimizer = options.optimizer or ("muon" if model in BUILT_IN else "adamw")
-    worth_augmenting = pool.holds_images and side >= 16 and recipe.epochs >= AUGMENT_FROM_EPOCHS
+    worth_augmenting = pool.holds_images and side >= 8 and recipe.epochs >= AUGMENT_FROM_EPOCHS
     chosen = replace(
         options,
         data=options.data if options.data in BUILT_IN_DATA else str(Path(options.data).resolve()),
@@ -95,7 +95,8 @@ def output_counts(kb: KnowledgeBase) -> dict[str, int]:
 
 def make_networks(record: Record, kb: KnowledgeBase, sample: Tensor) -> dict[str, nn.Module]:
     """A network for each concept and one for the attributes, each tried on `sample`."""
-    name, shape, networks = str(record.options.model), tuple(record.input_shape), {}
+    name, shape = str(record.options.model), tuple(record.input_shape)
+    networks: dict[str, nn.Module] = {}
     for group, outputs in output_counts(kb).items():
         if name in BUILT_IN:
             networks[group] = BUILT_IN[name](shape, outputs, record.width)

@@ -37,7 +37,7 @@ class Example(NamedTuple):
 
 
 class Run:
-    """`Run("runs/addition-1").predict([["3.png", "4.png"]])`. `data` says where the run's data has moved to."""
+    """`Run("runs/addition-1").predict([["3.png", "4.png"]])`. `data` is where its data has moved to."""
 
     def __init__(self, folder: str | Path, *, device: str = "cpu", data: str | Path | None = None) -> None:
         self.folder, self._device = Folder(folder), str(usable_device(device))
@@ -80,7 +80,7 @@ class Run:
     def predict(
         self, inputs: Any, *, correct: bool = False, facts: Sequence[Sequence[str]] | None = None
     ) -> list[Prediction]:
-        """Labels and a result for each example; with `correct`, the likeliest labels that the constraints accept.
+        """Labels and a result for each example. `correct` gives the likeliest that the constraints accept.
 
         `inputs` is the path of a table or an .npz, a list of image paths for each example, or an array
         [examples, inputs, ...] of the kind that the run trained on.

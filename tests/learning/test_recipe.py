@@ -1,0 +1,33 @@
+import math
+
+import pytest
+import torch
+
+from abl_logic.learning.muon import orthogonalise
+from abl_logic.learning.networks import cnn, mlp
+from abl_logic.learning.recipe import Recipe
+
+
+@pytest.mark.parametrize("width", [16, 32])
+@pytest.mark.parametrize("shape", [(1, 4, 4), (1, 8, 8), (3, 15, 17), (1, 28, 28), (1, 5, 90), (3, 96, 72)])
+def test_networks_fit_any_image_and_start_undecided(shape, width):
+    for factory in cnn, mlp:
+        assert torch.equal(factory(shape, 7, width)(torch.rand(1, *shape)), torch.zeros(1, 7))
+
+
+@pytest.mark.parametrize("shape", [(8, 40), (40, 8)])
+def test_orthogonalising_evens_out_singular_values_and_keeps_the_vectors(shape):
+    left, _, right = torch.linalg.svd(torch.randn(shape, generator=torch.manual_seed(0)), full_matrices=False)
+    core = left.T @ orthogonalise(left @ torch.linspace(1, 10, 8).diag() @ right) @ right.T
+    assert torch.allclose(core, core.diag().diag(), atol=1e-4)
+    assert 0.6 < core.diag().min() < core.diag().max() < 1.3
+
+
+@pytest.mark.parametrize("most_inputs", [2, 200])
+@pytest.mark.parametrize("examples", [1_000, 30_000, 1_000_000])
+def test_the_defaults_take_enough_steps_and_no_needless_passes(examples, most_inputs):
+    recipe = Recipe.suited_to(examples, most_inputs)
+    assert recipe.epochs * math.ceil(examples / recipe.batch_size) >= 500
+    assert recipe.epochs == 1 or recipe.epochs * examples * most_inputs < 200_000
+    assert 64 <= recipe.batch_size * most_inputs <= 300
+    assert (examples % recipe.batch_size or recipe.batch_size) >= recipe.batch_size / 2
