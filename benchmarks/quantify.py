@@ -61,13 +61,14 @@ def make_task(raw, y, seed):
     return {"X": X, "y": y, "train": train, "bags": bags, "projection": projection, "seed": seed}
 
 
-def run_quapy(name, task, reuse):
+def run_quapy(name, task, options):
     python = peer_python("quapy", "quapy==0.2.3", "torch")
-    path = ROOT / ".peers" / "quapy" / f"{name}-{task['seed']}.npz"
-    if not (reuse and path.with_suffix(".json").exists()):
+    path = ROOT / ".peers" / "quapy" / f"{name}-{task['seed']}{'-full' * options.full}.npz"
+    if not (options.reuse and path.with_suffix(".json").exists()):
         save_task(path, **task)
         quiet = {**os.environ, "OMP_NUM_THREADS": "1", "TQDM_DISABLE": "1", "PYTHONWARNINGS": "ignore"}
-        subprocess.run([python, "-m", "benchmarks.quantify_quapy", path], check=True, cwd=ROOT, env=quiet)
+        command = [python, "-m", "benchmarks.quantify_quapy", path, *["--full"] * options.full]
+        subprocess.run(command, check=True, cwd=ROOT, env=quiet)
     result = json.loads(path.with_suffix(".json").read_text())
     return np.array(result["estimates"]), result["seconds"]
 
@@ -80,14 +81,14 @@ def run_ours(quantifier, task):
     return np.array([quantifier.predict(X[bag]) for bag in task["bags"]]), seconds
 
 
-def compare(name, raw, y, seeds, reuse):
+def compare(name, raw, y, options):
     errors, seconds = [], []
-    for seed in range(seeds):
+    for seed in options.seeds:
         task = make_task(raw, y, seed)
         classifier = EmbeddingLogistic(task["projection"])
         runs = [
             run_ours(QuaNet(classifier, random_state=seed), task),
-            run_quapy(name, task, reuse),
+            run_quapy(name, task, options),
             run_ours(EMQ(classifier), task),
             run_ours(EMQ(classifier, recalibrate=True, random_state=seed), task),
         ]
@@ -96,14 +97,22 @@ def compare(name, raw, y, seeds, reuse):
         seconds.append([spent for _, spent in runs[:2]])
     errors, (ours, theirs) = np.array(errors), np.mean(seconds, axis=0).tolist()
     cells = [f"{column.mean():.4f} ± {column.std():.4f}" for column in errors.T]
-    return name, *cells, f"{(errors[:, 0] <= errors[:, 1]).sum()} of {seeds}", ours, theirs, theirs / ours
+    return (
+        name,
+        *cells,
+        f"{(errors[:, 0] <= errors[:, 1]).sum()} of {len(errors)}",
+        ours,
+        theirs,
+        theirs / ours,
+    )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--spambase", type=Path, help="UCI Spambase: spambase.data, or .data.gz")
     parser.add_argument("--polarity", type=Path, help="a folder with rt-polarity.neg.gz and .pos.gz")
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
+    parser.add_argument("--full", action="store_true", help="let QuaPy train for as long as its defaults say")
     parser.add_argument("--reuse", action="store_true", help="keep QuaPy's results from an earlier run")
     options = parser.parse_args()
     sets = {"synthetic": synthetic()}
@@ -117,7 +126,7 @@ def main():
     with threadpool_limits(1):
         print_table(
             ["Data", *methods, "Seeds won", "Fit, s", "QuaPy's fit, s", "Times as fast"],
-            (compare(name, *data, options.seeds, options.reuse) for name, data in sets.items()),
+            (compare(name, *data, options) for name, data in sets.items()),
         )
 
 

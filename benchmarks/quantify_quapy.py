@@ -11,8 +11,8 @@ import scipy.sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
 
-# QuaPy's defaults, except that it stops sooner: they are 100 epochs and a patience of 10.
-MAX_EPOCHS, PATIENCE = 12, 4
+# Unless asked for its defaults (100 and 10), QuaPy stops sooner. Its n_epochs=13 runs 12 epochs.
+SOONER = {"n_epochs": 13, "patience": 4}
 
 
 class EmbeddingLogistic(ClassifierMixin, BaseEstimator):
@@ -42,7 +42,7 @@ def save_task(path, X, **arrays):
         scipy.sparse.save_npz(path.with_suffix(".sparse.npz"), X)
 
 
-def run_task(path):
+def run_task(path, full):
     import quapy
     import torch
     from quapy.method.meta import QuaNet
@@ -57,10 +57,9 @@ def run_task(path):
         quantifier = QuaNet(
             EmbeddingLogistic(task["projection"]),
             sample_size=bags.shape[1],
-            n_epochs=MAX_EPOCHS + 1,  # it counts from 1 and leaves the last out
-            patience=PATIENCE,
             checkpointdir=folder,
             device="cpu",
+            **({} if full else SOONER),
         )
         start = time.process_time()
         quantifier.fit(X[train], task["y"][train])
@@ -72,5 +71,4 @@ def run_task(path):
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:]:
-        run_task(Path(name))
+    run_task(Path(sys.argv[1]), full="--full" in sys.argv)

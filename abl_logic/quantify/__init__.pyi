@@ -17,3 +17,5 @@ from .measures import se as se
 from .protocols import APP as APP
 from .protocols import UPP as UPP
 from .quanet import QuaNet as QuaNet
+from .symbols import SymbolPrevalence as SymbolPrevalence
+from .symbols import estimate_prevalence as estimate_prevalence
