@@ -17,6 +17,8 @@ from .errors import KnowledgeError as KnowledgeError
 from .errors import SetupError as SetupError
 from .knowledge.asp.kb import AspKB as AspKB
 from .knowledge.base import KnowledgeBase as KnowledgeBase
+from .knowledge.functions.prolog import PrologKB as PrologKB
+from .knowledge.functions.python import KBBase as KBBase
 from .knowledge.load import load_kb as load_kb
 from .learning import ABLModel as ABLModel
 from .learning import BasicNN as BasicNN

@@ -57,7 +57,7 @@ class Diagram(NamedTuple):
         numbered = [child + end for child, end in zip(children, ends, strict=True)]
         return cls.of(order, np.concatenate([*widths, [0]]), np.concatenate(values), np.concatenate(numbered))
 
-    def count(self, given: np.ndarray, counted: int) -> int:
+    def assignments(self, given: np.ndarray, counted: int) -> int:
         """How many assignments to the first `counted` variables extend to a path that agrees with `given`.
 
         In Python, because the answer may have any number of digits.

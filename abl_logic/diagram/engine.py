@@ -100,7 +100,7 @@ class DiagramEngine(Engine):
 
     def count(self, request: Request, counted: int) -> tuple[np.ndarray, ...]:
         distinct, which = np.unique(request.given, axis=0, return_inverse=True)
-        counts = np.array([self.diagram.count(given, counted) for given in distinct], dtype=object)
+        counts = np.array([self.diagram.assignments(given, counted) for given in distinct], dtype=object)
         return status_of(counts[which.ravel()] > 0), counts[which.ravel()]
 
     def holds(self, request: Request) -> tuple[np.ndarray, ...]:

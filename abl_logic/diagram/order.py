@@ -34,7 +34,7 @@ def _bottom_up(plan: Plan) -> Iterator[tuple[str, list[int]]]:
 
 
 def _greedy(plan: Plan) -> list[int]:
-    """Take next the constraint or result that needs the fewest new variables; walk it deepest branch first."""
+    """Take next the constraint or result that needs the fewest new variables, deepest branch first."""
     count = len(plan.sizes)
     support, depth = [1 << variable for variable in range(count)], [0] * count
     for read in plan.reads[count:]:
@@ -88,7 +88,7 @@ def _force(plan: Plan, start: list[int]) -> list[int]:
     members, group_of = np.concatenate(groups), np.repeat(np.arange(len(groups)), sizes)
     # A vertex that everything reads, such as a sign, says little about where its readers belong.
     pull = 1 / np.bincount(members)[members]
-    place = np.empty(len(plan.reads))
+    place: np.ndarray = np.empty(len(plan.reads))
     place[start] = np.arange(count)
     for vertex in range(count, len(place)):
         place[vertex] = np.mean(place[list(plan.reads[vertex])])

@@ -63,7 +63,8 @@ class Plan:
         self.sinks = list(dict.fromkeys(self._vertex_reading(read) for read in sinks if read))
 
     def _sort_rules(self) -> list[Rule]:
-        constraints, disjunctions = [], []
+        constraints: list[Rule] = []
+        disjunctions: list[Rule] = []
         for rule in self.program.rules:
             if rule.weights and min(rule.weights) < 0:
                 raise Unsupported("it has an aggregate with negative weights")

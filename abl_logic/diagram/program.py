@@ -9,7 +9,7 @@ AnswerSet = tuple[tuple[int, ...], frozenset[tuple[int, int]]]
 
 
 class Rule(NamedTuple):
-    """Literals are atoms, negated for `not`. With `weights`, the body holds when its true ones reach `bound`."""
+    """Literals are atoms, negated for `not`. A body with `weights` holds if its true ones reach `bound`."""
 
     choice: bool
     head: Sequence[int]

@@ -64,7 +64,7 @@ def _workspace(diagram: Diagram, batch: Batch) -> _Graph:
 
 @jit
 def _unfold(diagram: Diagram, batch: Batch, row: int, graph: _Graph) -> tuple[int, int]:
-    """Fill `graph` for one example; return how many nodes have a variable to decide, and how many there are."""
+    """Fill `graph` for one example; return the number of nodes that decide a variable, and of all nodes."""
     order, first, value, child = diagram
     weights, given, around = batch.weights[row], batch.given[row], batch.around[row]
     lanes, stamp, scored = batch.allowance[row] + 1, row + 1, len(weights)
@@ -125,9 +125,12 @@ def _unfold(diagram: Diagram, batch: Batch, row: int, graph: _Graph) -> tuple[in
 
 
 @jit
-def _sweep_back(diagram: Diagram, batch: Batch, row: int, graph: _Graph, summing: bool) -> tuple[float, int]:
+def _sweep_back(
+    diagram: Diagram, batch: Batch, row: int, graph: _Graph, summing: np.bool_
+) -> tuple[float, int]:
     """Unfold and score every node; return the root's score and the number of deciding nodes.
 
+    `summing` is no literal, for which Numba would compile a second copy.
     Summing leaves in each edge its share of its node's total; otherwise, how far it falls short of the best.
     """
     deciding, nodes = _unfold(diagram, batch, row, graph)
@@ -242,7 +245,7 @@ def top_paths(diagram: Diagram, batch: Batch, choices: np.ndarray, scores: np.nd
 
 @jit
 def open_values(diagram: Diagram, batch: Batch, possible: np.ndarray, values: np.ndarray) -> None:
-    """Whether any path agrees with the evidence, and the nonzero value that such paths give a free variable."""
+    """Whether any path fits the evidence, and the nonzero value that such paths give a free variable."""
     graph = _workspace(diagram, batch)
     live = np.empty(len(graph.score), np.bool_)
     for row in range(len(possible)):

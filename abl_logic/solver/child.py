@@ -50,7 +50,7 @@ def _main() -> None:
     threading.Thread(target=_serve, args=(requests, replies), daemon=True).start()
     threading.stack_size(0)
     try:
-        pump(incoming, lambda message: message and requests.put(message))
+        pump(incoming, lambda message: requests.put(message) if message else None)
     except BaseException:
         traceback.print_exc()
     sys.stderr.flush()

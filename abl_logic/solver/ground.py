@@ -85,8 +85,8 @@ class Grounding:
             self.program.rules.append(rule)
             if len(self.program.rules) > self._most_rules:
                 raise BudgetError(
-                    f"{self._statements.source.path}: grounding passed the limit of {self._most_rules:,} rules. "
-                    "Does a recursion never end, or does one rule join many inputs at once?"
+                    f"{self._statements.source.path}: grounding passed the limit of {self._most_rules:,} "
+                    "rules. Does a recursion never end, or does one rule join many inputs at once?"
                 )
 
     def _check_sum(self, weights: list[int], owner: str) -> None:

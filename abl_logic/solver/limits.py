@@ -16,8 +16,8 @@ class Limits:
     rules: int = 5_000_000
     """In a ground program."""
     nodes: int = 1 << 22
-    """Made in one attempt to compile, beyond a share for each rule. `engine="compiled"` allows 8 times as many."""
-    labellings: int = 2_000_000
+    """For one attempt to compile, beyond a share for each rule; 8 times as many under `engine="compiled"`."""
+    labellings: int = 1 << 22
     """Listed one by one, to compile by enumeration or for a solver's exact sums."""
     budget: float = 10
     """Seconds an example, for a query that names no budget."""
@@ -25,5 +25,5 @@ class Limits:
     def __post_init__(self) -> None:
         for field in fields(self):
             value = getattr(self, field.name)
-            if not (isinstance(value, int | field.type) and value > 0):  # type: ignore[operator]
+            if not (isinstance(value, int | field.type) and value > 0):
                 raise InputError(f"the limit {field.name} must be a positive number, not {value!r}")

@@ -77,7 +77,7 @@ class Optimiser(Searcher):
         return finished, list(dict.fromkeys(values[: len(self._scored)] for values, _ in answer_sets))
 
     def results(self, task: Task) -> Found:
-        """The (variable, value) pairs of the result that some answer set holds; (0, 0) stands for having one."""
+        """The (variable, value) pairs of the result in any answer set, and (0, 0) if there is one at all."""
         finished, answer_sets = self._list(task, with_results=True)
         return finished, sorted({pair for _, result in answer_sets for pair in (*result, (0, 0))})
 

@@ -46,11 +46,9 @@ class _Guard(ast.Transformer):
             node for part in (statement.body, *conditions) for item in part for node in descendants(item)
         ]
         for node in nodes:
-            if node.ast_type == ASTType.Literal and node.sign == ast.Sign.NoSign:
-                if node.atom.ast_type == ASTType.SymbolicAtom:
-                    self.bound |= _variables(node.atom)
-                elif node.atom.ast_type == ASTType.BodyAggregate:
-                    self.bound |= _variables(node.atom)
+            positive = node.ast_type == ASTType.Literal and node.sign == ast.Sign.NoSign
+            if positive and node.atom.ast_type != ASTType.Comparison:
+                self.bound |= _variables(node.atom)
         equations = [
             (_variables(node.term), _variables(node.guards[0].term))
             for node in nodes

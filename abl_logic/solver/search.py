@@ -17,6 +17,9 @@ from abl_logic.solver.worker import Worker, cores
 
 _REMEMBERED = 1024
 
+Listed = OrderedDict[bytes, DiagramEngine]
+"""The diagrams of recent examples, by what they gave."""
+
 
 class Runner(Protocol):
     def __call__(self, method: str, tasks: Sequence[Task]) -> list[Any]:
@@ -59,11 +62,18 @@ class SearchEngine(Engine):
     """
 
     def __init__(
-        self, run: Runner, sizes: np.ndarray, scored: int, most: int, *, listing: bool = False
+        self,
+        run: Runner,
+        sizes: np.ndarray,
+        scored: int,
+        most: int,
+        *,
+        listing: bool = False,
+        listed: Listed | None = None,
     ) -> None:
         super().__init__(sizes, scored)
         self._run, self._most, self._listing = run, most, listing
-        self._listed: OrderedDict[bytes, DiagramEngine] = OrderedDict()
+        self._listed: Listed = OrderedDict() if listed is None else listed
 
     def best(self, request: Request, k: int) -> tuple[np.ndarray, ...]:
         choices, scores = self.no_choices(len(request), k)
@@ -120,7 +130,7 @@ class SearchEngine(Engine):
         return [Task(given, most, request.budget) for given in request.given.tolist()]
 
     def _costs(self, request: Request) -> list[list[float]]:
-        """How far each slot falls short of its variable's best allowed one; infinite where it is not allowed."""
+        """How far each slot falls short of its variable's best allowed one; infinite if not allowed."""
         sizes, offsets = self.sizes[: self.scored], self.offsets[: self.scored]
         wanted = request.given[:, : self.scored].repeat(sizes, axis=1)
         allowed = (wanted == FREE) | (wanted == np.arange(sizes.sum()) - offsets.repeat(sizes))
@@ -141,7 +151,7 @@ class SearchEngine(Engine):
         return answers
 
     def _diagrams(self, request: Request) -> Iterator[tuple[np.ndarray, Engine]]:
-        """The diagram of each distinct example that can be listed within the budget, and the rows that share it."""
+        """For each distinct example that can be listed within the budget: its rows, and its diagram."""
         sharing: dict[bytes, list[int]] = {}
         for row, given in enumerate(request.given):
             sharing.setdefault(given.tobytes(), []).append(row)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 Found = tuple[bool, list[tuple[int, ...]]]
 """Whether the search finished within its budget, and what it found."""
@@ -13,6 +14,7 @@ class Task:
     given: list[int]  # for each variable a value, or -1 where it is free
     most: int  # solutions wanted
     budget: float  # seconds
+    observed: Any = None  # the result itself, for a language that cannot list its results beforehand
     costs: Sequence[float] = ()  # for each slot of the scored variables: at least 0, infinite if forbidden
     around: Sequence[int] = ()  # a value for each label
     allowance: int = 0  # how many labels may differ from `around`, if that is given

@@ -54,7 +54,7 @@ class Statements:
         return self.source.where(node.location.begin.line)
 
     def error(self, signature: Signature, message: str, about: object = "") -> KnowledgeError:
-        """An error at the statement that defines the predicate; of several, the last that mentions `about`."""
+        """An error at the predicate's definition; of several, the last that mentions `about`."""
         statements = self.heads.get(signature, [])
         likeliest = [each for each in statements if str(about) in str(each)][-1:] or statements
         return KnowledgeError(f"{self.where(likeliest[0]) if likeliest else self.source.path}: {message}")

@@ -150,9 +150,9 @@ class DeclarationReader:
             shown = {name: tuple(sorted(inputs)) for name, inputs in shows.items()}
             declared = replace(declared, shows=declared.shows | {length: shown})
         priors = self._priors(facts)
-        for name, prior in priors.items():
-            if declared.priors.setdefault(name, prior) != prior:
-                raise self._error(UNKNOWN, f"the values and prior of {name} must be the same at every length")
+        for unknown, prior in priors.items():
+            if declared.priors.setdefault(unknown, prior) != prior:
+                raise self._error(UNKNOWN, f"the values and prior of {unknown} must not vary with the length")
         return replace(declared, unknowns=declared.unknowns | {length: tuple(priors)})
 
     def _priors(self, facts: Facts) -> dict[Value, dict[Value, float]]:

@@ -113,7 +113,7 @@ class Instance:
                     continue
                 if externals[atom] != TruthValue.False_ or atom in derived:
                     fault = "also derived by a rule" if atom in derived else "not declared false"
-                    message = f"{symbol} is an external, which is false unless an example sets it, but it is {fault}"
+                    message = f"the external {symbol} is {fault}, but only an example may make it true"
                     raise self._statements.error(signature, message, "#external")
                 self._backend.add_external(atom, TruthValue.Free)
                 self._add_switch(symbol, atom)
@@ -128,8 +128,8 @@ class Instance:
         signature = PARTS if PARTS in self._statements.heads else WHOLE
         parts: dict[Symbol, dict[Symbol, Symbol]] = defaultdict(dict)
         for symbol in atoms[signature]:
-            *key, term = symbol.arguments
-            parts[key[0] if key else clingo.Infimum][term] = symbol
+            key, term = [clingo.Infimum, *symbol.arguments][-2:]
+            parts[key][term] = symbol
         if WHOLE in self._statements.heads:
             parts.setdefault(clingo.Infimum, {})
         try:

@@ -72,9 +72,7 @@ class AspKB(KnowledgeBase):
                 layout, observations, DiagramEngine(diagram, sizes, layout.scored), reason, self.has_result
             )
         if self.requested_engine == "compiled":
-            raise BudgetError(
-                f'{self.name} does not compile for {length} inputs: {reason}. Use engine="auto"'
-            )
+            raise self._not_compiled(length, reason)
         optimiser = partial(self._service().optimiser, self.declarations, length)
         pool = Pool(optimiser, self.name, self.limits, reusable=True)
         engine = SearchEngine(pool, sizes, layout.scored, self.limits.labellings, listing=evidence.weak)

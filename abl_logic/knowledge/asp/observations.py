@@ -56,7 +56,7 @@ class Observations:
 
     @cached_property
     def _table(self) -> tuple[int, np.ndarray] | None:
-        """Where all results are small integers: the least, and each part's code for every integer from there."""
+        """If all results are small integers: the least, and each part's code for every one from there."""
         values, keys = self._evidence.values, self._evidence.keys
         integers: set[Any] = {value for part in values for value in part}
         if not integers or not all(isinstance(value, int) for value in integers):
@@ -76,11 +76,11 @@ class Observations:
         low, table = self._table
         with suppress(ValueError, TypeError, RuntimeError):  # The results do not form an array.
             array = as_array(results)
-            if array.dtype.kind in "iub" and array.shape == (codes.shape if self._parts else codes.shape[:1]):
-                if low <= int(array.min()) and int(array.max()) < low + table.shape[1]:
-                    starts = np.arange(0, table.size, table.shape[1]) - low
-                    codes[:] = table.take(array.reshape(codes.shape).astype(np.int64, copy=False) + starts)
-                    return True
+            fits = array.dtype.kind in "iub" and array.shape == codes.shape[: 2 if self._parts else 1]
+            if fits and low <= int(array.min()) and int(array.max()) < low + table.shape[1]:
+                starts = np.arange(0, table.size, table.shape[1]) - low
+                codes[:] = table.take(array.reshape(codes.shape).astype(np.int64, copy=False) + starts)
+                return True
         return False
 
     def _split(self, row: int, result: Any) -> Iterator[tuple[int, Any]]:

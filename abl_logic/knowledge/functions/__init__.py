@@ -1,0 +1,1 @@
+"""Knowledge bases that compute a result from a labelling: Python and Prolog."""

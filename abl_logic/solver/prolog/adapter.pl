@@ -1,0 +1,134 @@
+% The requests that Python makes. Each gets a JSON list: a fault or false, and then the reply.
+:- module(abl_adapter, [serve/2]).
+:- use_module(lazy).
+:- use_module(load).
+:- use_module(rewrite).
+:- use_module(values).
+:- use_module(watch).
+
+:- dynamic layout/2, found/2.
+
+serve(Request, JSON) :-
+    nb_setval(abl_bound, inf),
+    catch(( once(reply(Request, Reply)), Message = [false|Reply] ), Exception, failure(Exception, Message)),
+    with_output_to(string(JSON), emit(Message)).
+
+failure(Exception, [[File, Line, Text, Labels]]) :-
+    explained(Exception, abl_fault(Place, Text, Labels)),
+    (   Exception = error(_, _), retraced(Labels, Better) -> Better = File:Line
+    ;   Place = _:0, entry(_, _, Goal) -> place(Goal, File:Line)
+    ;   Place = File:Line
+    ).
+
+% A clause's frame is gone during its last call, so to find it, run the labelling again with frames kept.
+retraced(Labels, Place) :-
+    Labels \== [], layout(Inputs, Domains), in_input_order(Inputs, Domains, Ordered),
+    copy_term(Labels, Complete), maplist(fill, Complete, Ordered),
+    entry(Complete, _, Goal), nb_getval(abl_patience, Seconds),
+    setup_call_cleanup(set_prolog_flag(last_call_optimisation, false),
+                       catch(within(Seconds, forall(Goal, true), _), Exception, true),
+                       set_prolog_flag(last_call_optimisation, true)),
+    nonvar(Exception), explained(Exception, abl_fault(Place, _, _)), Place \= _:0.
+
+fill(Label, [_-First|_]) :- ignore(Label = First).
+
+reply(load(File, Text, Constants, Labels, Seconds), Description) :-
+    set_prolog_flag(stack_limit, 268 435 456),
+    set_prolog_flag(encoding, utf8),
+    nb_setval(abl_patience, Seconds),
+    load_kb(File, Text, Constants, Seconds),
+    describe(Labels, Description).
+reply(declare(Variables), []) :-
+    findall(Input, member([Input|_], Variables), Inputs),
+    maplist(domain, Variables, Domains),
+    retractall(layout(_, _)),
+    assertz(layout(Inputs, Domains)).
+reply(probe(Count, Seconds), [Tried, Accepted, Results]) :-
+    layout(Inputs, Domains), in_input_order(Inputs, Domains, Ordered),
+    set_random(seed(0)), get_time(Start), nb_getval(abl_patience, Patience), retractall(found(_, _)),
+    within(Patience,
+           (   between(1, Count, Try),
+               maplist(random_member, Pairs, Ordered), pairs_values(Pairs, Labels),
+               (   plain_result(Labels, Result) -> assertz(found(accepted, Result)) ; assertz(found(rejected, Try)) ),
+               get_time(Now), Now - Start > Seconds
+           ), _),
+    aggregate_all(count, found(_, _), Done), Tried is max(1, Done),
+    aggregate_all(count, found(accepted, _), Accepted),
+    findall(Result, limit(100, found(accepted, Result)), Results).
+reply(results(Columns, Seconds), [Finished, Results]) :-
+    layout(Inputs, Domains), maplist(value, Domains, Columns, Values),
+    in_input_order(Inputs, Values, Labels),
+    within(Seconds, findall(Result, distinct(Result, plain_result(Labels, Result)), Results), Finished),
+    ignore(Results = []).
+reply(table(Most, Seconds), [Finished, '$raw'(Rows), Results]) :-
+    layout(_, Domains), maplist(maplist(free_option), Domains, Options),
+    trie_new(Numbers), Counts = counts(0, 0), retractall(found(_, _)),
+    new_memory_file(Memory), open_memory_file(Memory, write, Out, [encoding(octet)]),
+    within(Seconds,
+           (   solution(Options, 0, any, Columns, Result),
+               (   trie_lookup(Numbers, Result, Number) -> true
+               ;   next(1, Counts, Number), trie_insert(Numbers, Result, Number), assertz(found(Number, Result))
+               ),
+               write(Out, Columns-Number),
+               next(2, Counts, Most)
+           ), InTime),
+    close(Out), memory_file_to_string(Memory, Rows), free_memory_file(Memory),
+    (   InTime == true, arg(2, Counts, Listed), Listed =< Most -> Finished = true ; Finished = false ),
+    findall(Result, retract(found(_, Result)), Results).
+reply(first(Costs, Allowance, Expectation, Most, Seconds), [Finished, Solutions]) :-
+    options(Costs, Options), trie_new(Seen), Counts = counts(1), retractall(found(_, _)),
+    within(Seconds,
+           (   solution(Options, Allowance, Expectation, Columns, _), trie_insert(Seen, Columns),
+               Columns =.. [_|Solution], assertz(found(0, Solution)),
+               next(1, Counts, Most)
+           ), Finished),
+    findall(Solution, retract(found(_, Solution)), Solutions).
+reply(best(Costs, Allowance, Expectation, Most, Seconds), [Finished, Solutions]) :-
+    options(Costs, Options), trie_new(Seen), nb_setval(abl_best, []),
+    within(Seconds,
+           (   solution(Options, Allowance, Expectation, Columns, _), trie_insert(Seen, Columns),
+               keep(Columns, Most), fail
+           ), Finished),
+    nb_getval(abl_best, Best), findall(Solution, ( member(_-Columns, Best), Columns =.. [_|Solution] ), Solutions).
+
+% Branch and bound: once there are enough solutions, the dearest one bounds the search. Ties go to the first.
+keep(Columns, Most) :-
+    b_getval(abl_search, search(_, _, Cost, _)), nb_getval(abl_best, Before),
+    append(Before, [Cost-Columns], All), keysort(All, Sorted), length(Full, Most),
+    (   append(Full, _, Sorted) -> nb_setval(abl_best, Full), last(Full, Bound-_), nb_setval(abl_bound, Bound)
+    ;   nb_setval(abl_best, Sorted)
+    ).
+
+solution(Options, Allowance, Expectation, Columns, Result) :-
+    new_labels(Options, Allowance, Variables, Columns),
+    layout(Inputs, _), in_input_order(Inputs, Variables, Labels), b_setval(abl_labels, Labels),
+    entry(Labels, Result, Goal),
+    expect(Result, Expectation),
+    lazy_call(Goal),
+    settle(Labels, _),
+    bound(Result, Goal),
+    expect(Result, Expectation).
+
+plain_result(Labels, Result) :- b_setval(abl_labels, Labels), entry(Labels, Result, Goal), Goal, bound(Result, Goal).
+
+bound(Result, _) :- ground(Result), !.
+bound(_, Goal) :- place(Goal, Place), fault(Place, "logic_forward left its result unbound"-[]).
+
+% Count one more, and give the count before.
+next(At, Counts, Count) :- arg(At, Counts, Before), After is Before + 1, nb_setarg(At, Counts, After), Count = Before.
+
+domain([_, Name, Places], Domain) :-
+    values(Concept, Values), ( text_of(Concept, Text) -> atom_string(Name, Text) ; Concept == Name ), !,
+    findall(Column-Value, ( nth0(Column, Places, Place), At is Place + 1, arg(At, Values, Value) ), Domain).
+
+options(Costs, Options) :- layout(_, Domains), maplist(options, Domains, Costs, Options).
+
+options(Domain, Costs, Options) :- maplist(option(Domain), Costs, Options).
+
+option(Domain, [Cost, Change, Column], o(Cost, Change, Column, Value)) :- value(Domain, Column, Value).
+
+free_option(Column-Value, o(0, 0, Column, Value)).
+
+value(Domain, Column, Value) :- memberchk(Column-Value, Domain).
+
+in_input_order(Inputs, Items, Ordered) :- pairs_keys_values(Pairs, Inputs, Items), keysort(Pairs, Sorted), pairs_values(Sorted, Ordered).

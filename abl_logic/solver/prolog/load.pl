@@ -1,0 +1,125 @@
+% Loading a knowledge base so that no mistake in it passes, and reading its declarations.
+:- module(abl_load, [load_kb/4, describe/2, entry/3, values/2]).
+:- use_module(rewrite).
+:- use_module(watch).
+
+:- dynamic loading/0, constant/2, replaced/1, complaint/3, entry/3, values/2.
+
+%!  entry(?Labels, ?Result, -Goal) is semidet.
+%!  values(?Concept, -Values:compound) is nondet.
+
+load_kb(File, Text, Constants, Seconds) :-
+    nb_setval(abl_file, File),
+    forall(member([Name, Value], Constants), assertz(constant(Name, Value))),
+    setup_call_cleanup(
+        ( open_string(Text, Stream), set_stream(Stream, file_name(File)), assertz(loading) ),
+        within(Seconds, load_files(kb:File, [stream(Stream)]), Finished),
+        ( retractall(loading), close(Stream) )),
+    forall(complaint(error, Place, Complaint), fault(Place, "~w"-[Complaint])),
+    (   Finished == true -> true ; fault('':0, "loading took over ~w s"-[Seconds]) ),
+    forall(( constant(Name, _), \+ replaced(Name) ),
+           fault('':0, "there is no constant ~q; declare it with a fact such as ~q(1)."-[Name, Name])),
+    forall(( own_file(Source), source_file(Module:Head, Source), written(Module:Head) ), assertz(own(Module:Head))),
+    forall(( own(Module:Head), clause(Module:Head, Body, Clause) ), check_calls(Body, Module, Clause)),
+    (   defined(logic_forward(Labels, Result), Goal) -> true
+    ;   defined(logic_forward(Labels), Goal) -> Result = '$none'
+    ;   fault('':0, "it must define logic_forward(Labels, Result), or logic_forward(Labels) for constraints only"-[])
+    ),
+    assertz(entry(Labels, Result, Goal)).
+
+own_file(File) :-
+    current_prolog_flag(home, Home), module_property(abl_load, file(Ours)), file_directory_name(Ours, Adapter),
+    ( source_file(File) ; source_file_property(_, includes(File, _)) ),
+    \+ sub_atom(File, 0, _, _, Home), \+ file_directory_name(File, Adapter),
+    \+ ( source_file_property(File, module(Module)), module_property(Module, class(library)) ).
+
+written(Module:Head) :- Module \== system, functor(Head, Name, _), \+ sub_atom(Name, 0, _, _, $).
+
+defined(Head, Module:Head) :- ( Module = kb ; true ), own(Module:Head), !.
+
+:- multifile user:message_hook/3, user:term_expansion/2, user:goal_expansion/2.
+
+user:message_hook(Message, Kind, _) :-
+    loading, memberchk(Kind, [error, warning]),
+    (   Message = error(syntax_error(Why), file(File, Line, _, _))
+    ->  Place = File:Line, Problem = error(syntax_error(Why), _)
+    ;   Message = initialization_error(_, Problem, Place) -> true
+    ;   Message = initialization_failure(_, Place) -> Problem = Message
+    ;   source_location(File, Line) -> Place = File:Line, Problem = Message
+    ;   Place = '':0, Problem = Message
+    ),
+    (   Problem = unhandled_exception(Thrown) -> true ; Thrown = Problem ),
+    (   Thrown = abl_fault(Where, Text, _) -> assertz(complaint(error, Where, Text))
+    ;   message_to_string(Problem, Text),
+        (   Kind == warning, functor(Message, Name, _), \+ memberchk(Name, [goal_failed, error, initialization_failure])
+        ->  assertz(complaint(warning, Place, Text))
+        ;   assertz(complaint(error, Place, Text))
+        )
+    ).
+
+user:term_expansion(Fact, Replacement) :-
+    loading, compound(Fact), compound_name_arity(Fact, Name, 1), constant(Name, Value), in_own_module,
+    (   replaced(Name) -> Replacement = [] ; assertz(replaced(Name)), Replacement =.. [Name, Value] ).
+
+user:goal_expansion(Halt, throw(abl_fault(File:Line, "a knowledge base must not call halt", []))) :-
+    loading, ( Halt == halt ; subsumes_term(halt(_), Halt) ), in_own_module, source_location(File, Line).
+
+in_own_module :- prolog_load_context(module, Module), module_property(Module, class(user)).
+
+% A misspelt predicate may lie on a branch that only some labelling takes.
+check_calls(Goal, _, _) :- var(Goal), !.
+check_calls(Module:Goal, _, Clause) :- !, ( atom(Module) -> check_calls(Goal, Module, Clause) ; true ).
+check_calls(_^Goal, Module, Clause) :- !, check_calls(Goal, Module, Clause).
+check_calls(Goal, Module, Clause) :-
+    (   predicate_property(Module:Goal, visible)
+    ->  forall(( predicate_property(Module:Goal, meta_predicate(Kinds)), arg(At, Kinds, Kind), arg(At, Goal, Closure),
+                 called(Kind, Closure, Called) ),
+               check_calls(Called, Module, Clause))
+    ;   made_later(Goal) -> true
+    ;   functor(Goal, Name, Arity), clause_property(Clause, file(File)), clause_property(Clause, line_count(Line))
+    ->  fault(File:Line, "~q/~w is not defined"-[Name, Arity])
+    ;   true
+    ).
+
+called(Kind, Goal, Goal) :- memberchk(Kind, [0, ^]), !.
+called(Extra, Closure, Goal) :-
+    integer(Extra), callable(Closure), Closure \= _:_, Closure \= (_>>_),
+    Closure =.. Start, length(More, Extra), append(Start, More, Whole), Goal =.. Whole.
+
+made_later(Goal) :-
+    functor(Goal, Name, Arity), own(Head), clause(Head, Body), sub_term(Update, Body), compound(Update),
+    Update =.. [Verb, Made], memberchk(Verb, [assert, asserta, assertz, retractall]), callable(Made),
+    ( Made = (Made1 :- _) -> true ; Made1 = Made ), nonvar(Made1), functor(Made1, Name, Arity).
+
+%!  describe(+Labels, -Description) is det.
+%   Labels is a list of values, or `declared` for those of concept/2.
+describe(Given, [Concepts, Lengths, Shows, HasResult, Places, Files, Warnings]) :-
+    (   Given == declared
+    ->  declared(concept(C, V), C-V, "concept(digit, D) :- between(0, 9, D).", Pairs),
+        declared(inputs(N), N, "inputs(2).", Lengths)
+    ;   findall(label-V, member(V, Given), Pairs), declared(inputs(N), N, optional, Lengths)
+    ),
+    declared(shows(I, C), [I, C], optional, Shows),
+    findall([C, Vs], ( distinct(C, member(C-_, Pairs)), findall(V, member(C-V, Pairs), Vs) ), Concepts),
+    forall(member([C, Vs], Concepts), ( Values =.. [values|Vs], assertz(values(C, Values)) )),
+    (   forall(member(_-V, Pairs), atomic(V)) -> rewrite(atomic) ; rewrite(compound) ),
+    (   entry(_, Result, _), Result == '$none' -> HasResult = false ; HasResult = true ),
+    findall([Name, File, Line], ( member(Head, [concept(_, _), inputs(_), shows(_, _)]), functor(Head, Name, _),
+                                  ( defined(Head, Goal) -> place(Goal, File:Line) ; File = '', Line = 0 ) ), Places),
+    findall(File, ( distinct(File, own_file(File)), \+ nb_getval(abl_file, File) ), Files),
+    findall([File, Line, Text], complaint(warning, File:Line, Text), Warnings).
+
+declared(Head, Template, Example, Solutions) :-
+    functor(Head, Name, Arity), nb_getval(abl_patience, Seconds),
+    (   defined(Head, Goal)
+    ->  place(Goal, Place),
+        within(Seconds, findall(Template, limit(100001, distinct(Template, Goal)), Solutions), Finished),
+        (   Finished == true, ground(Solutions), length(Solutions, Count), Count =< 100000 -> true
+        ;   fault(Place, "~w/~w must have at most 100,000 solutions, and leave no variable unbound"-[Name, Arity])
+        )
+    ;   Place = '':0, Solutions = []
+    ),
+    (   Solutions == [], Example \== optional
+    ->  fault(Place, "~w/~w must be declared, as in: ~w"-[Name, Arity, Example])
+    ;   true
+    ).
