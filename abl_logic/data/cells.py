@@ -1,6 +1,7 @@
 """Values, labels and facts as text: in a table's cell, a folder's name or an option."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
@@ -29,7 +30,7 @@ def parse_value(text: str) -> Any:
         return int(exact) if exact.denominator == 1 else exact
     if text.lower() in ("true", "false"):
         return text.lower() == "true"
-    if text.startswith(("[", "(")) and text.endswith(("]", ")")):
+    if re.fullmatch(r"\[.*\]|\(.*,.*\)", text, re.DOTALL):
         items = [parse_value(item) for item in split_terms(text[1:-1], ",")]
         return items if text[0] == "[" else tuple(items)
     if text.startswith("{") and text.endswith("}"):
@@ -43,7 +44,8 @@ def parse_value(text: str) -> Any:
 def format_value(value: Any) -> str:
     """The text that `parse_value` reads back as `value`."""
     if isinstance(value, list | tuple):
-        return ("[{}]" if isinstance(value, list) else "({})").format(", ".join(map(_format_part, value)))
+        parts = ", ".join(map(_format_part, value))
+        return f"[{parts}]" if isinstance(value, list) else f"({parts}{',' * (len(value) < 2)})"
     if isinstance(value, dict):
         return "{" + ", ".join(f"{_format_part(k)}: {_format_part(v)}" for k, v in value.items()) + "}"
     if isinstance(value, bool):
@@ -104,12 +106,13 @@ class LabelReader:
         self._attributes = kb.attributes
         self._by_value = {name: {v: i for i, v in enumerate(values)} for name, values in kb.concepts.items()}
         self._by_text = {
-            name: {format_value(v): i for i, v in enumerate(values)} for name, values in kb.concepts.items()
+            name: {_composed(format_value(v)): i for i, v in enumerate(values)}
+            for name, values in kb.concepts.items()
         }
 
     def read(self, text: str, groups: Sequence[str]) -> dict[str, Any] | None:
         """Column indices by group; None if `text` is no label for an input that shows `groups`."""
-        concepts = [group for group in groups if group != ATTRIBUTES]
+        text, concepts = _composed(text), [group for group in groups if group != ATTRIBUTES]
         parts = [text.strip()] if concepts == list(groups) and len(groups) == 1 else split_terms(text, ",")
         label: dict[str, Any] = {}
         for concept in concepts:
@@ -143,6 +146,11 @@ class LabelReader:
             return self._by_text[concept][text]
         value = parse_value(text)
         return None if isinstance(value, list | dict) or "[" in text else self._by_value[concept].get(value)
+
+
+def _composed(text: str) -> str:
+    """macOS stores the accents in a folder's name as characters of their own."""
+    return unicodedata.normalize("NFC", text)
 
 
 def label_texts(kb: KnowledgeBase, labels: dict[str, np.ndarray], length: int) -> list[str]:

@@ -18,6 +18,7 @@ from .examples import Examples, check_lengths, check_observations, column, read_
 from .pools import Pool
 
 _KNOWN = re.compile(r"(input|label)_?(\d+)|(result|fact|split)s?")
+_TERM = re.compile(r'(?!(nan|inf)$)[a-z]\w*(\(.*\))?|".*"')
 
 
 class Table:
@@ -129,21 +130,20 @@ def _read_inputs(table: Table) -> tuple[list[str], np.ndarray]:
 
 
 def _read_results(table: Table, cells: list[str]) -> np.ndarray:
-    parsed: dict[str, Any] = {text: parse_value(text) for text in set(cells)}
-    among_numbers = any(isinstance(value, Number | list) for value in parsed.values())
-    for example, text in enumerate(cells):
+    parsed: dict[str, Any] = {text: parse_value(text) for text in dict.fromkeys(cells)}
+    numbers = {text for text, value in parsed.items() if isinstance(value, Number | list)}
+    grouped = {text for text in numbers if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text)}
+    whole_numbers = {type(parsed[text]) for text in numbers - grouped} == {int}
+    for text, value in parsed.items():
+        mantissa, _, exponent = text.lower().partition("e")
         # Beside numbers, text can be a constant such as `undefined`. Anything else is a spreadsheet's doing.
-        if (
-            among_numbers
-            and isinstance(parsed[text], str)
-            and not re.fullmatch(r'[a-z]\w*(\(.*\))?|".*"', text)
-        ):
-            raise InputError(
-                f"{table.where(example)}: the result {text!r} is no number: write it plainly, "
-                "as in 1234, -0.5 or 1/3, or leave the cell empty if it is not known"
-            )
-        if isinstance(parsed[text], int) and re.search(r"\d[eE]|^-?[1-9]\d{0,2}\.000$", text):
-            raise InputError(
-                f"{table.where(example)}: the result {text!r} is rounded or ambiguous: write it in full"
-            )
+        if numbers and isinstance(value, str) and not _TERM.fullmatch(text):
+            problem = "is no number: write it as in 1234, -0.5 or 1/3, or leave the cell empty if unknown"
+        elif whole_numbers and text in grouped:
+            problem = f"could have a thousands point: write {text.replace('.', '')} or {text}0"
+        elif type(value) is int and exponent and sum(map(str.isdigit, mantissa)) < len(str(abs(value))):
+            problem = "is rounded: write it in full"
+        else:
+            continue
+        raise InputError(f"{table.where(cells.index(text))}: the result {text!r} {problem}")
     return column([parsed[text] for text in cells])

@@ -110,7 +110,8 @@ def test_a_model_of_ones_own(cli, purses, monkeypatch):
 def test_options_from_a_file_yield_to_the_command_line(cli, tmp_path):
     Path("task").mkdir()
     Path("task/sum.lp").write_text(
-        "#const top = 9. #const n = 3. concept(d, 0..top). inputs(n). result(S) :- S = #sum { V, I : d(I, V) }."
+        "#const top = 9. #const n = 3. "
+        "concept(d, 0..top). inputs(n). result(S) :- S = #sum { V, I : d(I, V) }."
     )
     Path("task/a.toml").write_text(
         'kb = "sum.lp"\nepochs = 0.5\nbatch-size = 7\naugment = true\nseed = 1\n[constants]\ntop = 2\nn = 4\n'

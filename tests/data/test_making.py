@@ -65,7 +65,8 @@ def test_examples_obey_the_knowledge_base(task, engine):
 @pytest.mark.skipif(not shutil.which("swipl"), reason="needs SWI-Prolog")
 def test_examples_from_prolog(tmp_path):
     (tmp_path / "gap.pl").write_text(
-        "concept(digit, D) :- between(0, 9, D).\ninputs(2).\nlogic_forward([A, B], Gap) :- A >= B, Gap is A - B.\n"
+        "concept(digit, D) :- between(0, 9, D).\ninputs(2).\n"
+        "logic_forward([A, B], Gap) :- A >= B, Gap is A - B.\n"
     )
     check(load_kb(tmp_path / "gap.pl"), lambda d: d[0] - d[1] if d[0] >= d[1] else REJECTED)
 

@@ -41,7 +41,7 @@ def load(tmp_path):
         "My purses, March\n\n" + CLEAN.replace("\n", ",,\n,,,,\n"),
         CLEAN.replace(HEADER, "Input 0, Input 1 ,INPUT_2,Result,Label 0,Facts,Split\n"),
         CLEAN.replace("/", "\\").replace(",11,", ", 11.0 ,").replace("train", "Train"),
-        CLEAN.replace("\n", ",note\n"),
+        CLEAN.replace("\n", ",note\n").replace(",21,", ",2.1E+01,"),
     ],
 )
 def test_a_table_as_spreadsheets_save_it(load, saved):
@@ -62,6 +62,9 @@ def test_a_table_as_spreadsheets_save_it(load, saved):
         (",21,", ",#N/A,", "row 3: the result '#N/A' is no number"),
         (",21,", ',"2,1",', "row 3: the result '2,1' is no number"),
         (",21,", ",2.1E+15,", "row 3: the result '2.1E+15' is rounded"),
+        (",21,", ",1.021,", "row 3: the result '1.021' could have a thousands point"),
+        (",21,", ",(21),", "row 3: the result '(21)' is no number"),
+        (",21,", ",nan,", "row 3: the result 'nan' is no number"),
         (",21,", ",2,1,", "row 3: more cells than the header"),
         (",nickel,", ",nickle,", "row 4: the label 'nickle' should be a coin (dime, nickel, penny)"),
         ("label_0", "label_2", "row 2: there is a label_2 but no such input"),
@@ -96,6 +99,7 @@ def test_another_encoding_is_named(load):
         "=A1",
         "f(a,b)",
         (1, "a"),
+        (1,),
         [1, None, [2]],
         {"go": False, 3: 4},
     ],

@@ -1,0 +1,118 @@
+"""Time to learn MNIST addition, beside ABLkit 1.0: python -m benchmarks.headline MNIST_FOLDER PAIRS_FOLDER.
+
+PAIRS_FOLDER holds ABLkit's train_data.txt.gz and test_data.txt.gz. Every run is a new process, and ours
+start with no cached diagram.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from benchmarks.common import ROOT, peer_python, print_table
+
+LENET = "--model benchmarks.headline_lenet:lenet5 --optimizer muon --learning-rate 0.005 --epochs 1.5"
+OURS = {
+    "default network, 0.6 epoch": "--epochs 0.6",
+    "default network, 0.4 epoch": "--epochs 0.4",
+    "LeNet-5": LENET,
+}
+
+
+def measure(python: object, module: str, *arguments: object) -> dict:
+    """The metrics that the module writes, with its wall time and the peak memory of all its processes."""
+    with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w+") as log:
+        out, peak, start = Path(folder, "metrics.json"), 0, time.perf_counter()
+        environment = os.environ | {"PYTHONPATH": str(ROOT), "ABL_LOGIC_CACHE": folder}
+        command = list(map(str, [python, "-m", module, *arguments, out]))
+        process = psutil.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+            with suppress(subprocess.TimeoutExpired, psutil.TimeoutExpired):
+                process.wait(0.1)
+        if not out.exists():
+            sys.exit(Path(log.name).read_text())
+        return json.loads(out.read_text()) | {
+            "wall_seconds": time.perf_counter() - start,
+            "megabytes": peak / 1e6,
+        }
+
+
+def train(*arguments: object) -> dict:
+    return measure(sys.executable, "benchmarks.headline_ours", *arguments)
+
+
+def spread(runs: list[dict], metric: str) -> str:
+    values = [100 * run["test"][metric] for run in runs]
+    return f"{statistics.mean(values):.2f} ({min(values):.2f} to {max(values):.2f})"
+
+
+def mean(runs: list[dict], key: str) -> float:
+    return statistics.mean(run[key] for run in runs)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("mnist", type=Path)
+    parser.add_argument("pairs", type=Path)
+    parser.add_argument("--seeds", type=int, default=5)
+    options = parser.parse_args()
+    mnist, pairs, ablkit = (
+        options.mnist.resolve(),
+        options.pairs.resolve(),
+        peer_python("ablkit", "ablkit==1.0.0"),
+    )
+
+    small = [train("addition") for _ in range(2)][1]  # The first fills Numba's cache.
+    runs: dict[str, list[dict]] = {name: [] for name in ("ABLkit", *OURS)}
+    for seed in range(options.seeds):
+        runs["ABLkit"].append(measure(ablkit, "benchmarks.headline_ablkit", mnist, pairs, seed))
+        for name, flags in OURS.items():
+            runs[name].append(train("addition", "--data", mnist, "--seed", seed, *flags.split()))
+
+    def row(name: str) -> list[object]:
+        these = runs[name]
+        seconds, stuck = mean(these, "train_seconds"), [run["test"]["symbol_accuracy"] < 0.9 for run in these]
+        learned = [run for run, is_stuck in zip(these, stuck, strict=True) if not is_stuck] or these
+        shares = [
+            f"{mean(these, key) / seconds:.1%}" if name in OURS else ""
+            for key in ("compile_seconds", "query_seconds")
+        ]
+        sooner = mean(runs["ABLkit"], "train_seconds") / seconds
+        totals = mean(these, "wall_seconds"), mean(these, "megabytes")
+        return [name, spread(learned, "reasoning_accuracy"), sum(stuck), seconds, sooner, *shares, *totals]
+
+    header = [
+        "",
+        "Sums, %",
+        "Stuck runs",
+        "Training, s",
+        "Times sooner",
+        "Compiling",
+        "Queries",
+        "Process, s",
+        "Peak MB",
+    ]
+    print_table(header, map(row, runs))
+    print(
+        f"\nNo options: {small['test']['symbol_accuracy']:.2%} of digits; {small['wall_seconds']:.1f} s in all."
+    )
+    for method in "posterior", "abl":
+        run = train("addition", "--data", mnist, "--epochs", 0.2, "--engine", "solver", "--method", method)
+        print(
+            f"--engine solver --method {method}: {run['queries'] / run['query_seconds']:,.0f} queries a second."
+        )
+
+
+if __name__ == "__main__":
+    main()
