@@ -6,7 +6,7 @@ import torch
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from abl_logic import BudgetError, InputError
+from abl_logic import BudgetError, InputError, KBBase, ListData, Reasoner
 from abl_logic.knowledge import AspKB, load_kb
 from abl_logic.quantify import estimate_prevalence, symbols
 
@@ -73,6 +73,15 @@ def test_concepts_attributes_and_facts_together():
     assert estimate.spread > 0.05  # no result depends on red
 
 
+def test_a_python_kb_that_reads_the_inputs_tells_equal_results_apart():
+    class Masked(KBBase):
+        def logic_forward(self, labels, x):
+            return labels[0] ^ x[0]
+
+    estimate = estimate_prevalence(Masked([0, 1]), [1] * 8, lengths=1, inputs=[[0]] * 6 + [[1]] * 2)
+    assert list(estimate.prior.values()) == [pytest.approx([0.3, 0.7])]
+
+
 def test_an_unknowns_prior_is_allowed_for():
     kb = AspKB.from_text("""concept(bit, 0..1). inputs(1). unknown(flip, 0..1).
         prior(flip, 0, 4). prior(flip, 1, 1). result(B ^ F) :- bit(0, B), chosen(flip, F).""")
@@ -133,9 +142,6 @@ def test_a_posterior_over_the_budget_is_an_error_and_never_an_approximation():
 
 
 def test_a_reasoner_aligns_to_the_estimate(addition):
-    from abl_logic.data import ListData
-    from abl_logic.reasoning import Reasoner
-
     estimate = estimate_prevalence(addition, [2] * 90 + [0] * 5 + [1] * 10)  # ones, and a few zeros
     leaning = np.array([0.3, 0.1, 0.3, *[0.3 / 7] * 7])
     batch = ListData(X=[[0, 0]], pred_prob=[np.stack([leaning, leaning])], Y=[2])
