@@ -11,7 +11,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..files import cache_folder
-from .making import Classes
+from .classes import Classes
 from .pools import array_pool
 
 MNIST_MIRROR = "https://ossci-datasets.s3.amazonaws.com/mnist/"

@@ -1,8 +1,6 @@
 """Examples made from labelled inputs, for any knowledge base. The labels then serve evaluation only."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,9 +8,9 @@ import numpy as np
 from ..errors import InputError
 from ..knowledge import KnowledgeBase
 from .cells import LabelReader, format_value, groups_by_input
+from .classes import Classes, Deck
 from .examples import Dataset, Examples, Labels, blank_labels, column
 from .packed import ATTRIBUTES
-from .pools import Pool
 
 log = logging.getLogger("abl_logic")
 
@@ -21,44 +19,13 @@ SEARCH_SECONDS = 5.0  # For one accepted labelling, where the solver has to look
 Kind = tuple[str, ...]  # The groups that an input shows.
 
 
-@dataclass(frozen=True)
-class Classes:
-    """Input i of `pool` is of the class `names[codes[i]]`, and belongs to `splits[i]` if that is given."""
-
-    pool: Pool
-    names: Sequence[str]
-    codes: np.ndarray
-    splits: np.ndarray | None = None
-
-
-def make_dataset(kb: KnowledgeBase, classes: Classes, test_share: float, seed: int) -> Dataset:
-    random = np.random.default_rng(seed)
-    splits = classes.splits
-    if splits is None:
-        splits = np.full(len(classes.codes), "train")
-        for code in range(len(classes.names)):
-            members = random.permutation(np.flatnonzero(classes.codes == code))
-            splits[members[: min(int(np.ceil(test_share * len(members))), len(members) - 1)]] = "test"
-    maker = Maker(kb, classes, random)
-    dataset = Dataset(
-        *(maker.make(np.flatnonzero(splits == name), name) for name in ("train", "val", "test"))
-    )
+def make_dataset(kb: KnowledgeBase, classes: Classes, seed: int) -> Dataset:
+    # Not the stream that chose the held-out inputs.
+    maker = Maker(kb, classes, np.random.default_rng([seed, 1]))
+    dataset = Dataset(*(maker.make(split) for split in ("train", "val", "test")))
     if not len(dataset.train):
         raise InputError("no input is left to train on")
     return dataset
-
-
-class Deck:
-    """Deals inputs in a random order, and none again until all have been dealt."""
-
-    def __init__(self, cards: np.ndarray, random: np.random.Generator) -> None:
-        self._cards, self._random, self._left = cards, random, cards[:0]
-
-    def deal(self, count: int) -> np.ndarray:
-        rounds = max(0, -((len(self._left) - count) // len(self._cards)))
-        pile = np.concatenate([self._left, *(self._random.permutation(self._cards) for _ in range(rounds))])
-        self._left = pile[count:]
-        return pile[:count]
 
 
 class Maker:
@@ -83,9 +50,10 @@ class Maker:
         if unused := [name for code, name in enumerate(classes.names) if code not in used]:
             log.info("The knowledge base has no use for the classes %s.", ", ".join(unused))
 
-    def make(self, members: np.ndarray, split: str) -> Examples:
-        """As many examples of each length as show the inputs `members` once."""
+    def make(self, split: str) -> Examples:
+        """As many examples of each length as show the inputs of `split` once."""
         kb, codes = self.kb, self.classes.codes
+        members = np.flatnonzero(self.classes.splits == split)
         members = members[np.isin(codes[members], [code for kind in self.meanings.values() for code in kind])]
         if not len(members):
             return Examples(self.classes.pool, np.zeros((0, 1), np.int64), column([]), np.arange(0))

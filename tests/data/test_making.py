@@ -3,12 +3,13 @@ import shutil
 import numpy as np
 import pytest
 
-from abl_logic import AspKB, load_kb
-from abl_logic.data.making import Classes, make_dataset
+from abl_logic import AspKB, InputError, load_kb
+from abl_logic.data.classes import Classes
+from abl_logic.data.making import make_dataset
 from abl_logic.data.pools import array_pool
 
 DIGITS = np.arange(600) % 10
-CLASSES = Classes(array_pool(np.zeros((600, 1)), "test"), list("0123456789"), DIGITS)
+CLASSES = Classes(array_pool(np.zeros((600, 1)), "test"), list("0123456789"), DIGITS).holding_out(0.2, seed=0)
 REJECTED = object()
 
 # Each program, with what it says of a list of digits.
@@ -40,7 +41,7 @@ TASKS = {
 
 
 def check(kb, oracle):
-    dataset = make_dataset(kb, CLASSES, 0.2, seed=0)
+    dataset = make_dataset(kb, CLASSES, seed=0)
     for examples in dataset.train, dataset.test:
         assert set(examples.lengths) == set(kb.lengths)
         labels, seen = examples.as_list_data(kb).gt_pseudo_label, set()
@@ -51,7 +52,7 @@ def check(kb, oracle):
             seen.add(tuple(digits))
         assert len(seen) >= 4
     assert set(np.intersect1d(dataset.train.index, dataset.test.index)) <= {-1}
-    assert make_dataset(kb, CLASSES, 0.2, seed=0).fingerprint() == dataset.fingerprint()
+    assert make_dataset(kb, CLASSES, seed=0).fingerprint() == dataset.fingerprint()
     return dataset
 
 
@@ -75,3 +76,13 @@ def test_an_epoch_shows_each_training_input_once():
     dataset = check(load_kb("addition"), sum)
     assert sorted([*dataset.train.index.ravel(), *dataset.test.index.ravel()]) == list(range(600))
     assert np.bincount(DIGITS[dataset.test.index.ravel()]).tolist() == [12] * 10
+
+
+def test_drawing_given_rows():
+    rows = [[3, 1, 4], ["1"]] * 50
+    index = CLASSES.draw(rows, "test", per_class=5).table
+    assert DIGITS[index[index >= 0]].tolist() == [3, 1, 4, 1] * 50
+    assert set(CLASSES.splits[index[index >= 0]]) == {"test"}
+    assert len(set(index[index >= 0])) == 15
+    with pytest.raises(InputError, match="no train input has the class x"):
+        CLASSES.draw([[1, "x"]])

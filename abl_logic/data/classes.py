@@ -1,0 +1,62 @@
+"""Inputs whose classes are known, from which examples are made."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from .inputs import Inputs
+from .packed import Rows
+from .pools import Pool
+
+
+@dataclass(frozen=True)
+class Classes:
+    """Input i of `pool` is of the class `names[codes[i]]`, and belongs to `splits[i]`."""
+
+    pool: Pool
+    names: Sequence[str]
+    codes: np.ndarray
+    splits: np.ndarray | None = None
+
+    def holding_out(self, share: float, seed: int) -> "Classes":
+        """With `share` of each class as its test split, unless it has a split already."""
+        if self.splits is not None:
+            return self
+        splits, random = np.full(len(self.codes), "train"), np.random.default_rng(seed)
+        for code in range(len(self.names)):
+            members = random.permutation(np.flatnonzero(self.codes == code))
+            splits[members[: min(int(np.ceil(share * len(members))), len(members) - 1)]] = "test"
+        return replace(self, splits=splits)
+
+    def draw(
+        self, rows: Sequence[Sequence[Any]], split: str = "train", seed: int = 0, per_class: int | None = None
+    ) -> Inputs:
+        """An example for each row of class names, from at most `per_class` inputs of each class in `split`."""
+        wanted = np.array([str(name) for row in rows for name in row])
+        inputs, random = np.empty(len(wanted), np.int64), np.random.default_rng(seed)
+        for name in np.unique(wanted).tolist():
+            code = self.names.index(name) if name in self.names else -1
+            members = np.flatnonzero((self.codes == code) & (self.splits == split))
+            if not len(members):
+                raise InputError(
+                    f"no {split} input has the class {name}; the classes are {', '.join(self.names)}"
+                )
+            deck, places = Deck(random.permutation(members)[:per_class], random), wanted == name
+            inputs[places] = deck.deal(int(places.sum()))
+        return Inputs(self.pool, Rows.from_flat(inputs, np.array([len(row) for row in rows])).values)
+
+
+class Deck:
+    """Deals inputs in a random order, and none again until all have been dealt."""
+
+    def __init__(self, cards: np.ndarray, random: np.random.Generator) -> None:
+        self._cards, self._random, self._left = cards, random, cards[:0]
+
+    def deal(self, count: int) -> np.ndarray:
+        rounds = max(0, -((len(self._left) - count) // len(self._cards)))
+        pile = np.concatenate([self._left, *(self._random.permutation(self._cards) for _ in range(rounds))])
+        self._left = pile[count:]
+        return pile[:count]
