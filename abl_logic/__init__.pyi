@@ -10,6 +10,8 @@ from .data import Inputs as Inputs
 from .data import ListData as ListData
 from .data import ReasoningMetric as ReasoningMetric
 from .data import SymbolAccuracy as SymbolAccuracy
+from .data import load_classes as load_classes
+from .data import load_dataset as load_dataset
 from .errors import AblError as AblError
 from .errors import BudgetError as BudgetError
 from .errors import InputError as InputError
@@ -25,6 +27,9 @@ from .learning import BasicNN as BasicNN
 from .learning import MultiLabelABLModel as MultiLabelABLModel
 from .learning import MultiLabelBasicNN as MultiLabelBasicNN
 from .learning import MultiLabelClassificationDataset as MultiLabelClassificationDataset
+from .learning import Recipe as Recipe
+from .learning import cnn as cnn
+from .learning import mlp as mlp
 from .reasoning import A3BLReasoner as A3BLReasoner
 from .reasoning import Reasoner as Reasoner
 from .reasoning import SemanticLoss as SemanticLoss

@@ -2,6 +2,8 @@
 
 from .abl_model import ABLModel, MultiLabelABLModel
 from .basic_nn import BasicNN, MultiLabelBasicNN, MultiLabelClassificationDataset
+from .networks import cnn, mlp
+from .recipe import Recipe
 
 __all__ = [
     "ABLModel",
@@ -9,4 +11,7 @@ __all__ = [
     "MultiLabelABLModel",
     "MultiLabelBasicNN",
     "MultiLabelClassificationDataset",
+    "Recipe",
+    "cnn",
+    "mlp",
 ]
