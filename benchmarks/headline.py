@@ -104,14 +104,10 @@ def main() -> None:
         "Peak MB",
     ]
     print_table(header, map(row, runs))
-    print(
-        f"\nNo options: {small['test']['symbol_accuracy']:.2%} of digits; {small['wall_seconds']:.1f} s in all."
-    )
+    print(f"\nNo options: {small['test']['symbol_accuracy']:.2%} of digits in {small['wall_seconds']:.1f} s.")
     for method in "posterior", "abl":
         run = train("addition", "--data", mnist, "--epochs", 0.2, "--engine", "solver", "--method", method)
-        print(
-            f"--engine solver --method {method}: {run['queries'] / run['query_seconds']:,.0f} queries a second."
-        )
+        print(f"--engine solver --method {method}: {run['queries'] / run['query_seconds']:,.0f} queries/s.")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Accuracy on sums of N digits, beside the published records: python -m benchmarks.headline_records MNIST_FOLDER."""
+"""Sums of N digits beside the published records: python -m benchmarks.headline_records MNIST_FOLDER."""
 
 import argparse
 from pathlib import Path

@@ -171,7 +171,7 @@ def _fit(
         segment_size=recipe.batch_size,
         use_supervised_data=options.labeled_ratio > 0,
         eval_interval=math.ceil(recipe.epochs / CURVE_POINTS) if watched else None,
-        labeled_ratio=options.labeled_ratio,
+        labeled_ratio=options.labeled_ratio or 1.0,
         shuffle=True,
         seed=options.seed,
         callback=journal,
