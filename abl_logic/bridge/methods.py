@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from ..data.list_data import ListData
 from ..data.metrics import BaseMetric, ReasoningMetric, SymbolAccuracy
 from ..errors import InputError
@@ -48,11 +46,9 @@ class VerificationBridge(SimpleBridge):
 
     def _fit(self, segment: ListData, labelled: ListData | None) -> float | None:
         loss = super()._fit(segment, labelled)
-        for place, labels in enumerate(self.reasoner.runners_up(segment), 1):
-            has_one = np.isfinite(segment.candidate_log_probs[:, place])
-            if has_one.any():
-                segment.abduced_pseudo_label = labels
-                super()._fit(segment[has_one], labelled)
+        for labels in self.reasoner.runners_up(segment) if len(segment) and self.reasoner.top_k > 1 else ():
+            segment.abduced_pseudo_label = labels
+            super()._fit(segment, labelled)
         return loss
 
 

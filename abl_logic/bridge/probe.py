@@ -6,7 +6,7 @@ import numpy as np
 
 from ..data.labels import pack_labels
 from ..data.list_data import ListData
-from ..data.packed import Groups
+from ..data.packed import Groups, Rows
 from ..knowledge import Status
 from ..learning import ABLModel
 from ..reasoning import Reasoner
@@ -15,13 +15,14 @@ from ..reasoning.problem import Problem, part_of
 
 _DOUBT = 0.02  # mixed into every prediction, so that one overconfident mistake cannot decide a comparison
 _SOLVER_CANDIDATES = 4
+_SOLVER_SECONDS = 0.25
 
 
 @dataclass
 class Reading:
-    score: float  # the mean log-likelihood of the results, for each label
     revised: float  # the share of predicted labels that the knowledge base would change
     confidence: float  # the mean probability of the predicted labels, from 0 (a guess) to 1
+    starved: bool  # the knowledge base often calls for a value that the network hardly ever predicts
 
     def __str__(self) -> str:
         return f"{self.revised:.0%} of the predicted labels at odds with the knowledge base"
@@ -33,39 +34,51 @@ class Probe:
     def __init__(self, model: ABLModel, reasoner: Reasoner, examples: ListData) -> None:
         self.reasoner, kb = reasoner, reasoner.kb
         model.predict(examples)
-        self.probs = {}
-        for group, rows in reasoner.log_probs(examples).items():
-            probs = np.exp(rows.values, dtype=float)
-            self.probs[group] = rows.holding((1 - _DOUBT) * probs + _DOUBT / probs.shape[-1])
+        self.probs = {
+            g: _doubted(rows, np.exp(rows.values)) for g, rows in reasoner.log_probs(examples).items()
+        }
         known = pack_labels(kb, examples, "known_label") if "known_label" in examples else None
-        self._problem = Problem(kb, examples, self.probs, known, **reasoner.limits)
+        self._problem = Problem(
+            kb, examples, self.probs, known, **reasoner.limits | {"budget": _SOLVER_SECONDS}
+        )
         self._k = None if kb.engine == "compiled" else _SOLVER_CANDIDATES
         self.sweeps = 0
+        self.ran_out = False  # of budget, on any example
 
     def sweep(self, probs: Groups) -> tuple[np.ndarray, Groups]:
         """Each example's log-likelihood (NaN if it has none) and the marginals, in the model's columns."""
-        self.sweeps += 1
-        columns, logs = (
-            self.reasoner.columns,
-            {g: rows.holding(np.log(rows.values.clip(1e-30))) for g, rows in probs.items()},
-        )
+        columns = self.reasoner.columns
+        logs = {group: rows.holding(np.log(rows.values.clip(1e-30))) for group, rows in probs.items()}
         found = self._problem.posterior(
             columns.scores_to_kb(aligned(logs, self.reasoner.log_priors)), self._k
         )
         marginals = columns.weights_to_model(self._problem.labelled(part_of(found, "marginals")))
+        self.sweeps += 1
+        self.ran_out |= bool((found["status"] == Status.BUDGET).any())
         return np.where(found["status"] == Status.OPTIMAL, found["log_total"], np.nan), marginals
 
-    def read(self) -> Reading | None:
-        """None if no example has an explanation."""
-        likelihoods, marginals = self.sweep(self.probs)
-        usable = ~np.isnan(likelihoods)
+    def read(self) -> Reading:
+        """Judges the labels alone: on noisy results, likelihood would favour a network that hedges."""
+        choices = {
+            group: _doubted(rows, np.eye(rows.values.shape[-1])[rows.values.argmax(-1)])
+            for group, rows in self.probs.items()
+        }
+        likelihoods, marginals = self.sweep(choices)
+        usable, starved, kept, sure = ~np.isnan(likelihoods), False, [], []
         if not usable.any():
-            return None
-        kept, sure = [], []
-        for group in self.reasoner.kb.concepts:
-            probs, posterior = self.probs[group].take(usable).flat(), marginals[group].take(usable).flat()
-            kept.append(posterior[np.arange(len(probs)), probs.argmax(1)])
-            sure.append((probs.max(1) * probs.shape[1] - 1) / max(probs.shape[1] - 1, 1))
-        labels = sum(map(len, kept))
-        score, revised = likelihoods[usable].sum() / labels, 1 - sum(map(np.sum, kept)) / labels
-        return Reading(float(score), float(revised), float(sum(map(np.sum, sure)) / labels))
+            return Reading(1.0, 0.0, False)
+        for concept in self.reasoner.kb.concepts:
+            probs, posterior = self.probs[concept].take(usable).flat(), marginals[concept].take(usable).flat()
+            labels, classes = probs.argmax(1), probs.shape[1]
+            kept.append(posterior[np.arange(len(probs)), labels])
+            sure.append((probs.max(1) * classes - 1) / max(classes - 1, 1))
+            starved |= (
+                posterior.sum(0) > 3 * np.bincount(labels, minlength=classes) + 0.15 * len(probs) / classes
+            ).any()
+        return Reading(
+            1 - float(np.concatenate(kept).mean()), float(np.concatenate(sure).mean()), bool(starved)
+        )
+
+
+def _doubted(rows: Rows, probs: np.ndarray) -> Rows:
+    return rows.holding((1 - _DOUBT) * probs.astype(float) + _DOUBT / probs.shape[-1])

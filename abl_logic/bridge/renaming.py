@@ -27,7 +27,7 @@ def better_names(probe: Probe, concept: str, most_sweeps: int, seed: int) -> np.
     best = np.arange(classes)
     at_first = at_best = likelihoods(best)
     for start in range(_STARTS):
-        if probe.sweeps + _EM_ROUNDS > most_sweeps:
+        if probe.ran_out or probe.sweeps + _EM_ROUNDS > most_sweeps:
             break
         # Start from no opinion, then in turn from the best names so far and from random ones.
         opinion = np.eye(classes)[best].T if start % 2 else random.random((classes, classes)) * bool(start)
@@ -44,6 +44,8 @@ def _fit_meanings(probe: Probe, concept: str, meanings: np.ndarray) -> np.ndarra
     """EM for meanings[c, v], the chance that an input which the network puts in class c has the value v."""
     rows = probe.probs[concept]
     for _ in range(_EM_ROUNDS):
+        if probe.ran_out:
+            break
         meanings = _balanced(meanings)
         renamed = rows.holding(rows.values @ meanings)
         marginals = probe.sweep(probe.probs | {concept: renamed})[1][concept]

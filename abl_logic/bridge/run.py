@@ -1,7 +1,6 @@
 """One call of `train`: its steps, its attempts, its records and its checkpoints."""
 
 import logging
-import math
 import time
 import zlib
 from collections.abc import Callable
@@ -27,7 +26,11 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("abl_logic")
 MOST_ATTEMPTS = 4
-_ALIKE = 0.02  # in log-likelihood for each label
+_ALIKE = 0.02  # a difference in the share of labels revised
+_CLEAR_WIN = (
+    0.6  # a finished attempt that revises more than this part of what an unfinished one does must wait for it
+)
+_JITTERED = 0.25  # the part of a restarted attempt
 
 
 @dataclass
@@ -77,7 +80,7 @@ class Run:
         self.history: list[dict[str, Any]] = []
         self.attempts = 1
         self.may_restart = True
-        self.best: dict[str, Any] = {}  # the best attempt that was set aside, and its score
+        self.rival: dict[str, Any] = {}  # the best attempt that was set aside
         self.first = self._attempt_state() if self.watch else {}
         self.identity = self._identity() if chores.checkpoint else {}
         if chores.checkpoint and (saved := chores.checkpoint.restore(self.identity)):
@@ -97,7 +100,12 @@ class Run:
 
     def _advance(self) -> Progress:
         segment = self.data[self.plan.segment(self.step, self.attempt)]
-        tally = self.bridge.train_segment(segment, self.labelled)
+        if self.attempt and self.step < _JITTERED * self.plan.steps:
+            self.bridge.reasoner.jitter = np.random.default_rng([self.plan.seed, self.attempt, self.step, 3])
+        try:
+            tally = self.bridge.train_segment(segment, self.labelled)
+        finally:
+            self.bridge.reasoner.jitter = None
         if self.priors:
             beliefs = {name: segment.raw(f"belief_in_{name}") for name in self.kb.priors}
             self.priors.observe(self.step, {name: b.sum(0) for name, b in beliefs.items() if b is not None})
@@ -114,29 +122,34 @@ class Run:
         return progress
 
     def _changes_attempt(self, watch: Watch) -> bool:
-        """Look at the network; if it is stuck or ends worse than an earlier attempt, leave this attempt."""
-        stuck, last = watch.check(self.step), self.step == self.plan.steps
-        if not self.may_restart or not (stuck or (last and self.best)):
+        """Look at the network, and leave this attempt if it is stuck or has not beaten an earlier one."""
+        stuck, last, rival = watch.check(self.step), self.step == self.plan.steps, self.rival
+        if not ((stuck and self.may_restart) or (last and rival)):
             return False
-        score, to_beat = watch.score(), self.best["score"] if self.best else -math.inf
-        if not stuck and score >= to_beat:
+        revised = (stuck or watch.look()).revised
+        mine = {"revised": revised, "state": self._attempt_state()}
+        if stuck and self.may_restart:
+            # Two attempts that are equally poor point to the task or to noisy results, not to bad luck.
+            repeats = rival and abs(revised - rival["revised"]) < _ALIKE and not stuck.starved
+            self.rival = mine if not rival or revised < rival["revised"] - _ALIKE else rival
+            if self.attempts < MOST_ATTEMPTS and not repeats:
+                self._say(f"step {self.step}: stuck, with {stuck}. Restarting: attempt {self.attempts + 1}.")
+                self._load_attempt(self.first)
+                self.attempt, self.attempts = self.attempts, self.attempts + 1
+                watch.forget_names()
+                return True
+            self._say(f"step {self.step}: still {stuck}. The task may be hard, or the results noisy.")
+            chosen, self.rival = self.rival, {}
+        elif self.may_restart:
+            chosen, self.rival = (mine, {}) if revised < _CLEAR_WIN * rival["revised"] else (rival, mine)
+        else:  # both are finished, and a tie goes to the earlier
+            chosen, self.rival = rival if rival["revised"] < revised - _ALIKE else mine, {}
+        self.may_restart = False
+        self._load_attempt(chosen["state"])
+        if self.rival and self.step == self.plan.steps:
+            return self._changes_attempt(watch)
+        if not self.rival:
             self._say(f"Keeping attempt {self.attempt + 1}, the best of {self.attempts}.")
-            return False
-        if score > to_beat:
-            self.best = {"score": score, "state": self._attempt_state()}
-        # Two attempts that are equally poor point to the task or to noisy results, not to bad luck.
-        if stuck and self.attempts < MOST_ATTEMPTS and abs(score - to_beat) > _ALIKE:
-            self._say(f"step {self.step}: stuck, with {stuck}. Restarting: attempt {self.attempts + 1}.")
-            self._load_attempt(self.first)
-            self.attempt, self.attempts = self.attempts, self.attempts + 1
-            watch.forget_names()
-        else:
-            self._load_attempt(self.best["state"])
-            self.may_restart = False
-            self._say(
-                f"No attempt fits well: the task may be hard or the results noisy. Finishing attempt "
-                f"{self.attempt + 1}, the best of {self.attempts}."
-            )
         return True
 
     def _end_loop(self, loop: int) -> dict[str, Any]:
@@ -235,5 +248,5 @@ class Run:
         self.bridge.events, self.bridge.seconds = state["events"], state["seconds"]
 
 
-_OF_THE_RUN = ("attempts", "may_restart", "best", "first")
+_OF_THE_RUN = ("attempts", "may_restart", "rival", "first")
 _REASONS = {"impossible": "impossible", "budget": "over budget", "rejected": "rejected"}

@@ -107,6 +107,8 @@ class SimpleBridge(BaseBridge):
             raise InputError(
                 "the knowledge base derives a result, but Y is None; for no results, give a list of None"
             )
+        if labeled_ratio != 1 and not use_supervised_data:
+            raise InputError("labeled_ratio needs use_supervised_data=True")
         labelled = None if label_data is None else self._labelled(label_data)
         validation = data if val_data is None else self.checked(val_data)
         with ranks.working(together=True):
@@ -144,7 +146,7 @@ class SimpleBridge(BaseBridge):
         return self.evaluate(self.checked(val_data), "val", self.corrects)
 
     def test(self, test_data: Examples, correct: bool | None = None) -> dict[str, Any]:
-        """The metrics. `correct` adds `corrected_...` ones, for the best labels that the constraints accept."""
+        """The metrics. `correct` adds `corrected_...` ones, for the best labels that constraints accept."""
         return self.evaluate(self.checked(test_data), "test", self.corrects if correct is None else correct)
 
     def evaluate(self, data: ListData, name: str, correct: bool) -> dict[str, Any]:

@@ -19,10 +19,10 @@ logger = logging.getLogger("abl_logic")
 
 _GLANCE, _LOOK = 256, 1024  # inputs in the first look, and in the closer one that a bad reading earns
 _FEWEST_INPUTS = 200  # with fewer, a reading is mostly noise
-_HEALTHY, _POOR = 0.06, 0.2  # shares of labels revised
-_SURE = 0.4
-_PROGRESS = 0.85  # a share revised that has not fallen to this part of the last one is flat
-_MOST_SWEEPS = 120
+_HEALTHY, _POOR = 0.05, 0.16  # shares of labels revised
+_TELLS_APART, _SURE = 0.2, 0.5  # confidence enough to relabel, and to call a network settled
+_SLOW, _FLAT = 0.85, 0.93  # the share revised, as a part of that at the check before
+_FEWEST_SWEEPS, _MOST_SWEEPS = 30, 120
 
 
 class Watch:
@@ -45,29 +45,22 @@ class Watch:
         return step in (self._next, self.plan.steps)
 
     def check(self, step: int) -> Reading | None:
-        """Relabel the classes if that helps. If the network is stuck even so, returns how it stands."""
-        reading = self._probe(_GLANCE).read()
-        before, stuck = self._revised, False
-        if reading and reading.revised > _HEALTHY and reading.confidence > _SURE / 2:
-            is_flat = reading.revised > _PROGRESS * before
-            if is_flat or step == self.plan.steps:
-                relabelled = self._relabel(step)
-                reading = self._probe(_LOOK).read()
-                stuck = bool(
-                    reading
-                    and is_flat
-                    and not relabelled
-                    and reading.revised > _POOR
-                    and reading.confidence > _SURE
-                )
+        """Relabel the classes if that helps. If the network is stuck even so, return how it stands."""
+        reading, stuck = self._probe(_GLANCE).read(), False
+        if reading.revised > _HEALTHY and reading.confidence > _TELLS_APART:
+            reading = self.look()
+            is_slow = reading.revised > _SLOW * self._revised or step == self.plan.steps
+            if is_slow and reading.revised > _HEALTHY and self._relabel(step):
+                reading = self.look()
+            elif reading.revised > _FLAT * self._revised and reading.confidence > _SURE:
+                stuck = reading.revised > (_HEALTHY if reading.starved else _POOR)
         logger.debug("step %d: %r", step, reading)
-        self._revised = reading.revised if reading else 1.0
-        self._next = math.ceil(step * (3 if self._revised <= _HEALTHY else 1.4))
+        self._revised = reading.revised
+        self._next = math.ceil(step * (3 if reading.revised <= _HEALTHY else 1.4))
         return reading if stuck else None
 
-    def score(self) -> float:
-        reading = self._probe(_LOOK).read()
-        return reading.score if reading else -math.inf
+    def look(self) -> Reading:
+        return self._probe(_LOOK).read()
 
     def forget_names(self) -> None:
         """For a restart: the same first weights would lean towards the same wrong names."""
@@ -91,7 +84,11 @@ class Watch:
     def _relabel(self, step: int) -> bool:
         # The solver is slow, so there the search gets a small part of the queries that training has made.
         share = step * self.plan.segment_size // (2 * len(self._sample))
-        sweeps = _MOST_SWEEPS if self.reasoner.kb.engine == "compiled" else min(_MOST_SWEEPS, share)
+        sweeps = (
+            _MOST_SWEEPS
+            if self.reasoner.kb.engine == "compiled"
+            else min(_MOST_SWEEPS, _FEWEST_SWEEPS + share)
+        )
         relabelled = False
         for concept in self.reasoner.kb.concepts:
             head = self.model.head(concept, self.data[self._sample])

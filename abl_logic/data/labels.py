@@ -55,7 +55,10 @@ def label_field(kb: KnowledgeBase, size: int, make: Callable[[], Groups]) -> Pac
 
 def label_column(kb: KnowledgeBase, indices: dict[str, np.ndarray], lengths: np.ndarray) -> Packed:
     """Labels for `ListData` from column indices [examples, most rows], -1 where unknown."""
-    groups = {group: Rows(indices[group], counts) for group, counts in row_counts(kb, lengths).items()}
+    groups = {
+        group: Rows(indices[group][:, : counts.max(initial=0)], counts)
+        for group, counts in row_counts(kb, lengths).items()
+    }
     return label_field(kb, len(lengths), lambda: groups)
 
 

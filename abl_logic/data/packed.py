@@ -43,7 +43,8 @@ class Rows(NamedTuple):
         return self.values[self.mask()]
 
     def take(self, index: Index) -> "Rows":
-        return Rows(self.values[index], self.counts[index])
+        counts = self.counts[index]
+        return Rows(self.values[index, : counts.max(initial=0)], counts)
 
     def holding(self, values: np.ndarray) -> "Rows":
         return Rows(values, self.counts)

@@ -19,6 +19,8 @@ class A3BLReasoner(Reasoner):
     weighs exp(sum of p / temperature), by default at 0.2. The other options are those of `Reasoner`.
     """
 
+    picks_one = False
+
     def __init__(
         self,
         kb: KnowledgeBase,

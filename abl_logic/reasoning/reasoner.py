@@ -14,10 +14,13 @@ from ..data.packed import ATTRIBUTES, Groups, Packed, Rows, is_packed, to_log_pr
 from ..data.queries import Answer, Arrays
 from ..errors import InputError
 from ..knowledge import KnowledgeBase, Status
+from ..knowledge.lattice import enumerate_label_assignments, top_k_satisfying
 from .alignment import aligned, read_prior
 from .columns import Columns
 from .costs import Cost, least_cost, most_similar
 from .problem import Problem, part_of, total_by_example
+
+__all__ = ["Reasoner", "enumerate_label_assignments", "top_k_satisfying"]
 
 REJECTED = max(Status) + 1  # beside the values of Status in `abduced_status`
 ADDITIVE_COSTS = ("confidence", "avg_confidence", "hamming")
@@ -45,7 +48,9 @@ class Reasoner:
     budget: seconds of search an example.
     """
 
-    temperature = 1.0
+    temperature, picks_one = 1.0, True
+    jitter: np.random.Generator | None = None
+    """Set early in a restart: Gumbel noise on the weights makes the best labelling a draw among good ones."""
 
     def __init__(
         self,
@@ -146,7 +151,7 @@ class Reasoner:
         problem = Problem(self.kb, data_examples, log_probs, None, observed=False, **self.limits)
         ranked = problem.best(log_probs, 1)
         labels = {
-            group: _where(ranked["found"] > 0, ranked["labels", group][:, 0], predicted.values)
+            group: where_examples(ranked["found"] > 0, ranked["labels", group][:, 0], predicted.values)
             for group, predicted in problem.predicted.items()
         }
         return label_field(self.kb, len(data_examples), lambda: problem.labelled(labels))
@@ -160,7 +165,12 @@ class Reasoner:
         if is_packed(field):
             return unpack(field, groups)
         if field is None:
-            raise InputError("there is nothing to revise: the examples have no field `pred_prob`")
+            if data.raw("pred_pseudo_label") is None or self.dist_func in ("confidence", "avg_confidence"):
+                raise InputError("there is nothing to revise: the examples have no field `pred_prob`")
+            return {
+                group: rows.holding(np.zeros((*rows.values.shape, len(self.columns.labels[group]))))
+                for group, rows in pack_labels(self.kb, data, "pred_pseudo_label").items()
+            }
         log_probs = {}
         for (group, rows), counts in zip(
             unpack(field, groups).items(), row_counts(self.kb, lengths_of(data)).values(), strict=True
@@ -183,6 +193,10 @@ class Reasoner:
             else self.dist_func.replace("similarity", "confidence")
         )
         weights = problem.weights(cost, self.temperature, self.columns.missing)
+        if self.jitter is not None and cost == "confidence" and self.picks_one:
+            weights = {
+                g: w.holding(w.values + self.jitter.gumbel(size=w.values.shape)) for g, w in weights.items()
+            }
         problem.limit_changes(self.max_revision, self.require_more_revision, weights)
         return problem, weights
 
@@ -246,15 +260,17 @@ def _keep_complete(known: Groups, found: Abduced) -> None:
     """An example whose labels are all given is trained on as it stands, whatever its result says."""
     complete, abduced = _is_complete(known), found.labels
     found.status[complete] = Status.OPTIMAL
-    found.labels = lambda: {g: _where(complete, known[g].values, labels) for g, labels in abduced().items()}
+    found.labels = lambda: {
+        g: where_examples(complete, known[g].values, labels) for g, labels in abduced().items()
+    }
     if found.soft is not None:
         found.soft = {
-            group: _where(
+            group: where_examples(
                 complete, known[group].values[..., None] == np.arange(marginals.shape[-1]), marginals
             )
             for group, marginals in found.soft.items()
         }
 
 
-def _where(examples: np.ndarray, these: np.ndarray, others: np.ndarray) -> np.ndarray:
+def where_examples(examples: np.ndarray, these: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.where(examples.reshape(-1, *[1] * (these.ndim - 1)), these, others)

@@ -1,0 +1,93 @@
+"""Networks that are stuck on purpose recover, and those that are not are left alone."""
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from abl_logic import ABLModel, AspKB, load_kb, make_bridge
+from abl_logic.bridge import METHODS
+from tests.toy import adding, linear, pictures, sums, wrap
+
+OFF_BY_ONE = [1, 0, 3, 2, 5, 4, 7, 6, 9, 8]  # half the sums are right, and no digit is
+
+
+def train(network, data, method="abl", kb=None, loops=1, segment_size=30, rate=0.01, **options):
+    bridge = make_bridge(method, ABLModel(wrap(network, rate)), kb or adding(10))
+    history = bridge.train(data, loops=loops, segment_size=segment_size, seed=0, **options)
+    assert [record["loop"] for record in history] == list(range(1, loops + 1))
+    return history[-1]["symbol_accuracy"], bridge.events
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_wrong_names_are_relabelled(method, caplog):
+    assert train(linear(10, OFF_BY_ONE), sums(900, 10), method, recover=False) == (0, [])
+    accuracy, (event,) = train(linear(10, OFF_BY_ONE), sums(900, 10), method)
+    assert accuracy == 1
+    assert "Relabelled 1 as 0, 0 as 1" in event
+    assert event in caplog.text
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("digits", [1, 15])
+def test_any_wrong_names_are_found_at_any_length(digits, seed):
+    random = np.random.default_rng(seed)
+    labels = random.integers(10, size=(600 // digits, 2 * digits))
+    totals = [sum(int("".join(map(str, half))) for half in np.split(row, 2)) for row in labels]
+    data = pictures(labels, 10), labels, [list(map(int, f"{total:0{digits + 1}}")) for total in totals]
+    kb = load_kb("long_addition", constants={"digits": digits})
+    assert train(linear(10, random.permutation(10)), data, kb=kb, segment_size=2)[0] == 1
+
+
+def test_relabelling_works_on_the_solver():
+    accuracy, (event,) = train(
+        linear(4, [1, 0, 3, 2]), sums(100), kb=adding(4, "solver"), loops=30, rate=1e-3
+    )
+    assert accuracy == 1
+    assert "Relabelled" in event
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_merged_classes_get_a_restart(method):
+    def stuck():
+        return linear(10, [1, 1, 1, 4, 4, 4, 7, 7, 7, 7], sureness=30)
+
+    assert train(stuck(), sums(900, 10), method, loops=3, rate=0.03, recover=False)[0] < 0.5
+    accuracy, events = train(stuck(), sums(900, 10), method, loops=3, rate=0.03)
+    assert accuracy == 1
+    assert any("Restarting: attempt 2" in event for event in events)
+    assert "the best of" in events[-1]
+
+
+def test_a_layer_that_is_not_the_output_is_not_relabelled():
+    class Reversed(nn.Sequential):
+        def forward(self, inputs):
+            return super().forward(inputs).flip(1)
+
+    _, events = train(Reversed(linear(10, [9 - digit for digit in OFF_BY_ONE])), sums(900, 10))
+    assert events
+    assert not any("Relabelled" in event for event in events)
+
+
+@pytest.mark.parametrize("case", ["pretrained", "hard", "a few wrong sums", "mostly wrong sums"])
+def test_no_harm_is_done(case):
+    X, labels, results = sums(900, 10, noise=1.0 if case == "hard" else 0.1)
+    wrong = {"a few wrong sums": 0.1, "mostly wrong sums": 0.7}.get(case, 0)
+    random = np.random.default_rng(1)
+    results = np.where(random.random(900) < wrong, random.integers(19, size=900), results)
+    watched, alone = (linear(10, None if case == "hard" else range(10)) for _ in range(2))
+    accuracy, events = train(watched, (X, labels, results), "posterior", loops=2)
+    assert accuracy >= train(alone, (X, labels, results), "posterior", loops=2, recover=False)[0]
+    assert not any("Relabelled" in event for event in events)
+    if case != "mostly wrong sums":
+        assert not events
+        assert torch.equal(watched.weight, alone.weight)
+
+
+def test_a_shortcut_that_fits_as_well_is_left_as_it_is():
+    kb = AspKB.from_text(
+        "concept(digit, 0..9). inputs(2). result((A + B) \\ 10) :- digit(0, A), digit(1, B)."
+    )
+    X, labels, results = sums(900, 10)
+    results[::8] += 3
+    assert train(linear(10, range(10)), (X, labels, results % 10), kb=kb) == (1, [])
