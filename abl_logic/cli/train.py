@@ -29,10 +29,15 @@ def option(flag: str, **settings: Any) -> Any:
     type=click.Choice(["posterior", "abl", "a3bl", "verification"]),
     help="[default: posterior; a3bl where exact marginals are out of reach]",
 )
-@option("--top-k", type=COUNT, help="Labellings an example, for a3bl (16) and verification (1).")
+@option("--top-k", type=COUNT, help="Labellings an example, for a3bl (16) and verification (3).")
+@option(
+    "--prior",
+    type=click.Choice(["none", "uniform", "kb", "results"]),
+    help="Shares of the symbols to align predictions to.  [default: kb with no results or for verification]",
+)
 @option("--labeled-ratio", type=Number(0, 1), help="The share of examples that train on their true labels.")
 @options.engine
-@options.budget
+@option("--budget", type=POSITIVE, metavar="SECONDS", help="The solver's time for one example.")
 @option("--max-err", type=Number(0), help="How near a decimal result must be to a fraction.")
 @option("--epochs", type=POSITIVE, help="May be a fraction.  [default: suited to the data]")
 @option("--batch-size", type=COUNT, help="Examples a step, over all ranks.  [default: suited to the data]")

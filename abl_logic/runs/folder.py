@@ -30,6 +30,7 @@ class Record:
     data_fingerprint: str
     input_shape: list[int]
     width: int
+    prior_shares: dict[str, list[float]]
     versions: dict[str, str]
 
 

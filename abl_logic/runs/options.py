@@ -16,7 +16,7 @@ class Options:
     kb: str
     constants: dict[str, str] = field(default_factory=dict)
     engine: str = "auto"
-    budget: float | None = None
+    budget: float = 1.0
     max_err: float = 1e-10
     data: str = "digits"
     test_share: float = 0.2
@@ -24,6 +24,7 @@ class Options:
     stream: bool | None = None
     method: str | None = None
     top_k: int | None = None
+    prior: str | None = None
     labeled_ratio: float = 0.0
     model: str | None = None
     epochs: float | None = None

@@ -21,11 +21,12 @@ from ..learning.networks import BUILT_IN, Standardise, import_factory
 from ..learning.recipe import LEARNING_RATES, Recipe
 from .folder import Record, copied_sources
 from .options import Options
+from .prior import default_prior, prior_shares
 
 log = logging.getLogger("abl_logic")
 
-TOP_K = {"a3bl": 16, "verification": 1}
-PROBE_SECONDS = 0.25  # Exact marginals that take longer than this for one example are out of reach.
+TOP_K = {"a3bl": 16, "verification": 3}
+PROBE_SHARE = 0.25  # Exact marginals that take more of an example's budget than this are out of reach.
 AUGMENT_FROM_EPOCHS = 4
 
 
@@ -37,6 +38,7 @@ def make_record(options: Options, kb: KnowledgeBase, dataset: Dataset) -> Record
         raise InputError(f"--augment distorts images, but the inputs have the shape {pool.shape}")
     recipe = Recipe.suited_to(len(train), int(train.lengths.max()), options.epochs, options.batch_size)
     method = options.method or _default_method(kb, train, options)
+    prior = options.prior or default_prior(kb, method)
     side = min(pool.shape[1:]) if len(pool.shape) == 3 else 0
     model = options.model or ("cnn" if side >= 4 else "mlp")
     optimizer = options.optimizer or ("muon" if model in BUILT_IN else "adamw")
@@ -46,6 +48,7 @@ def make_record(options: Options, kb: KnowledgeBase, dataset: Dataset) -> Record
         data=options.data if options.data in BUILT_IN_DATA else str(Path(options.data).resolve()),
         method=method,
         top_k=options.top_k or TOP_K.get(method),
+        prior=prior,
         model=model,
         epochs=recipe.epochs,
         batch_size=options.batch_size or recipe.batch_size,
@@ -62,6 +65,7 @@ def make_record(options: Options, kb: KnowledgeBase, dataset: Dataset) -> Record
         data_fingerprint=dataset.fingerprint(),
         input_shape=list(pool.shape),
         width=recipe.width,
+        prior_shares=prior_shares(prior, kb, train, options.budget),
         versions={"python": platform.python_version(), **{name: version(name) for name in packages}},
     )
 
@@ -71,11 +75,10 @@ def _default_method(kb: KnowledgeBase, train: Examples, options: Options) -> str
         return "a3bl"
     if kb.engine == "compiled":
         return "posterior"
-    longest = np.flatnonzero(train.lengths == train.lengths.max())
-    for example in longest[:8].tolist():
-        length = int(train.lengths.max())
+    length = int(train.lengths.max())
+    for example in np.flatnonzero(train.lengths == length)[:8].tolist():
         facts = None if train.facts is None else [train.facts[example]]
-        query = kb.query(length, [train.result(example)], facts=facts, budget=options.budget or PROBE_SECONDS)
+        query = kb.query(length, [train.result(example)], facts=facts, budget=options.budget * PROBE_SHARE)
         scores = {group: np.zeros((1, *shape)) for group, shape in score_shapes(kb, length).items()}
         if query.posterior(scores).status[0] == Status.BUDGET:
             log.info(

@@ -143,7 +143,9 @@ def _make_bridge(
         for group, network in make_networks(record, kb, sample).items()
     }
     method = str(options.method)
-    return make_bridge(method, ABLModel(models), kb, top_k=options.top_k, budget=options.budget), recipe
+    return make_bridge(
+        method, ABLModel(models), kb, options.top_k, record.prior_shares, options.budget
+    ), recipe
 
 
 def _announce(record: Record, kb: KnowledgeBase, dataset: Dataset) -> None:

@@ -36,6 +36,7 @@ def test_with_no_options_it_learns_digits_from_sums(cli):
         "--method a3bl --top-k 3",
         "--method verification --top-k 2",
         "--labeled-ratio 0.5",
+        "--prior results",
         "--model mlp",
         "--stream --augment --image-size 16",
     ],
@@ -58,9 +59,18 @@ def test_true_labels_serve_evaluation_only(cli, purses):
     assert list(read("unlabelled/metrics.json")["test"]) == ["reasoning_accuracy"]
 
 
+def test_constraints_alone_teach_digits(cli):
+    Path("rising.lp").write_text("concept(digit, 0..4). inputs(4). :- digit(I, A), digit(I + 1, B), A >= B.")
+    Path("skewed.lp").write_text("concept(bit, 0..1). inputs(2). :- bit(0, 1), bit(1, 1).")
+    cli("train rising.lp --epochs 20 --out rising")
+    assert read("rising/metrics.json")["test"]["symbol_accuracy"] >= 0.95
+    cli("train skewed.lp --epochs 0.1 --out skewed")
+    assert read("skewed/run.json")["prior_shares"] == {"bit": pytest.approx([2 / 3, 1 / 3])}
+
+
 def test_a3bl_is_the_default_where_exact_marginals_are_out_of_reach(cli):
     Path("many.lp").write_text("concept(digit, 0..9). inputs(12). result(A) :- digit(0, A).")
-    output = cli("train many.lp --engine solver --epochs 0.01 --batch-size 2 --budget 1 --out run").stderr
+    output = cli("train many.lp --engine solver --epochs 0.01 --batch-size 2 --out run").stderr
     assert output.index("the method is a3bl") < output.index("Training")
     assert read("run/metrics.json")["method"] == "a3bl"
 

@@ -1,0 +1,51 @@
+"""The shares of the symbols that `--prior` aligns each batch's predictions to. None comes from true labels."""
+
+import logging
+
+import numpy as np
+
+from ..data.examples import Examples
+from ..data.making import score_shapes
+from ..data.packed import ATTRIBUTES
+from ..knowledge import KnowledgeBase, Status
+
+log = logging.getLogger("abl_logic")
+
+
+def default_prior(kb: KnowledgeBase, method: str) -> str:
+    """Without results, nothing but alignment stops a network from giving every example the same labels."""
+    return "kb" if method == "verification" or not kb.has_result else "none"
+
+
+def prior_shares(name: str, kb: KnowledgeBase, train: Examples, budget: float) -> dict[str, list[float]]:
+    """By group: each value's share, or each attribute's chance to be true."""
+    if name == "none":
+        return {}
+    if name == "results":
+        from ..quantify import estimate_prevalence
+
+        data = train.as_list_data(kb)
+        shares = estimate_prevalence(
+            kb, data.Y, train.lengths.tolist(), facts=data.facts, budget=budget
+        ).prior
+    elif name == "kb" and (accepted := _shares_among_accepted(kb, train.lengths, budget)):
+        shares = accepted
+    else:
+        shares = {group: np.full(len(values), 1 / len(values)) for group, values in kb.concepts.items()}
+        shares |= {ATTRIBUTES: np.full(len(kb.attributes), 0.5)} if kb.attributes else {}
+    return {group: values.tolist() for group, values in shares.items()}
+
+
+def _shares_among_accepted(kb: KnowledgeBase, lengths: np.ndarray, budget: float) -> dict[str, np.ndarray]:
+    """What the shares would be if every accepted labelling of a length were as likely as any other."""
+    totals: dict[str, np.ndarray] = {}
+    for length, examples in zip(*np.unique(lengths, return_counts=True), strict=True):
+        scores = {group: np.zeros((1, *shape)) for group, shape in score_shapes(kb, int(length)).items()}
+        found = kb.query(int(length), [None], budget=budget).posterior(scores)
+        if found.status[0] != Status.OPTIMAL:
+            log.info("The accepted labellings cannot be counted within the budget, so the prior is uniform.")
+            return {}
+        for group, marginals in found.marginals.items():
+            totals[group] = totals.get(group, 0) + examples * marginals[0].sum(0)
+    shares = {group: total / total.sum(-1, keepdims=True) for group, total in totals.items() if total.any()}
+    return {group: share[:, 1] if group == ATTRIBUTES else share for group, share in shares.items()}
