@@ -1,4 +1,4 @@
-"""BDD-OIA: learn 21 attributes of a street scene from the 4 actions that they allow, by rules with exceptions.
+"""BDD-OIA: learn 21 attributes of a street from the 4 actions that they allow, by rules with exceptions.
 
 python examples/driving.py
 python examples/driving.py --data bdd_oia

@@ -35,7 +35,7 @@ def marks(members, size):
 
 
 def generate(kb, count):
-    """Where every edge is unlikely, the likeliest paths are the shortest: so abduction solves the problems."""
+    """Where every edge is unlikely, the likeliest paths are the shortest: abduction finds them."""
     random, problems = np.random.default_rng(0), []
     unlikely = np.tile([0.9, 0.1], (1, EDGES, 1))
     while len(problems) < count:
