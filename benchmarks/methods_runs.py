@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from abl_logic import ABLModel, ListData
+from abl_logic import ABLModel, ListData, load_classes
 from abl_logic.bridge import SimpleBridge
-from abl_logic.data.handwriting import download_mnist, read_idx_folder
 from abl_logic.data.making import Classes, make_dataset
 from abl_logic.knowledge import KnowledgeBase
 from abl_logic.learning.networks import cnn
@@ -21,7 +20,7 @@ MakeBridge = Callable[[ABLModel, KnowledgeBase], SimpleBridge]
 
 @cache
 def mnist(folder: Path | None) -> Classes:
-    return read_idx_folder(folder or download_mnist())
+    return load_classes(str(folder or "mnist"))
 
 
 def train_on_mnist(
@@ -36,7 +35,7 @@ def train_on_mnist(
     **options: Any,
 ) -> tuple[SimpleBridge, ListData]:
     """The trained bridge and the test examples. `wrong_sums` of the training sums become another sum."""
-    dataset = make_dataset(kb, mnist(folder), 0, seed)
+    dataset = make_dataset(kb, mnist(folder), seed)
     train, test = dataset.train.as_list_data(kb), dataset.test.as_list_data(kb)
     if wrong_sums:
         random = np.random.default_rng([seed, 19])

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from ..data.list_data import ListData
 from ..knowledge import KnowledgeBase
+from ..reasoning.abduced import belief_field
 from .plan import Plan
 
 _WINDOW = 4096  # examples; older beliefs came from a worse model
@@ -25,23 +27,24 @@ class PriorLearner:
             name: np.tile(prior * plan.segment_size, (slots, 1)) for name, prior in first.items()
         }
 
-    def observe(self, step: int, beliefs: dict[str, np.ndarray]) -> None:
-        for name, summed in beliefs.items():
-            window = self._beliefs[name]
-            window[step % len(window)] = summed
+    def observe(self, step: int, segment: ListData) -> None:
+        for name, window in self._beliefs.items():
+            if (beliefs := segment.raw(belief_field(name))) is None:
+                continue  # a subclass abduced in its own way
+            window[step % len(window)] = beliefs.sum(0)
             if (total := window.sum(0)).any():
                 self._set(name, np.maximum(total / total.sum(), self._floors[name]))
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> dict[Any, Any]:
         return {
             name: {"beliefs": torch.tensor(window), "prior": list(self._kb.priors[name].values())}
             for name, window in self._beliefs.items()
         }
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
+    def load_state_dict(self, state: dict[Any, Any]) -> None:
         for name, saved in state.items():
             self._beliefs[name] = saved["beliefs"].numpy().copy()
             self._set(name, np.array(saved["prior"]))
 
-    def _set(self, name: str, shares: np.ndarray) -> None:
+    def _set(self, name: Any, shares: np.ndarray) -> None:
         self._kb.set_prior(name, dict(zip(self._kb.priors[name], shares.tolist(), strict=True)))

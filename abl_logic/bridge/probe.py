@@ -1,6 +1,7 @@
 """How well a network's reading of some examples fits the knowledge base, judged with no true labels."""
 
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 
@@ -23,6 +24,7 @@ class Reading:
     revised: float  # the share of predicted labels that the knowledge base would change
     confidence: float  # the mean probability of the predicted labels, from 0 (a guess) to 1
     starved: bool  # the knowledge base often calls for a value that the network hardly ever predicts
+    collapsed: bool  # the network predicts one value only
 
     def __str__(self) -> str:
         return f"{self.revised:.0%} of the predicted labels at odds with the knowledge base"
@@ -64,20 +66,21 @@ class Probe:
             for group, rows in self.probs.items()
         }
         likelihoods, marginals = self.sweep(choices)
-        usable, starved, kept, sure = ~np.isnan(likelihoods), False, [], []
+        usable = ~np.isnan(likelihoods)
         if not usable.any():
-            return Reading(1.0, 0.0, False)
+            return Reading(1.0, 0.0, False, False)
+        kept, sure, starved, collapsed = [], [], False, False
         for concept in self.reasoner.kb.concepts:
             probs, posterior = self.probs[concept].take(usable).flat(), marginals[concept].take(usable).flat()
-            labels, classes = probs.argmax(1), probs.shape[1]
-            kept.append(posterior[np.arange(len(probs)), labels])
-            sure.append((probs.max(1) * classes - 1) / max(classes - 1, 1))
-            starved |= (
-                posterior.sum(0) > 3 * np.bincount(labels, minlength=classes) + 0.15 * len(probs) / classes
-            ).any()
-        return Reading(
-            1 - float(np.concatenate(kept).mean()), float(np.concatenate(sure).mean()), bool(starved)
-        )
+            labels, (inputs, classes) = probs.argmax(1), probs.shape
+            if not inputs or classes == 1:
+                continue
+            uses = np.bincount(labels, minlength=classes)
+            kept += posterior[np.arange(inputs), labels].tolist()
+            sure += ((probs.max(1) * classes - 1) / (classes - 1)).tolist()
+            starved |= bool((posterior.sum(0) > 3 * uses + 0.15 * inputs / classes).any())
+            collapsed |= bool(uses.max() > 0.99 * inputs)
+        return Reading(1 - fmean(kept or [1]), fmean(sure or [0]), starved, collapsed)
 
 
 def _doubted(rows: Rows, probs: np.ndarray) -> Rows:

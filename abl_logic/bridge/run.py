@@ -4,7 +4,6 @@ import logging
 import time
 import zlib
 from collections.abc import Callable
-from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +14,8 @@ from ..data import ranks
 from ..data.list_data import ListData
 from ..errors import InputError
 from ..learning.parallel import broadcast_weights
+from ..learning.storage import host_copy
+from .attempts import Attempts, State
 from .checkpoint import Checkpoint
 from .plan import Plan
 from .priors import PriorLearner
@@ -25,12 +26,7 @@ if TYPE_CHECKING:
     from .simple_bridge import SimpleBridge
 
 logger = logging.getLogger("abl_logic")
-MOST_ATTEMPTS = 4
-_ALIKE = 0.02  # a difference in the share of labels revised
-_CLEAR_WIN = (
-    0.6  # a finished attempt that revises more than this part of what an unfinished one does must wait for it
-)
-_JITTERED = 0.25  # the part of a restarted attempt
+_REASONS = {"impossible": "impossible", "budget": "over budget", "rejected": "rejected"}
 
 
 @dataclass
@@ -78,10 +74,7 @@ class Run:
         self.step = self.attempt = 0
         self.tally = Tally()
         self.history: list[dict[str, Any]] = []
-        self.attempts = 1
-        self.may_restart = True
-        self.rival: dict[str, Any] = {}  # the best attempt that was set aside
-        self.first = self._attempt_state() if self.watch else {}
+        self.attempts = Attempts(self._snapshot() if self.watch else {})
         self.identity = self._identity() if chores.checkpoint else {}
         if chores.checkpoint and (saved := chores.checkpoint.restore(self.identity)):
             self._load(saved)
@@ -100,19 +93,18 @@ class Run:
 
     def _advance(self) -> Progress:
         segment = self.data[self.plan.segment(self.step, self.attempt)]
-        if self.attempt and self.step < _JITTERED * self.plan.steps:
-            self.bridge.reasoner.jitter = np.random.default_rng([self.plan.seed, self.attempt, self.step, 3])
+        reasoner = self.bridge.reasoner
+        reasoner.softened = bool(self.attempt and self.watch and self.watch.softens(self.step))
         try:
             tally = self.bridge.train_segment(segment, self.labelled)
         finally:
-            self.bridge.reasoner.jitter = None
+            reasoner.softened = False
         if self.priors:
-            beliefs = {name: segment.raw(f"belief_in_{name}") for name in self.kb.priors}
-            self.priors.observe(self.step, {name: b.sum(0) for name, b in beliefs.items() if b is not None})
+            self.priors.observe(self.step, segment)
         self.tally += tally
         self.step += 1
-        if self.watch and self.watch.is_due(self.step) and self._changes_attempt(self.watch):
-            tally = Tally()
+        if self.watch and self.watch.is_due(self.step):
+            self._review(self.watch)
         loop, position = divmod(max(self.step - 1, 0), self.plan.steps_a_loop)
         progress = Progress(
             self.step, self.plan.steps, loop + 1, self.attempt + 1, tally.loss, self.tally.skipped
@@ -121,36 +113,17 @@ class Run:
             progress.record = self._end_loop(loop + 1)
         return progress
 
-    def _changes_attempt(self, watch: Watch) -> bool:
+    def _review(self, watch: Watch) -> None:
         """Look at the network, and leave this attempt if it is stuck or has not beaten an earlier one."""
-        stuck, last, rival = watch.check(self.step), self.step == self.plan.steps, self.rival
-        if not ((stuck and self.may_restart) or (last and rival)):
-            return False
-        revised = (stuck or watch.look()).revised
-        mine = {"revised": revised, "state": self._attempt_state()}
-        if stuck and self.may_restart:
-            # Two attempts that are equally poor point to the task or to noisy results, not to bad luck.
-            repeats = rival and abs(revised - rival["revised"]) < _ALIKE and not stuck.starved
-            self.rival = mine if not rival or revised < rival["revised"] - _ALIKE else rival
-            if self.attempts < MOST_ATTEMPTS and not repeats:
-                self._say(f"step {self.step}: stuck, with {stuck}. Restarting: attempt {self.attempts + 1}.")
-                self._load_attempt(self.first)
-                self.attempt, self.attempts = self.attempts, self.attempts + 1
-                watch.forget_names()
-                return True
-            self._say(f"step {self.step}: still {stuck}. The task may be hard, or the results noisy.")
-            chosen, self.rival = self.rival, {}
-        elif self.may_restart:
-            chosen, self.rival = (mine, {}) if revised < _CLEAR_WIN * rival["revised"] else (rival, mine)
-        else:  # both are finished, and a tie goes to the earlier
-            chosen, self.rival = rival if rival["revised"] < revised - _ALIKE else mine, {}
-        self.may_restart = False
-        self._load_attempt(chosen["state"])
-        if self.rival and self.step == self.plan.steps:
-            return self._changes_attempt(watch)
-        if not self.rival:
-            self._say(f"Keeping attempt {self.attempt + 1}, the best of {self.attempts}.")
-        return True
+        stuck, attempts = watch.check(self.step), self.attempts
+        if stuck and attempts.may_restart:
+            self._go_to(attempts.after_stuck(self._snapshot(), stuck, self._say))
+            if self.step == 0:
+                watch.forget_names(self.attempt)
+        elif self.step == self.plan.steps and attempts.rival:
+            self._go_to(attempts.after_end(self._snapshot(), watch.look().revised, self._say))
+        if self.step == self.plan.steps and (doubt := watch.doubt()) and ranks.rank() == 0:
+            logger.warning(doubt)
 
     def _end_loop(self, loop: int) -> dict[str, Any]:
         tally, chores, last = self.tally, self.chores, self.step == self.plan.steps
@@ -161,17 +134,10 @@ class Run:
             )
         if skipped and ranks.rank() == 0:
             logger.warning("loop %d trained on %d examples and skipped %s", loop, tally.trained, skipped)
-        record = {
-            "loop": loop,
-            "step": self.step,
-            "loss": tally.loss,
-            "trained": tally.trained,
-            **tally.skipped,
-        }
-        if self.kb.priors:
-            record["priors"] = {
-                name: {str(v): p for v, p in prior.items()} for name, prior in self.kb.priors.items()
-            }
+        record: dict[str, Any] = {"loop": loop, "step": self.step, "loss": tally.loss}
+        record |= {"trained": tally.trained, **tally.skipped}
+        for name, prior in self.kb.priors.items():
+            record.setdefault("priors", {})[str(name)] = {str(value): p for value, p in prior.items()}
         self._count_time()
         if chores.eval_interval and (last or loop % chores.eval_interval == 0):
             record |= self.bridge.evaluate(chores.validation, f"loop {loop}", self.bridge.corrects)
@@ -218,35 +184,24 @@ class Run:
         parts = {"model": self.bridge.model, "priors": self.priors, "watch": self.watch}
         return {name: part for name, part in parts.items() if part is not None}
 
-    def _attempt_state(self) -> dict[str, Any]:
-        counters = {
-            "step": self.step,
-            "attempt": self.attempt,
-            "tally": vars(self.tally),
-            "history": self.history,
-        }
-        return deepcopy(counters | {name: part.state_dict() for name, part in self._parts().items()})
+    def _snapshot(self) -> State:
+        """This attempt as it stands."""
+        state: State = {name: part.state_dict() for name, part in self._parts().items()}
+        state |= {"step": self.step, "attempt": self.attempt, "tally": vars(self.tally)}
+        return host_copy(state | {"history": self.history})
 
-    def _load_attempt(self, state: dict[str, Any]) -> None:
-        state = deepcopy(state)  # an optimiser adopts the tensors that it is given
+    def _go_to(self, snapshot: State) -> None:
+        state = host_copy(snapshot)  # an optimiser adopts the tensors that it is given
         for name, part in self._parts().items():
             part.load_state_dict(state[name])
         self.step, self.attempt, self.history = state["step"], state["attempt"], state["history"]
         self.tally = Tally(**state["tally"])
 
-    def _state(self) -> dict[str, Any]:
-        shared = {name: getattr(self, name) for name in _OF_THE_RUN}
-        return shared | {
-            "now": self._attempt_state(),
-            "events": self.bridge.events,
-            "seconds": self.bridge.seconds,
-        }
+    def _state(self) -> State:
+        report = {"events": self.bridge.events, "seconds": self.bridge.seconds}
+        return {"now": self._snapshot(), "attempts": vars(self.attempts), **report}
 
-    def _load(self, state: dict[str, Any]) -> None:
-        self._load_attempt(state["now"])
-        vars(self).update({name: state[name] for name in _OF_THE_RUN})
+    def _load(self, state: State) -> None:
+        self._go_to(state["now"])
+        self.attempts = Attempts(**state["attempts"])
         self.bridge.events, self.bridge.seconds = state["events"], state["seconds"]
-
-
-_OF_THE_RUN = ("attempts", "may_restart", "rival", "first")
-_REASONS = {"impossible": "impossible", "budget": "over budget", "rejected": "rejected"}

@@ -14,9 +14,9 @@ from ..data.list_data import ListData
 from ..data.metrics import BaseMetric
 from ..data.packed import Groups, Packed, as_lists, is_packed, unpack
 from ..errors import InputError
-from ..knowledge import Status
 from ..learning import ABLModel
 from ..reasoning import Reasoner
+from ..reasoning.abduced import is_usable
 from .base_bridge import BaseBridge, Examples
 from .checkpoint import Checkpoint
 from .plan import Plan
@@ -213,5 +213,5 @@ def _has_labelling(data: ListData) -> np.ndarray:
     if labels is None:
         raise InputError("abduce_pseudo_label must set the field `abduced_pseudo_label`")
     if is_packed(labels) and "abduced_status" in data:
-        return data.abduced_status == Status.OPTIMAL
+        return is_usable(data.abduced_status)
     return np.array([labelling is not None and len(labelling) > 0 for labelling in labels])

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import torch
+from torch import nn
 
 from ..data.list_data import ListData
 from ..learning import ABLModel
@@ -23,6 +25,7 @@ _HEALTHY, _POOR = 0.05, 0.16  # shares of labels revised
 _TELLS_APART, _SURE = 0.2, 0.5  # confidence enough to relabel, and to call a network settled
 _SLOW, _FLAT = 0.85, 0.93  # the share revised, as a part of that at the check before
 _FEWEST_SWEEPS, _MOST_SWEEPS = 30, 120
+_SOFT_PART = 0.5
 
 
 class Watch:
@@ -33,7 +36,7 @@ class Watch:
         self._length = float(data.length.mean())
         self._sample = np.random.default_rng([plan.seed, 2]).permutation(len(data))[: self._examples(_LOOK)]
         self._next = max(1, min(plan.steps // 8, math.ceil(8000 / (self._length * plan.segment_size))))
-        self._revised = 1.0
+        self._revised, self._collapsed = 1.0, False
 
     @staticmethod
     def suits(model: ABLModel, reasoner: Reasoner, data: ListData) -> bool:
@@ -55,25 +58,46 @@ class Watch:
             elif reading.revised > _FLAT * self._revised and reading.confidence > _SURE:
                 stuck = reading.revised > (_HEALTHY if reading.starved else _POOR)
         logger.debug("step %d: %r", step, reading)
-        self._revised = reading.revised
-        self._next = math.ceil(step * (3 if reading.revised <= _HEALTHY else 1.4))
+        self._revised, self._collapsed = reading.revised, reading.collapsed
+        self._next = self.plan.steps if reading.revised <= _HEALTHY else math.ceil(1.4 * step)
         return reading if stuck else None
 
     def look(self) -> Reading:
         return self._probe(_LOOK).read()
 
-    def forget_names(self) -> None:
+    def doubt(self) -> str | None:
+        """What is wrong with the network at the last check, if anything is."""
+        if self._collapsed:
+            advice = "" if self.reasoner.log_priors else ' Try a prior to align to, such as prior="uniform".'
+            return f"The network gives nearly every input the same label.{advice}"
+        if self._revised > _POOR:
+            return f"Training ends with {self._revised:.0%} of the labels at odds with the knowledge base."
+        return None
+
+    def forget_names(self, attempt: int) -> None:
         """For a restart: the same first weights would lean towards the same wrong names."""
+        random = np.random.default_rng([self.plan.seed, attempt, 3])
         for concept in self.reasoner.kb.concepts:
-            if (head := self.model.head(concept, self.data[self._sample])) is not None:
-                for parameter in head.parameters():
-                    parameter.detach().zero_()
+            head = self.model.head(concept, self.data[self._sample])
+            for weights in head.parameters() if head is not None and head.weight.requires_grad else ():
+                # Not exactly zero, or two classes that the knowledge base treats alike would never part.
+                weights.detach().copy_(torch.from_numpy(random.normal(0, 1e-3, weights.shape)))
+
+    def softens(self, step: int) -> bool:
+        """Whether a restart still trains on exact marginals, if its losses are known to take them."""
+        losses = (network.loss_fn for network in self.model.networks.values())
+        return (
+            step < _SOFT_PART * self.plan.steps
+            and self.reasoner.kb.engine == "compiled"
+            and self.reasoner.dist_func == "confidence"
+            and all(isinstance(loss, nn.CrossEntropyLoss | nn.BCEWithLogitsLoss) for loss in losses)
+        )
 
     def state_dict(self) -> dict[str, Any]:
-        return {"next": self._next, "revised": self._revised}
+        return {"next": self._next, "revised": self._revised, "collapsed": self._collapsed}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._next, self._revised = state["next"], state["revised"]
+        self._next, self._revised, self._collapsed = state["next"], state["revised"], state["collapsed"]
 
     def _examples(self, inputs: int) -> int:
         return max(math.ceil(inputs / self._length), inputs // 128)

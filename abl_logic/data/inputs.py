@@ -1,6 +1,7 @@
 """The inputs of many examples as indices into one pool, so that nothing is loaded before its batch."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -53,7 +54,11 @@ class Inputs(Sequence[Any]):
         if self.table.ndim != 2 or self.table.dtype.kind != "i":
             found = f"{self.table.dtype} {list(self.table.shape)}"
             raise InputError(f"the index of Inputs must be integers [examples, inputs], not {found}")
-        self.lengths = (self.table >= 0).sum(1)
+        self.is_full = not self.table.size or self.table.min() >= 0  # every example has the same length
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        return np.full(len(self.table), self.table.shape[1]) if self.is_full else (self.table >= 0).sum(1)
 
     @classmethod
     def of(cls, X: Any) -> "Inputs":
@@ -76,6 +81,8 @@ class Inputs(Sequence[Any]):
 
     def flat(self, mask: np.ndarray | None = None) -> Picked:
         """Every input, example after example; or those that `mask` [examples, inputs] keeps."""
+        if mask is None and self.is_full:
+            return Picked(self.pool, self.table.ravel())
         return Picked(self.pool, self.table[self.table >= 0 if mask is None else mask])
 
     def __len__(self) -> int:

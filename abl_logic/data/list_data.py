@@ -112,5 +112,5 @@ def _take(field: Any, index: Index) -> Any:
 def _end_to_end(entries: Any) -> Any:
     if len(entries) and all(isinstance(entry, np.ndarray) and entry.ndim for entry in entries):
         return np.concatenate(entries)
-    several = (e if isinstance(e, list | tuple) or getattr(e, "ndim", 0) else [e] for e in entries)
+    several = (e if isinstance(e, list | tuple) or getattr(e, "ndim", None) else [e] for e in entries)
     return list(chain.from_iterable(several))

@@ -24,7 +24,7 @@ class Block:
         self.examples = examples
         shown = kb.shown(length)
         self._rows = {group: len(shown.get(group, ())) for group in groups_of(kb)}
-        self._known = known and self.cut(known)
+        self._known = None if known is None else self.cut(known)
         self._kb, self._length = kb, length
         self._data = data if isinstance(examples, slice) else data[examples]
 
@@ -59,7 +59,7 @@ class Queries:
     ) -> None:
         lengths = lengths_of(data)
         self._size = len(lengths)
-        self._whole = not ranks.sharing() and bool((lengths == lengths[0]).all())
+        self._whole = not ranks.sharing() and len(set(lengths.tolist())) == 1
         if self._whole:
             blocks = [Block(kb, data, slice(None), int(lengths[0]), known)]
         else:

@@ -1,5 +1,6 @@
 """Training state on disk: written atomically, versioned, checksummed, and read without running code."""
 
+import copy
 import io
 import pickle
 import zipfile
@@ -17,7 +18,7 @@ FORMAT_VERSION = 1
 
 def write_state(path: str | Path, kind: str, state: dict[str, Any]) -> None:
     path, content = Path(path), io.BytesIO()
-    torch.save({"kind": kind, "version": FORMAT_VERSION, "state": _plain(state)}, content)
+    torch.save({"kind": kind, "version": FORMAT_VERSION, "state": host_copy(state)}, content)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as scratch:
@@ -49,10 +50,15 @@ def read_state(path: str | Path, kind: str) -> dict[str, Any]:
     return stored["state"]
 
 
-def _plain(value: Any) -> Any:
-    """NumPy's numbers (a learning rate from np.logspace, say) as Python's, which a safe load accepts."""
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    if type(value) is dict:
-        return {key: _plain(item) for key, item in value.items()}
-    return type(value)(map(_plain, value)) if type(value) in (list, tuple) else value
+def host_copy(state: Any) -> Any:
+    """A deep copy that takes no room on a GPU, with NumPy's numbers as Python's, for a safe load."""
+    if isinstance(state, torch.Tensor):
+        return state.detach().to("cpu", copy=True)
+    if isinstance(state, np.ndarray | np.generic):
+        return state.tolist()
+    if isinstance(state, dict):
+        copied = copy.copy(state)  # a module's state carries its version as an attribute
+        for key, item in state.items():
+            copied[key] = host_copy(item)
+        return copied
+    return type(state)(map(host_copy, state)) if type(state) in (list, tuple) else state

@@ -2,13 +2,12 @@
 
 from typing import Any
 
-from ..data import ranks
 from ..data.packed import Groups
-from ..data.queries import Arrays
 from ..errors import InputError
 from ..knowledge import KnowledgeBase
-from .problem import Problem, part_of
-from .reasoner import ADDITIVE_COSTS, Abduced, Reasoner
+from .abduced import Abduced
+from .problem import Problem
+from .reasoner import ADDITIVE_COSTS, Reasoner
 
 
 class A3BLReasoner(Reasoner):
@@ -18,8 +17,6 @@ class A3BLReasoner(Reasoner):
     (product of p) ** (1 / temperature), by default at temperature 1; with `dist_func="avg_confidence"` it
     weighs exp(sum of p / temperature), by default at 0.2. The other options are those of `Reasoner`.
     """
-
-    picks_one = False
 
     def __init__(
         self,
@@ -40,12 +37,4 @@ class A3BLReasoner(Reasoner):
             raise InputError(f"topK and temperature must be positive, not {topK} and {temperature}")
 
     def _solve(self, problem: Problem, weights: Groups) -> Abduced:
-        def best() -> Arrays:
-            return {
-                group: labels[:, 0] for group, labels in part_of(problem.best(weights, 1), "labels").items()
-            }
-
-        found = problem.posterior(weights, self.topK)
-        # All ranks must join in a query, so none may wait to see whether its own user looks.
-        labels = best().copy if ranks.sharing() else best
-        return Abduced(found["status"], labels, part_of(found, "unknown"), part_of(found, "marginals"))
+        return Abduced.softly(problem, weights, self.topK)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.labels import lengths_of, pack_labels
+from ..data.labels import pack_labels
 from ..data.list_data import ListData
 from ..data.packed import ATTRIBUTES, Groups
 from ..data.queries import Answer, Arrays, Block, Queries
@@ -25,7 +25,7 @@ class Problem:
         self._options = options
         self._queries = Queries(kb, data, known=known, **options)
         self._max_changes: np.ndarray | None = None
-        self._undecided = np.zeros(len(lengths_of(data)), bool)
+        self._undecided: np.ndarray | None = None
 
     @cached_property
     def predicted(self) -> Groups:
@@ -54,7 +54,7 @@ class Problem:
         weights = {}
         for group, rows in self.log_probs.items():
             scores = rows.values
-            if cost != "confidence":
+            if cost in ("avg_confidence", "hamming"):
                 scores = np.exp(scores) + missing.get(group, 0)
             if cost == "hamming":  # probability only breaks ties: over a whole labelling it adds less than 1
                 scores = self._unchanged(group) + scores / (2 * self.label_counts.max())
@@ -131,7 +131,8 @@ class Problem:
 
     def _settled(self, answer: Answer) -> Answer:
         """Where the fewest changes were not proved, nothing that rests on them is."""
-        answer["status"][self._undecided] = Status.BUDGET
+        if self._undecided is not None:
+            answer["status"][self._undecided] = Status.BUDGET
         return answer
 
 
@@ -143,9 +144,9 @@ def total_by_example(groups: Groups) -> np.ndarray:
     )  # type: ignore[return-value]
 
 
-def _keyed(kind: str, arrays: Arrays) -> Answer:
+def _keyed(kind: str, arrays: dict[Any, np.ndarray]) -> Answer:
     return {(kind, name): array for name, array in arrays.items()}
 
 
-def part_of(answer: Answer, kind: str) -> Arrays:
+def part_of(answer: Answer, kind: str) -> dict[Any, np.ndarray]:
     return {key[1]: array for key, array in answer.items() if isinstance(key, tuple) and key[0] == kind}

@@ -1,8 +1,6 @@
 """Abduction: revise a model's predictions into the best labelling that the knowledge base accepts."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,28 +8,19 @@ import numpy as np
 from ..data import ranks
 from ..data.labels import groups_of, label_field, lengths_of, pack_labels, row_counts
 from ..data.list_data import ListData
-from ..data.packed import ATTRIBUTES, Groups, Packed, Rows, is_packed, to_log_probs, unpack
-from ..data.queries import Answer, Arrays
+from ..data.packed import ATTRIBUTES, Groups, Packed, is_packed, to_log_probs, unpack
 from ..errors import InputError
-from ..knowledge import KnowledgeBase, Status
+from ..knowledge import KnowledgeBase
 from ..knowledge.lattice import enumerate_label_assignments, top_k_satisfying
+from .abduced import Abduced, is_complete, where_examples
 from .alignment import aligned, read_prior
 from .columns import Columns
 from .costs import Cost, least_cost, most_similar
-from .problem import Problem, part_of, total_by_example
+from .problem import Problem
 
 __all__ = ["Reasoner", "enumerate_label_assignments", "top_k_satisfying"]
 
-REJECTED = max(Status) + 1  # beside the values of Status in `abduced_status`
 ADDITIVE_COSTS = ("confidence", "avg_confidence", "hamming")
-
-
-@dataclass
-class Abduced:
-    status: np.ndarray
-    labels: Callable[[], Arrays]  # a soft method needs them only if somebody looks
-    unknowns: Arrays  # each example's belief [examples, values]
-    soft: Arrays | None = None
 
 
 class Reasoner:
@@ -48,9 +37,9 @@ class Reasoner:
     budget: seconds of search an example.
     """
 
-    temperature, picks_one = 1.0, True
-    jitter: np.random.Generator | None = None
-    """Set early in a restart: Gumbel noise on the weights makes the best labelling a draw among good ones."""
+    temperature = 1.0
+    softened = False
+    """Set early in a restart: give soft labels too, which lead an untrained model astray less often."""
 
     def __init__(
         self,
@@ -110,14 +99,8 @@ class Reasoner:
 
     def abduce(self, data_example: ListData) -> Any:
         """The labelling for one example with the fields `pred_prob` and `Y`; [] if there is none."""
-        names = (
-            "X",
-            "Y",
-            "facts",
-            "pred_prob",
-            "pred_pseudo_label",
-            "embeddings" * (self.dist_func == "similarity"),
-        )
+        names = ["X", "Y", "facts", "pred_prob", "pred_pseudo_label"]
+        names += ["embeddings"] if self.dist_func == "similarity" else []
         batch = ListData(**{n: [getattr(data_example, n)] for n in names if data_example.raw(n) is not None})
         if "length" in data_example:
             batch.length = np.array([data_example.length])
@@ -140,7 +123,7 @@ class Reasoner:
         if type(self).abduce is Reasoner.abduce:
             return self._abduce(data_examples, known)
         given = label_field(self.kb, len(data_examples), lambda: known)
-        examples = zip(data_examples, given, _is_complete(known), strict=True)
+        examples = zip(data_examples, given, is_complete(known), strict=True)
         labels = [labels if complete else self.abduce(example) for example, labels, complete in examples]
         data_examples.abduced_pseudo_label = labels
         return labels
@@ -171,14 +154,11 @@ class Reasoner:
                 group: rows.holding(np.zeros((*rows.values.shape, len(self.columns.labels[group]))))
                 for group, rows in pack_labels(self.kb, data, "pred_pseudo_label").items()
             }
-        log_probs = {}
-        for (group, rows), counts in zip(
-            unpack(field, groups).items(), row_counts(self.kb, lengths_of(data)).values(), strict=True
-        ):
-            if rows.values.shape[2:] != (self.columns.counts[group],) or (rows.counts != counts).any():
-                raise InputError(
-                    f"pred_prob needs {self.columns.counts[group]} columns for each input that shows {group}"
-                )
+        log_probs, counts = {}, row_counts(self.kb, lengths_of(data))
+        for group, rows in unpack(field, groups).items():
+            columns = self.columns.counts[group]
+            if rows.values.shape[2:] != (columns,) or (rows.counts != counts[group]).any():
+                raise InputError(f"pred_prob needs {columns} columns for each input that shows {group}")
             log_probs[group] = rows.holding(to_log_probs(rows.values, yes_no=group == ATTRIBUTES))
         return log_probs
 
@@ -187,90 +167,21 @@ class Reasoner:
         log_probs = self.columns.scores_to_kb(aligned(self.log_probs(data), self.log_priors))
         problem = Problem(self.kb, data, log_probs, known, **self.limits)
         # A user's function may prefer a labelling of probability zero, so its candidates get finite weights.
-        cost = (
-            "avg_confidence"
-            if callable(self.dist_func)
-            else self.dist_func.replace("similarity", "confidence")
-        )
+        cost = "avg_confidence" if callable(self.dist_func) else self.dist_func
         weights = problem.weights(cost, self.temperature, self.columns.missing)
-        if self.jitter is not None and cost == "confidence" and self.picks_one:
-            weights = {
-                g: w.holding(w.values + self.jitter.gumbel(size=w.values.shape)) for g, w in weights.items()
-            }
         problem.limit_changes(self.max_revision, self.require_more_revision, weights)
         return problem, weights
 
     def _solve(self, problem: Problem, weights: Groups) -> Abduced:
         if callable(self.dist_func):
-            return self._choose(*least_cost(problem, weights, self.dist_func, self.columns))
+            return Abduced.chosen(problem, *least_cost(problem, weights, self.dist_func, self.columns))
         if self.dist_func == "similarity":
-            return self._choose(*most_similar(problem, weights))
-        return self._choose(problem.best(weights, 1), 0)
-
-    def _choose(self, ranked: Answer, position: np.ndarray | int) -> Abduced:
-        chosen = (slice(None) if isinstance(position, int) else np.arange(len(position)), position)
-        unknowns = {
-            name: (values[chosen][:, None] == np.arange(len(self.kb.priors[name]))).astype(float)
-            for name, values in part_of(ranked, "unknown").items()
-        }
-        return Abduced(
-            ranked["status"], lambda: {g: v[chosen] for g, v in part_of(ranked, "labels").items()}, unknowns
-        )
+            return Abduced.chosen(problem, *most_similar(problem, weights))
+        return Abduced.chosen(problem, problem.best(weights, 1))
 
     def _abduce(self, data: ListData, known: Groups | None) -> Packed:
         problem, weights = self.problem(data, known)
-        found = self._solve(problem, weights)
+        found = Abduced.softly(problem, weights, None) if self.softened else self._solve(problem, weights)
         if self.min_confidence or self.min_posterior:
-            self._reject(problem, found)
-        for name, beliefs in found.unknowns.items():
-            setattr(data, f"belief_in_{name}", beliefs * (found.status == Status.OPTIMAL)[:, None])
-        if known is not None:
-            _keep_complete(known, found)
-        size, usable = len(found.status), found.status == Status.OPTIMAL
-
-        def rows(arrays: Arrays) -> Groups:
-            return {g: Rows(arrays[g], shown.counts * usable) for g, shown in problem.log_probs.items()}
-
-        best, columns = Packed(size, lambda: rows(found.labels())), self.columns
-        data.abduced_status = found.status
-        data.abduced_pseudo_label = labels = label_field(self.kb, size, lambda: best.groups)
-        if found.soft is not None:
-            soft = rows({g: m[..., 1] if g == ATTRIBUTES else m for g, m in found.soft.items()})
-            data.abduced_soft_label = Packed(size, lambda: columns.weights_to_model(soft))
-            data.proposed_idx = Packed(size, lambda: columns.indices_to_model(best.groups))
-        return labels
-
-    def _reject(self, problem: Problem, found: Abduced) -> None:
-        found.labels = cache(found.labels)
-        labels = problem.labelled(found.labels())
-        unsure = np.exp(problem.log_prob_of(labels)) < self.min_confidence
-        if self.min_posterior:
-            whole = problem.posterior(problem.log_probs, None)
-            own = problem.given(labels).posterior(problem.log_probs, None)
-            found.status[whole["status"] == Status.BUDGET] = Status.BUDGET
-            unsure |= own["log_total"] < whole["log_total"] + np.log(self.min_posterior)
-        found.status[unsure & (found.status == Status.OPTIMAL)] = REJECTED
-
-
-def _is_complete(known: Groups) -> np.ndarray:
-    return total_by_example({group: rows.holding(rows.values < 0) for group, rows in known.items()}) == 0
-
-
-def _keep_complete(known: Groups, found: Abduced) -> None:
-    """An example whose labels are all given is trained on as it stands, whatever its result says."""
-    complete, abduced = _is_complete(known), found.labels
-    found.status[complete] = Status.OPTIMAL
-    found.labels = lambda: {
-        g: where_examples(complete, known[g].values, labels) for g, labels in abduced().items()
-    }
-    if found.soft is not None:
-        found.soft = {
-            group: where_examples(
-                complete, known[group].values[..., None] == np.arange(marginals.shape[-1]), marginals
-            )
-            for group, marginals in found.soft.items()
-        }
-
-
-def where_examples(examples: np.ndarray, these: np.ndarray, others: np.ndarray) -> np.ndarray:
-    return np.where(examples.reshape(-1, *[1] * (these.ndim - 1)), these, others)
+            found.reject(self.min_confidence, self.min_posterior)
+        return found.write(self.columns)

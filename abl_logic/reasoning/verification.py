@@ -10,9 +10,10 @@ from ..data.list_data import ListData
 from ..data.packed import Groups, Rows, as_lists
 from ..errors import InputError
 from ..knowledge import KnowledgeBase
+from .abduced import Abduced, where_examples
 from .costs import candidates_of
 from .problem import Problem, part_of, total_by_example
-from .reasoner import Abduced, Reasoner, where_examples
+from .reasoner import Reasoner
 
 
 class VerificationReasoner(Reasoner):
@@ -92,7 +93,7 @@ class VerificationReasoner(Reasoner):
                 f"candidate_{place}",
                 label_field(self.kb, len(scores), problem.labelled(chosen).copy),
             )
-        return self._choose(ranked, 0)
+        return Abduced.chosen(problem, ranked)
 
     def _list(self, problem: Problem, weights: Groups) -> None:
         ranked = problem.best(weights, self.top_k)

@@ -7,6 +7,8 @@ from torch import nn
 
 from abl_logic import ABLModel, AspKB, load_kb, make_bridge
 from abl_logic.bridge import METHODS
+from abl_logic.bridge.attempts import Attempts
+from abl_logic.bridge.probe import Reading
 from tests.toy import adding, linear, pictures, sums, wrap
 
 OFF_BY_ONE = [1, 0, 3, 2, 5, 4, 7, 6, 9, 8]  # half the sums are right, and no digit is
@@ -91,3 +93,34 @@ def test_a_shortcut_that_fits_as_well_is_left_as_it_is():
     X, labels, results = sums(900, 10)
     results[::8] += 3
     assert train(linear(10, range(10)), (X, labels, results % 10), kb=kb) == (1, [])
+
+
+def test_a_collapse_that_the_constraints_accept_is_reported(caplog):
+    kb, labels = load_kb("equation", constants={"base": 2}), [[0, 1, 0, 1], [1, 1, 1, 0]] * 50
+    train(linear(2, [0, 0]), (pictures(labels, 2), labels, None), kb=kb)
+    assert 'every input the same label. Try a prior to align to, such as prior="uniform"' in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("readings", "goes_to", "kept"),
+    [
+        ([("stuck", 0.4), ("end", 0.01)], ["start", 1], 2),
+        ([("stuck", 0.3), ("stuck", 0.29)], ["start", 0], 1),
+        ([("stuck", 0.5), ("stuck", 0.2), ("stuck", 0.4), ("stuck", 0.3)], ["start"] * 3 + [1], 2),
+        ([("stuck", 0.3), ("end", 0.25), ("end", 0.26)], ["start", 0, 0], 1),
+        ([("stuck", 0.3), ("end", 0.25), ("end", 0.3)], ["start", 0, 1], 2),
+    ],
+)
+def test_the_best_attempt_is_kept_and_a_tie_goes_to_the_earlier(readings, goes_to, kept):
+    attempts, said, went, attempt = Attempts({"step": 0}), [], [], 0
+    for when, revised in readings:
+        if when == "stuck":
+            state = attempts.after_stuck(
+                {"step": 5, "attempt": attempt}, Reading(revised, 1, False, False), said.append
+            )
+        else:
+            state = attempts.after_end({"step": 10, "attempt": attempt}, revised, said.append)
+        attempt = state["attempt"]
+        went.append(attempt if state["step"] else "start")
+    assert went == goes_to
+    assert said[-1].startswith(f"Keeping attempt {kept},")
