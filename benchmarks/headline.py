@@ -19,12 +19,7 @@ import psutil
 
 from benchmarks.common import ROOT, peer_python, print_table
 
-LENET = "--model benchmarks.headline_lenet:lenet5 --optimizer muon --learning-rate 0.005 --epochs 1.5"
-OURS = {
-    "default network, 0.6 epoch": "--epochs 0.6",
-    "default network, 0.4 epoch": "--epochs 0.4",
-    "LeNet-5": LENET,
-}
+OURS = ("--epochs 0.6", "--epochs 0.4", "--model lenet5 --epochs 1.4")
 
 
 def measure(python: object, module: str, *arguments: object) -> dict:
@@ -77,8 +72,8 @@ def main() -> None:
     runs: dict[str, list[dict]] = {name: [] for name in ("ABLkit", *OURS)}
     for seed in range(options.seeds):
         runs["ABLkit"].append(measure(ablkit, "benchmarks.headline_ablkit", mnist, pairs, seed))
-        for name, flags in OURS.items():
-            runs[name].append(train("addition", "--data", mnist, "--seed", seed, *flags.split()))
+        for flags in OURS:
+            runs[flags].append(train("addition", "--data", mnist, "--seed", seed, *flags.split()))
 
     def row(name: str) -> list[object]:
         these = runs[name]

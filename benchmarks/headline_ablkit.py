@@ -15,8 +15,7 @@ from ablkit.bridge import SimpleBridge
 from ablkit.data.evaluation import SymbolAccuracy
 from ablkit.learning import ABLModel, BasicNN
 from ablkit.reasoning import KBBase, Reasoner
-
-from benchmarks.headline_lenet import lenet5
+from torch import nn
 
 LOOPS, SEGMENT, RATE = 2, 0.01, 3e-4
 
@@ -24,6 +23,16 @@ LOOPS, SEGMENT, RATE = 2, 0.01, 3e-4
 class Sum(KBBase):
     def logic_forward(self, digits):
         return sum(digits)
+
+
+def lenet5() -> nn.Module:
+    layers: list[nn.Module] = []
+    for before, after in (1, 6), (6, 16):
+        layers += [nn.Conv2d(before, after, 5), nn.MaxPool2d(2), nn.ReLU(inplace=True)]
+    layers.append(nn.Flatten())
+    for before, after in (256, 120), (120, 84):
+        layers += [nn.Linear(before, after), nn.ReLU()]
+    return nn.Sequential(*layers, nn.Linear(84, 10))
 
 
 def read_pairs(mnist: Path, prefix: str, pairs: Path) -> tuple[list, list, list]:
@@ -43,12 +52,12 @@ def main(mnist: Path, pairs: Path, seed: int, out: Path) -> None:
     torch.manual_seed(seed)
     train = read_pairs(mnist, "train", pairs / "train_data.txt.gz")
     inputs, labels, sums = read_pairs(mnist, "t10k", pairs / "test_data.txt.gz")
-    network = lenet5((1, 28, 28), 10)
+    network = lenet5()
     optimizer = torch.optim.RMSprop(network.parameters(), lr=RATE, alpha=0.9)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimizer, RATE, total_steps=round(LOOPS / SEGMENT), pct_start=0.15
     )
-    loss = torch.nn.CrossEntropyLoss(label_smoothing=0.2)
+    loss = nn.CrossEntropyLoss(label_smoothing=0.2)
     model = ABLModel(BasicNN(network, loss, optimizer, scheduler=schedule, batch_size=32))
     bridge = SimpleBridge(model, Reasoner(Sum(list(range(10)))), [SymbolAccuracy()])
 

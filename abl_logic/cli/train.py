@@ -23,7 +23,7 @@ def option(flag: str, **settings: Any) -> Any:
 @click.argument("kb", required=False)
 @options.constants
 @option("--data", help="digits, mnist, a .csv, an .npz, or a folder of class subfolders or of idx files.")
-@option("--model", help="cnn, mlp or package.module:factory.  [default: cnn for images, else mlp]")
+@option("--model", help="cnn, lenet5, mlp or package.module:factory.  [default: cnn, or mlp if not images]")
 @option(
     "--method",
     type=click.Choice(["posterior", "abl", "a3bl", "verification"]),

@@ -41,7 +41,7 @@ class Classes:
             code = self.names.index(name) if name in self.names else -1
             members = np.flatnonzero((self.codes == code) & (self.splits == split))
             if not len(members):
-                raise InputError(f"no {split} input has the class {name}, only {', '.join(self.names)}")
+                raise InputError(f"no {split} input has the class {name}: {list(self.names)}")
             deck, places = Deck(random.permutation(members)[:per_class], random), wanted == name
             inputs[places] = deck.deal(int(places.sum()))
         return Inputs(self.pool, Rows.from_flat(inputs, np.array([len(row) for row in rows])).values)

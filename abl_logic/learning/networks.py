@@ -82,6 +82,19 @@ def cnn(shape: tuple[int, ...], outputs: int, width: int = 16) -> nn.Sequential:
     return nn.Sequential(ImageLayers(*layers, nn.Flatten()), _head(channels * rows * columns, outputs))
 
 
+def lenet5(shape: tuple[int, ...], outputs: int, width: int = 16) -> nn.Sequential:
+    """The network of most papers on MNIST addition. It has one size, whatever the `width`."""
+    if len(shape) != 3 or min(shape[1:]) < 16:
+        raise InputError(f"lenet5 needs images of 16 by 16 pixels or more, not inputs of shape {shape}")
+    features = 16 * math.prod(((side - 4) // 2 - 4) // 2 for side in shape[1:])
+    body = ImageLayers(
+        *(nn.Conv2d(shape[0], 6, 5), nn.MaxPool2d(2), nn.ReLU()),
+        *(nn.Conv2d(6, 16, 5), nn.MaxPool2d(2), nn.ReLU(), nn.Flatten()),
+        *(nn.Linear(features, 120), nn.ReLU(), nn.Linear(120, 84), nn.ReLU()),
+    )
+    return nn.Sequential(body, _head(84, outputs))
+
+
 def mlp(shape: tuple[int, ...], outputs: int, width: int = 16) -> nn.Sequential:
     """Two hidden layers, for inputs of any shape."""
     hidden = 8 * width
@@ -99,7 +112,7 @@ def _head(features: int, outputs: int) -> nn.Linear:
     return head
 
 
-BUILT_IN = {"cnn": cnn, "mlp": mlp}
+BUILT_IN = {"cnn": cnn, "lenet5": lenet5, "mlp": mlp}
 
 
 def import_factory(name: str) -> Factory:

@@ -1,4 +1,4 @@
-"""The shares of the symbols that `--prior` aligns each batch's predictions to. None comes from true labels."""
+"""The shares of the symbols that `--prior` aligns each batch's predictions to. No true label is read."""
 
 import logging
 

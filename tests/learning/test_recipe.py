@@ -4,14 +4,14 @@ import pytest
 import torch
 
 from abl_logic.learning.muon import orthogonalise
-from abl_logic.learning.networks import cnn, mlp
+from abl_logic.learning.networks import cnn, lenet5, mlp
 from abl_logic.learning.recipe import Recipe
 
 
 @pytest.mark.parametrize("width", [16, 32])
 @pytest.mark.parametrize("shape", [(1, 4, 4), (1, 8, 8), (3, 15, 17), (1, 28, 28), (1, 5, 90), (3, 96, 72)])
 def test_networks_fit_any_image_and_start_undecided(shape, width):
-    for factory in cnn, mlp:
+    for factory in (cnn, mlp, lenet5) if min(shape[1:]) >= 16 else (cnn, mlp):
         assert torch.equal(factory(shape, 7, width)(torch.rand(1, *shape)), torch.zeros(1, 7))
 
 
