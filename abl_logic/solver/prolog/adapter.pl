@@ -2,6 +2,7 @@
 :- module(abl_adapter, [serve/2]).
 :- use_module(lazy).
 :- use_module(load).
+:- use_module(proof).
 :- use_module(rewrite).
 :- use_module(values).
 :- use_module(watch).
@@ -60,6 +61,10 @@ reply(results(Columns, Seconds), [Finished, Results]) :-
     in_input_order(Inputs, Values, Labels),
     within(Seconds, findall(Result, distinct(Result, plain_result(Labels, Result)), Results), Finished),
     ignore(Results = []).
+reply(proof(Columns, Expectation, Seconds), [Finished, Proved, Steps, Entry]) :-
+    layout(Inputs, Domains), maplist(value, Domains, Columns, Values),
+    in_input_order(Inputs, Values, Labels), entry_places(Entry),
+    within(Seconds, proof(Labels, Expectation, Proved, Steps), Finished).
 reply(table(Most, Seconds), [Finished, '$raw'(Rows), Results]) :-
     layout(_, Domains), maplist(maplist(free_option), Domains, Options),
     trie_new(Numbers), Counts = counts(0, 0), retractall(found(_, _)),

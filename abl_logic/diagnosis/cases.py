@@ -1,0 +1,231 @@
+"""Labellings with their results: all of them, a sample, or those of some data."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from abl_logic.diagnosis.internals import outcomes, space_of
+from abl_logic.diagram.diagram import FREE
+from abl_logic.errors import BudgetError, InputError
+from abl_logic.knowledge import KnowledgeBase, Query
+from abl_logic.knowledge.declarations import ATTRIBUTES
+from abl_logic.knowledge.space import NoResult
+
+if TYPE_CHECKING:
+    from abl_logic.data.examples import Examples
+
+# By engine: how many labellings are listed rather than sampled, are sampled, and go into one query.
+_LISTED = {"compiled": 10_000, "solver": 256}
+_SAMPLED = {"compiled": 256, "solver": 8}
+_AT_ONCE = {"compiled": 2048, "solver": 8}
+
+
+@dataclass(frozen=True)
+class Cases:
+    """Examples of one length, with every unknown at its most probable value."""
+
+    kb: KnowledgeBase
+    length: int
+    labels: np.ndarray  # column indices [examples, label variables]
+    results: np.ndarray
+    facts: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, rows: Any) -> "Cases":
+        facts = None if self.facts is None else self.facts[rows]
+        return replace(self, labels=self.labels[rows], results=self.results[rows], facts=facts)
+
+    @property
+    def engine(self) -> str:
+        return space_of(self.kb, self.length).engine
+
+    @property
+    def at_once(self) -> int:
+        return _AT_ONCE[self.engine]
+
+    def batches(self) -> Iterator["Cases"]:
+        return (self[start : start + self.at_once] for start in range(0, len(self), self.at_once))
+
+    def unlabelled(self) -> "Cases":
+        return replace(self, labels=np.full_like(self.labels, FREE))
+
+    def by_group(self) -> dict[str, np.ndarray]:
+        layout = self.kb.layout(self.length)
+        return layout.split_labels(np.pad(self.labels, ((0, 0), (0, len(layout.unknowns)))))[0]
+
+    def query(self, deadline: float) -> Query:
+        """The examples share the time that is left."""
+        return self.kb.query(
+            self.length,
+            self.results.tolist() if self.results.dtype == object else self.results,
+            None if self.facts is None else self.facts.tolist(),
+            likeliest_unknowns(self.kb),
+            self.by_group(),
+            budget=seconds_left(deadline) / max(1, len(self)),
+        )
+
+
+@dataclass
+class Survey:
+    """`complete` says that `cases` are all the examples that were asked about, not a sample of them."""
+
+    cases: list[Cases] = field(default_factory=list)
+    complete: bool = True
+    tried: int = 0
+    left_out: dict[NoResult, list[Any]] = field(default_factory=lambda: defaultdict(list))  # labellings
+
+    def add_deduced(self, unasked: Cases, deadline: float) -> None:
+        """Keep the labellings that have one result."""
+        kept, results = [], []
+        try:
+            for batch in unasked.batches():
+                found = outcomes(batch.query(deadline))
+                failed = np.array([isinstance(each, NoResult) for each in found])
+                reasons = [each for each in found if isinstance(each, NoResult)]
+                for reason, labels in zip(reasons, batch.kb.decode(batch[failed].by_group()), strict=True):
+                    self.left_out[reason].append(labels)
+                kept.append(batch.labels[~failed])
+                results += [each for each in found if not isinstance(each, NoResult)]
+                self.tried += len(batch)
+        except BudgetError:
+            self.complete = False
+        self.complete &= not self.left_out.keys() & {NoResult.SEVERAL, NoResult.BUDGET}
+        if results:
+            self.cases.append(replace(unasked, labels=np.concatenate(kept), results=objects(results)))
+
+    def add_observed(self, cases: Cases, deadline: float) -> None:
+        """Keep the distinct examples whose labels agree with their results."""
+        cases, agree = _distinct(cases), []
+        try:
+            for batch in cases.batches():
+                agree += batch.query(deadline).holds().tolist()
+        except BudgetError:
+            self.complete = False
+        cases, right = cases[: len(agree)], np.array(agree, dtype=bool)
+        self.tried += len(cases)
+        self.left_out[NoResult.REJECTED] += cases.kb.decode(cases[~right].by_group())
+        self.cases += [cases[right]] if right.any() else []
+
+
+def survey_all(kb: KnowledgeBase, lengths: Sequence[int], deadline: float) -> Survey:
+    """Every example that sets no facts; of a length that has too many, a seeded sample."""
+    if not lengths:
+        raise InputError(f"{kb.name} takes any number of inputs, so pass lengths=")
+    survey = Survey()
+    for length in lengths:
+        layout = kb.layout(length)
+        sizes = layout.sizes[: layout.labels].tolist()
+        if math.prod(sizes) <= _LISTED[space_of(kb, length).engine]:
+            labels = np.array(list(product(*map(range, sizes))))
+        else:
+            labels, survey.complete = _draw(kb, length, (time.monotonic() + deadline) / 2), False
+        survey.add_deduced(unobserved(kb, length, labels), deadline)
+    return survey
+
+
+def survey_given(kb: KnowledgeBase, examples: "Examples | Sequence[Any]", deadline: float) -> Survey:
+    """The examples whose labels are all known; or labellings, whose results are then deduced."""
+    survey = Survey()
+    if hasattr(examples, "pool"):
+        for _, cases in cases_of(kb, examples):  # type: ignore[arg-type]
+            survey.add_observed(cases[(cases.labels != FREE).all(axis=1)], deadline)
+        return survey
+    by_length = defaultdict(list)
+    for known in map(kb.encode, examples):
+        length = kb.length_of({group: len(rows) for group, rows in known.items()})
+        by_length[length].append(np.concatenate([rows.ravel() for rows in known.values()]))
+    for length, rows in by_length.items():
+        if np.any(np.equal(rows, FREE)):
+            raise InputError("shortcuts are counted for labellings in which no label is None")
+        survey.add_deduced(unobserved(kb, length, np.unique(rows, axis=0)), deadline)
+    return survey
+
+
+def cases_of(kb: KnowledgeBase, examples: "Examples") -> Iterator[tuple[np.ndarray, Cases]]:
+    """For each length, its examples' places in the data, and the examples."""
+    lengths = examples.lengths
+    for length in np.unique(lengths).tolist():
+        rows, layout = np.flatnonzero(lengths == length), kb.layout(length)
+        some = examples[rows]
+        known = {group: each[:, : len(layout.shown[group])] for group, each in (some.labels or {}).items()}
+        yield rows, Cases(kb, length, layout.join_labels(known, len(rows)), some.results, some.facts)
+
+
+def unobserved(kb: KnowledgeBase, length: int, labels: np.ndarray | None = None) -> Cases:
+    """Labellings with no result. Without any, one example of which nothing is known."""
+    labels = np.full((1, kb.layout(length).labels), FREE) if labels is None else labels
+    return Cases(kb, length, labels, np.full(len(labels), None))
+
+
+def label_names(kb: KnowledgeBase, length: int) -> list[tuple[int, str]]:
+    """For each label variable, its input and its concept or attribute."""
+    return [
+        (at, name)
+        for group, inputs in kb.shown(length).items()
+        for at in inputs
+        for name in (kb.attributes if group == ATTRIBUTES else [group])
+    ]
+
+
+def values_of(kb: KnowledgeBase, name: str) -> tuple[Any, ...]:
+    return kb.concepts.get(name, (False, True))
+
+
+def likeliest_unknowns(kb: KnowledgeBase) -> dict[Any, Any]:
+    return {name: max(prior, key=prior.__getitem__) for name, prior in kb.priors.items()}
+
+
+def even_scores(kb: KnowledgeBase, length: int, examples: int) -> dict[str, np.ndarray]:
+    return {group: np.zeros((examples, *shape)) for group, shape in kb.layout(length).shapes.items()}
+
+
+def objects(entries: Sequence[Any]) -> np.ndarray:
+    return np.fromiter(entries, object, len(entries))
+
+
+def seconds_left(deadline: float) -> float:
+    if (seconds := deadline - time.monotonic()) <= 0:
+        raise BudgetError("the budget ran out")
+    return seconds
+
+
+def _draw(kb: KnowledgeBase, length: int, deadline: float) -> np.ndarray:
+    """Accepted labellings: the best under random scores.
+
+    Half of them favour the same few values in every input, since such examples tell the most about those.
+    """
+    random, layout, anything = np.random.default_rng(0), kb.layout(length), unobserved(kb, length)
+    count = _SAMPLED[anything.engine]
+    scores = {}
+    for group, shape in layout.shapes.items():
+        favour = (
+            3
+            * random.gumbel(size=(count, 1, *shape[1:]))
+            * (np.arange(count) % 2).reshape(-1, *[1] * len(shape))
+        )
+        scores[group] = random.gumbel(size=(count, *shape)) + favour
+    # With a few seconds at most, a solver gives some accepted labelling, if not the best.
+    ranked = anything[[0] * count].query(min(deadline, time.monotonic() + 2)).best(scores)
+    labels = layout.join_labels({group: rows[:, 0] for group, rows in ranked.labels.items()}, count)
+    return _distinct(unobserved(kb, length, labels[ranked.found > 0])).labels
+
+
+def _distinct(cases: Cases) -> Cases:
+    columns = [cases.labels]
+    for entries in cases.results, cases.facts:
+        if entries is not None and entries.dtype == object:
+            numbers: dict[str, int] = {}
+            columns.append(np.array([numbers.setdefault(repr(each), len(numbers)) for each in entries], int))
+        elif entries is not None:
+            columns.append(entries)
+    table = np.ascontiguousarray(np.column_stack(columns))
+    firsts = np.unique(table.view(f"V{table.itemsize * table.shape[1]}"), return_index=True)[1]
+    return cases[np.sort(firsts)]
