@@ -59,7 +59,7 @@ def main(mnist: Path, pairs: Path, seed: int, out: Path) -> None:
     )
     loss = nn.CrossEntropyLoss(label_smoothing=0.2)
     model = ABLModel(BasicNN(network, loss, optimizer, scheduler=schedule, batch_size=32))
-    bridge = SimpleBridge(model, Reasoner(Sum(list(range(10)))), [SymbolAccuracy()])
+    bridge = SimpleBridge(model, Reasoner(Sum(list(range(10))), require_more_revision=0), [SymbolAccuracy()])
 
     start = time.perf_counter()
     # Given no validation data, it would test on the whole training set, which is not training time.

@@ -34,7 +34,7 @@ class Classes:
     def draw(
         self, rows: Sequence[Sequence[Any]], split: str = "train", seed: int = 0, per_class: int | None = None
     ) -> Inputs:
-        """An example for each row of class names, from at most `per_class` inputs of each class in `split`."""
+        """An example for each row of class names, from at most `per_class` of a class's inputs."""
         wanted = np.array([str(name) for row in rows for name in row])
         inputs, random = np.empty(len(wanted), np.int64), np.random.default_rng(seed)
         for name in np.unique(wanted).tolist():

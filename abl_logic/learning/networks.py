@@ -105,9 +105,12 @@ def mlp(shape: tuple[int, ...], outputs: int, width: int = 16) -> nn.Sequential:
 
 
 def _head(features: int, outputs: int) -> nn.Linear:
-    """Starts at zero: a network with no first opinion is less likely to settle on a wrong reading."""
+    """Starts near zero: a network with no first opinion is less likely to settle on a wrong reading.
+
+    Not at zero, or two symbols that the knowledge base treats alike would get equal gradients for ever.
+    """
     head = nn.Linear(features, outputs)
-    nn.init.zeros_(head.weight)
+    nn.init.normal_(head.weight, std=1e-3)
     nn.init.zeros_(head.bias)
     return head
 

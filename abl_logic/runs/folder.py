@@ -40,7 +40,7 @@ class Folder:
         self.record, self.kb, self.log = path / "run.json", path / "kb", path / "log.jsonl"
         self.checkpoint, self.weights = path / "checkpoint.pt", path / "weights.pt"
         self.metrics = path / "metrics.json"  # Written last: a run that has it is finished.
-        self._lock = path / ".lock"
+        self._lock = path / ".abl_logic.lock"
 
     @classmethod
     def new(cls, name: str) -> "Folder":
@@ -75,6 +75,8 @@ class Folder:
         except filelock.Timeout as error:
             raise InputError(f"another process is training into {self.path}") from error
         with lock:
+            if self.metrics.exists():
+                raise InputError(f"another process has just finished the run in {self.path}")
             yield
 
     def begin(self, record: Record, kb: KnowledgeBase) -> None:

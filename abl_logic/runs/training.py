@@ -50,7 +50,10 @@ def train(given: dict[str, Any], out: Path | None, resume: bool) -> tuple[Folder
 
     with _joined(options.device) as device, ExitStack() as held:
         start = time.perf_counter()
-        kb = open_kb(options.kb, options, earlier.engine if earlier else options.engine)
+        # Under `auto`, a slower machine could give up on a diagram that the run began with.
+        kb = open_kb(
+            options.kb, options, "compiled" if earlier and earlier.engine == "compiled" else options.engine
+        )
         if earlier and kb.fingerprint != earlier.kb_fingerprint:
             raise InputError(
                 f"{options.kb} is not the knowledge base that this run began with: "

@@ -79,7 +79,7 @@ def test_a_run_resumes_only_as_it_began(cli, purses, interrupted):
         ("--epochs 5", "began with epochs 4.0"),
     ]:
         assert message in cli(f"train --resume --out run {change}", fails=True).stderr
-    with filelock.FileLock("run/.lock"):
+    with filelock.FileLock("run/.abl_logic.lock"):
         assert "another process" in cli("train --resume --out run", fails=True).stderr
     assert contents("run") == before
     cli("train --resume --out run")

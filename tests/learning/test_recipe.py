@@ -12,7 +12,9 @@ from abl_logic.learning.recipe import Recipe
 @pytest.mark.parametrize("shape", [(1, 4, 4), (1, 8, 8), (3, 15, 17), (1, 28, 28), (1, 5, 90), (3, 96, 72)])
 def test_networks_fit_any_image_and_start_undecided(shape, width):
     for factory in (cnn, mlp, lenet5) if min(shape[1:]) >= 16 else (cnn, mlp):
-        assert torch.equal(factory(shape, 7, width)(torch.rand(1, *shape)), torch.zeros(1, 7))
+        logits = factory(shape, 7, width)(torch.rand(1, *shape))
+        assert logits.shape == (1, 7)
+        assert 0 < logits.std() < 0.5
 
 
 @pytest.mark.parametrize("shape", [(8, 40), (40, 8)])
