@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import reduce
 from operator import and_
 
@@ -15,7 +16,7 @@ from abl_logic.diagram.plan import Plan, Stratum
 from abl_logic.diagram.program import GroundProgram, Rule
 
 _FIRST_NODES = 1 << 16
-_NODES_A_LITERAL = 4
+_NODES_A_LITERAL = 8
 _GROWTH = 8
 
 
@@ -28,15 +29,20 @@ def compile_program(program: GroundProgram, most_nodes: int) -> tuple[Diagram, s
     # A large program needs nodes in proportion even under a perfect order.
     share = _NODES_A_LITERAL * sum(len(rule.body) for rule in program.rules if rule.weights is None)
     nodes = min(_FIRST_NODES, most_nodes)
+    candidates: Iterable[tuple[str, list[int]]] = orders(plan)
     while True:
-        for heuristic, order in orders(plan):
-            try:
-                return _Builder(plan, Encoding(plan.sizes, order, nodes + share)).build(), heuristic
-            except (TooLarge, DDMemoryError):
-                continue
+        progress = []
+        for heuristic, order in candidates:
+            encoding = Encoding(plan.sizes, order, nodes + share)
+            with suppress(TooLarge, DDMemoryError):
+                return _Builder(plan, encoding).build(), heuristic
+            progress.append((encoding.steps, heuristic, order))
         if nodes == most_nodes:
             raise TooLarge
-        nodes = min(nodes * _GROWTH, most_nodes)
+        # The dearest rounds are for the orders that got furthest.
+        progress.sort(key=lambda each: -each[0])
+        nodes = min(max(nodes * _GROWTH, share), most_nodes)
+        candidates = [each[1:] for each in progress[: max(1, most_nodes // nodes // 2)]]
 
 
 class _Truth(dict[int, BDDFunction]):

@@ -17,9 +17,10 @@ class Encoding:
     """Each bit halves the range of values that is left, so every pattern of bits means some value."""
 
     def __init__(self, sizes: Sequence[int], order: Sequence[int], nodes: int) -> None:
-        # Twice the room keeps the collector, whose timing varies, from deciding whether an attempt succeeds.
-        self._manager = BDDManager(2 * nodes, min(nodes // 2, _LARGEST_CACHE), 1)
+        # Spare room keeps the collector, whose timing varies, from deciding whether an attempt succeeds.
+        self._manager = BDDManager(nodes * 5 // 4, min(nodes, _LARGEST_CACHE), 1)
         self._sizes, self._order, self._nodes = sizes, order, nodes
+        self.steps = 0  # how many times the size has been checked and found small enough
         self.true, self.false = self._manager.true(), self._manager.false()
         self.levels: dict[int, range] = {}
         end = 0
@@ -30,6 +31,7 @@ class Encoding:
     def check_size(self) -> None:
         if self._manager.approx_num_inner_nodes() > self._nodes or self._manager.gc_count():
             raise TooLarge
+        self.steps += 1
 
     def height(self, function: BDDFunction) -> int:
         """How far from the bottom the function's top variable lies."""

@@ -32,7 +32,7 @@ def mean_loss(
     starts = np.arange(layers + 2)  # each layer's first node
     for layer in range(layers):
         starts[layer + 2] = child[first[starts[layer]] : first[starts[layer + 1]]].max() + 1
-    width, loss = min(examples, 64 if nodes * 64 * 16 < _CACHE_BYTES else 16), 0.0
+    width, loss = min(examples, 64 if nodes * 64 * 16 < _CACHE_BYTES else 32), 0.0
     weights, ahead, flow = np.empty((layers, 2, width)), np.empty((nodes, width)), np.empty((nodes, width))
     rescale, slope = np.empty((layers, width)), np.empty((2, width))
     total, product = np.empty(width), np.empty(width)

@@ -86,12 +86,18 @@ class Plan:
         for rule in self.program.rules:
             for atom in rule.head:
                 supports[atom].update(literal for literal in rule.body if literal > 0)
+        free = {abs(literal) for literals in self.program.free for literal in literals}
         cycle = {atom: atoms[0] for atoms in components(supports) for atom in atoms}
         for rule in disjunctions:
             head = dict.fromkeys(rule.head)
-            if rule.weights is not None or len({cycle[atom] for atom in head}) < len(head):
+            derived = [atom for atom in head if atom not in free]  # Aggregates put labels in heads too.
+            if (
+                rule.weights is not None
+                or not derived
+                or len({cycle[atom] for atom in derived}) < len(derived)
+            ):
                 raise Unsupported("it has a disjunction or a non-monotone aggregate inside a positive cycle")
-            for atom in head:
+            for atom in derived:
                 others = [-other for other in head if other != atom]
                 self.rules[atom].append(Rule(False, [atom], [*rule.body, *others]))
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from abl_logic.errors import InputError, SetupError
-from abl_logic.knowledge.asp.declare import _RESERVED
+from abl_logic.knowledge.asp.declare import RESERVED
 from abl_logic.knowledge.declarations import ATTRIBUTES
 from abl_logic.knowledge.formulas_rules import RuleWriter, TranslatedKB, declarations, negated
 from abl_logic.solver.source import read_program
@@ -80,7 +80,7 @@ class OwlKB(TranslatedKB):
 
 def _identifiers(terms: Iterable[str]) -> dict[str, str]:
     """For each class, a different name that ASP accepts."""
-    names, taken = {}, {*_RESERVED, "not", "true", "false"}
+    names, taken = {}, {*RESERVED, "not", "true", "false"}
     for term in terms:
         plain = unicodedata.normalize("NFKD", term).encode("ascii", "ignore").decode()
         name = "_".join(re.findall(r"[A-Z]?[a-z][a-z\d]*|(?:[A-Z](?![a-z])|\d)+", plain)).lower()

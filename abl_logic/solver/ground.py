@@ -7,11 +7,13 @@ from clingo import ast
 
 from abl_logic.diagram.program import GroundProgram, Rule
 from abl_logic.errors import BudgetError, KnowledgeError
+from abl_logic.solver.arithmetic import MUTED_FILE
 from abl_logic.solver.source import IN_PARTS, LARGEST_INTEGER
 from abl_logic.solver.statements import Statements
 
 # Forgetting between calls keeps an example's answer, ties included, from depending on the examples before it.
 _SOLVER_OPTIONS = ["--models=0", "--forget-on-step=varScores,signs,lemmaScores,lemmas"]
+_MOST_MESSAGES = 100
 
 
 class Grounding:
@@ -35,10 +37,17 @@ class Grounding:
         self.externals: dict[int, clingo.TruthValue] = {}
         self.recording = True
         messages: list[str] = []
+
+        def note(code: clingo.MessageCode, message: str) -> None:
+            if len(messages) < _MOST_MESSAGES and not (
+                message.startswith(MUTED_FILE) and ": info: " in message
+            ):
+                messages.append(message)
+
         # Undefined predicates are found by name beforehand; clingo would also flag one atom that happens
         # to have no rule, which is no mistake.
         options = [*self._statements.arguments, *_SOLVER_OPTIONS, "--warn=no-atom-undefined"]
-        self.control = clingo.Control(options, logger=lambda _, message: messages.append(message))
+        self.control = clingo.Control(options, logger=note, message_limit=2**31 - 1)
         self.control.register_observer(self)  # type: ignore[arg-type]
         try:
             with ast.ProgramBuilder(self.control) as builder:

@@ -14,7 +14,7 @@ from abl_logic.solver.searcher import Found, Searcher, Task
 def cheapest_first(
     costs: Sequence[Sequence[float]], around: Sequence[int] = (), allowance: int = 0
 ) -> Iterator[tuple[int, ...]]:
-    """Every choice of one finite cost from each row, by ascending sum; within `allowance` changes of `around`.
+    """Every choice of one finite cost a row, by ascending sum; within `allowance` changes of `around`.
 
     A choice leads on to those that take the next dearer value in one row, never an earlier row than it last
     moved itself, so each is met once.

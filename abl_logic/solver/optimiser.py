@@ -157,6 +157,6 @@ def _turns() -> Iterator[tuple[str, int, float]]:
     yield "bb", _FIRST_CONFLICTS, math.inf
     for turn in count(1):
         conflicts = min(_FIRST_CONFLICTS * 4**turn, 2**31)
-        yield "usc", conflicts, conflicts * _SECONDS_A_CONFLICT
+        yield "usc,oll,disjoint,succinct", conflicts, conflicts * _SECONDS_A_CONFLICT
         yield "usc,oll,stratify", conflicts, conflicts * _SECONDS_A_CONFLICT
         yield "bb", conflicts, math.inf

@@ -57,7 +57,9 @@ class Source:
         at = bisect_left(self._lines_before, line) - 1
         if at < 0 or line > self.code.count("\n") + 1:
             return str(self.path)
-        return f"{list(self.texts)[at]}:{line - self._lines_before[at]}"
+        path, text = list(self.texts.items())[at]
+        last = text.rstrip().count("\n") + 1  # clingo puts an unexpected end of file on the line after.
+        return f"{path}:{min(line - self._lines_before[at], last)}"
 
     def _add(self, path: Path, text: str) -> None:
         def where(match: re.Match[str]) -> str:

@@ -10,7 +10,8 @@ from clingo import ast
 from clingo.ast import AST, ASTType
 
 from abl_logic.errors import InputError, KnowledgeError
-from abl_logic.solver.overflow import OVERFLOW_FILE, descendants, guarded
+from abl_logic.solver.arithmetic import checked
+from abl_logic.solver.overflow import OVERFLOW_FILE, descendants
 from abl_logic.solver.source import IN_PARTS, Source
 
 Signature = tuple[str, int]
@@ -116,7 +117,7 @@ class Statements:
             if node.ast_type == ASTType.SymbolicAtom:
                 for signature in _signatures(node.symbol):
                     self.read.setdefault(signature, node.symbol)
-        self.checked.append(guarded(statement) if re.search(r"[+*]|[^:]-", text) else statement)
+        self.checked += checked(statement) if re.search(r"[+*/\\]|[^:]-", text) else [statement]
 
     def _constant(self, name: str, value: str) -> clingo.Symbol:
         declared = re.findall(r"#const\s+([\w']+)", self.source.code)

@@ -20,7 +20,7 @@ WHOLE, PARTS = ("result", 1), ("result", 2)
 
 _FIXED = (CONCEPT, ATTRIBUTE, INPUTS, COLUMNS)
 _BY_LENGTH = (SHOWS, UNKNOWN, PRIOR)
-_RESERVED = {name for name, _ in (*_FIXED, *_BY_LENGTH, INPUT, LENGTH, CHOSEN, WHOLE)} | {ATTRIBUTES}
+RESERVED = {name for name, _ in (*_FIXED, *_BY_LENGTH, INPUT, LENGTH, CHOSEN, WHOLE)} | {ATTRIBUTES}
 
 Facts = dict[Signature, list[list[Symbol]]]
 
@@ -102,7 +102,7 @@ class DeclarationReader:
     def _name(self, signature: Signature, term: Symbol) -> str:
         if not re.fullmatch(r"_*[a-z][\w']*", str(term)):
             raise self._error(signature, f"{term} cannot name a predicate, so it cannot name a concept", term)
-        if term.name in _RESERVED:
+        if term.name in RESERVED:
             raise self._error(
                 signature, f"{term} is one of abl_logic's own words; choose another name", f"({term}"
             )

@@ -66,6 +66,8 @@ class Instance:
             self._add_result(atoms)
             grounding.recording = False  # The compiler knows what follows from the variables alone.
             for literals in self._program.free:
+                # The grounder may put an external in a head of its own making, which would leave it false.
+                self._backend.add_rule([literal for literal in literals if literal > 0], choice=True)
                 if literals[0] > 0:
                     self._require_one(literals)
         self.session = Session(grounding.control, self._program, scored, self._meaning)
@@ -95,7 +97,6 @@ class Instance:
                 symbol = clingo.Function(name, [clingo.Number(at)])
                 if not (atom := atoms[name, 1].get(symbol)):  # This input shows other attributes only.
                     atom = self._backend.add_atom()
-                    self._backend.add_external(atom, TruthValue.Free)
                     self._backend.add_rule([], [atom])
                 self._add_switch(symbol, atom)
         add_choices(
@@ -104,9 +105,8 @@ class Instance:
 
     def _add_facts(self, atoms: dict[Signature, dict[Symbol, int]]) -> None:
         externals = self._grounding.externals
-        derived = (
-            {atom for rule in self._program.rules for atom in rule.head} if self._statements.externals else ()
-        )
+        rules = self._program.rules if self._statements.externals else []
+        derived = {atom for rule in rules if rule.choice or len(rule.head) == 1 for atom in rule.head}
         for signature in sorted(self._statements.externals):
             for symbol, atom in sorted(atoms[signature].items()):
                 if atom not in externals:
@@ -115,7 +115,6 @@ class Instance:
                     fault = "also derived by a rule" if atom in derived else "not declared false"
                     message = f"the external {symbol} is {fault}, but only an example may make it true"
                     raise self._statements.error(signature, message, "#external")
-                self._backend.add_external(atom, TruthValue.Free)
                 self._add_switch(symbol, atom)
                 self.evidence.facts.append(str(symbol))
 

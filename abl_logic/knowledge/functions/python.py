@@ -117,7 +117,8 @@ class KBBase(KnowledgeBase):
 
     def _tabulate(self, layout: Layout) -> Table:
         places: dict[Any, int] = {}
-        results, which = [], []
+        results: list[Any] = []
+        which = []
         for labels in map(self._labeller(layout), product(*map(range, layout.sizes))):
             result = self._forward(labels)
             try:
@@ -185,7 +186,7 @@ class KBBase(KnowledgeBase):
         except Exception as error:
             frame = traceback.extract_tb(error.__traceback__)[-1]
             raise KnowledgeError(
-                f"{frame.filename}:{frame.lineno}: {self.name}.logic_forward raised {error!r} on the labels {labels}"
+                f"{frame.filename}:{frame.lineno}: logic_forward raised {error!r} on the labels {labels}"
             ) from error
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from abl_logic.diagram.diagram import Diagram
+from abl_logic.diagram.diagram import FREE, Diagram
 from abl_logic.diagram.engine import DiagramEngine, Engine
 from abl_logic.knowledge.layout import Layout
 from abl_logic.knowledge.space import ExampleError, Examples, NoResult, Route, Space
@@ -181,7 +181,8 @@ class SearchSpace(FunctionSpace):
             for task in tasks:
                 task.observed = observed[task.given[-1]]
             answers = run(method, tasks)
-            if len(tasks) >= len(distinct) and not any(solutions for _, solutions in answers):
+            unrestricted = (examples.known == FREE).all() and not any(task.around for task in tasks)
+            if unrestricted and len(tasks) >= len(distinct) and not any(found for _, found in answers):
                 check_kinds(
                     ((result, self._samples) for result in distinct if result is not None), self._name
                 )

@@ -33,10 +33,10 @@ retraced(Labels, Place) :-
 
 fill(Label, [_-First|_]) :- ignore(Label = First).
 
-reply(load(File, Text, Constants, Labels, Seconds), Description) :-
+reply(load(File, Text, Constants, Labels, Patience, Seconds), Description) :-
     set_prolog_flag(stack_limit, 268 435 456),
     set_prolog_flag(encoding, utf8),
-    nb_setval(abl_patience, Seconds),
+    nb_setval(abl_patience, Patience),
     load_kb(File, Text, Constants, Seconds),
     describe(Labels, Description).
 reply(declare(Variables), []) :-

@@ -52,7 +52,8 @@ class PrologService:
         list(Prolog.query(f"use_module({term(str(Path(__file__).with_name('adapter.pl')))}, [])"))
         constants = [[name, _constant(value)] for name, value in self.constants.items()]
         labels = "declared" if self.labels is None else term(list(self.labels))
-        file, seconds = f"{term(str(self.path))}, {term(self.text)}", term(float(self.limits.budget))
+        file = f"{term(str(self.path))}, {term(self.text)}"
+        seconds = f"{term(float(self.limits.budget))}, {term(self.limits.seconds / 2)}"
         self._loaded = self.ask(f"load({file}, {term(constants)}, {labels}, {seconds})")
         return self
 
@@ -82,7 +83,8 @@ class PrologService:
         self.ask(f"declare({term([list(variable) for variable in variables])})")
 
     def ask(self, request: str) -> Any:
-        (solution,) = list(self._query(f"abl_adapter:serve({request}, Reply)"))
+        # serve/2 catches everything itself, and pyswip's own catching would switch off the exception hook.
+        (solution,) = list(self._query(f"abl_adapter:serve({request}, Reply)", catcherrors=False))
         failure, *reply = from_json(solution["Reply"].decode())
         if failure:
             file, line, text, labels = failure

@@ -55,6 +55,6 @@ def _tagged(item: dict[str, Any]) -> Any:
     ((tag, content),) = item.items()
     if tag == "text":
         return "".join(map(chr, content))
-    if tag == "fraction":
-        return Fraction(*content)
-    return {"tuple": tuple, "float": float, "integer": lambda digits: int(digits, 16)}[tag](content)
+    if tag == "integer":
+        return int(content, 16)
+    return Fraction(*content) if tag == "fraction" else tuple(content)

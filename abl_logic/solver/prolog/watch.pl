@@ -4,7 +4,7 @@
 :- use_module(rewrite).
 
 %!  within(+Seconds, :Goal, -Finished) is det.
-%   Run Goal once. Binding no label for a long time is an error, not a lack of time.
+%   Run Goal once. Binding no label and loading no line for a long time is an error, not a lack of time.
 :- meta_predicate within(+, 0, -).
 within(Seconds, Goal, Finished) :-
     get_time(Now), Deadline is Now + Seconds,
@@ -24,8 +24,9 @@ rest :- nb_getval(abl_alarm, Alarm), remove_alarm(Alarm).
 
 awake(Deadline) :-
     get_time(Now), labels(Labels), statistics(cputime, Used), nb_getval(abl_patience, Patience),
-    (   nb_getval(abl_progress, Before-Since), Before =@= Labels -> true ; Since = Used ),
-    nb_setval(abl_progress, Labels-Since),
+    (   source_location(_, Line) -> true ; Line = 0 ),
+    (   nb_getval(abl_progress, Before-Since), Before =@= Labels-Line -> true ; Since = Used ),
+    nb_setval(abl_progress, Labels-Line-Since),
     (   \+ nb_getval(abl_stopped, false) -> true
     ;   Used - Since >= Patience / 3
     ->  prolog_current_frame(Frame), frame_place(Frame, Place),

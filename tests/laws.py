@@ -1,0 +1,122 @@
+"""One suite of laws, for every engine and language."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from abl_logic import KnowledgeError
+
+K = 4
+
+
+def check_laws(kb, oracle, rng, observations):
+    """`observations` are (result, facts, pinned unknowns). They are asked as one batch."""
+    results, facts, pins = (list(each) for each in zip(*observations, strict=True))
+    options = {"facts": facts, "unknowns": pins}
+    probs = {group: random_probs(rng, oracle, group, len(results)) for group in oracle.columns}
+    tensors = {group: torch.tensor(array, requires_grad=True) for group, array in probs.items()}
+    ours = {group: tensors[name] for group, name in zip(kb.groups, oracle.columns, strict=True)}
+
+    def as_groups(value):
+        if len(oracle.columns) > 1:
+            return value
+        return dict.fromkeys(oracle.columns, next(iter(value.values())) if isinstance(value, dict) else value)
+
+    top, more = kb.abduce(ours, results, K, **options), kb.abduce(ours, results, K + 1, **options)
+    marginals = as_groups(kb.marginals(ours, results, **options))
+    truncated = as_groups(kb.marginals(ours, results, k=K, **options))
+    samples = kb.sample(ours, results, 5, seed=1, **options)
+    log_probs = kb.log_prob(ours, results, **options)
+    log_probs[log_probs.isfinite()].sum().backward()
+
+    for row, (result, atoms, pinned) in enumerate(observations):
+        mine = {group: array[row].tolist() for group, array in probs.items()}
+        consistent = oracle.consistent(result, atoms, pinned)
+        weighted = [(oracle.weight(world, mine, pinned), world) for world in consistent]
+        weighted = sorted((pair for pair in weighted if pair[0] > 0), key=lambda pair: -pair[0])
+
+        answer = top[row]
+        assert answer.status == ("optimal" if weighted else "impossible")
+        assert answer.log_probs == pytest.approx([math.log(weight) for weight, _ in weighted[:K]], abs=1e-6)
+        found = [
+            (as_groups(labels), unknowns)
+            for labels, unknowns in zip(answer.labels, answer.unknowns, strict=True)
+        ]
+        known = {repr((world.labels, world.unknowns)): (weight, world) for weight, world in weighted}
+        chosen = [known[repr(explanation)] for explanation in found]
+        assert len({repr(explanation) for explanation in found}) == len(found)
+        assert answer.log_probs == pytest.approx([math.log(weight) for weight, _ in chosen])
+        assert more[row].labels[:K] == answer.labels
+
+        total = sum(weight for weight, _ in weighted)
+        assert log_probs[row].item() == (pytest.approx(math.log(total)) if total else -math.inf)
+        for group, expected in oracle.marginals(weighted, mine).items():
+            np.testing.assert_allclose(marginals[group][row], expected, atol=1e-9)
+            p, share = probs[group][row], np.array(expected)
+            gradient = share / np.where(p > 0, p, 1)
+            if group == "attributes" and total:
+                gradient -= (1 - share) / (1 - p)
+            np.testing.assert_allclose(tensors[group].grad[row], gradient, atol=1e-7)
+        for group, expected in oracle.marginals(chosen, mine).items():
+            np.testing.assert_allclose(truncated[group][row], expected, atol=1e-9)
+
+        assert len(samples[row]) == (5 if weighted else 0)
+        assert all(as_groups(labels) in [world.labels for _, world in weighted] for labels in samples[row])
+        length = None if len(kb.lengths) == 1 else len(next(iter(mine.values())))
+        count = kb.count(result, length=length, facts=atoms, unknowns=pinned)
+        assert count == len({repr(world.labels) for world in consistent})
+
+    check_deduction(kb, oracle, rng, results)
+    if len(oracle.columns) == 1 and "attributes" not in oracle.columns:
+        check_revision_limits(kb, oracle, rng, observations, probs)
+
+
+def check_deduction(kb, oracle, rng, results):
+    likeliest = {name: max(prior, key=prior.get) for name, prior in oracle.priors.items()}
+    worlds = [world for world in oracle.worlds if world.unknowns == likeliest]
+    for at in rng.integers(len(worlds), size=4):
+        world, result = worlds[at], results[at % len(results)]
+        labels = world.labels if len(world.labels) > 1 else next(iter(world.labels.values()))
+        facts = sorted(world.facts)
+        assert kb.consistent(labels, result, facts=facts) == (world in oracle.consistent(result, facts))
+        atoms = set().union(*world.results)
+        if atoms in world.results and len(dict(atoms)) == len(atoms) and (atoms or not kb.has_result):
+            deduced = kb.deduce(labels, facts=facts)
+            parts = dict(enumerate(deduced)) if isinstance(deduced, list) else deduced
+            assert parts == dict(atoms).get(None, dict(atoms) or None)
+        else:
+            with pytest.raises(KnowledgeError, match=r"rejected|no result|several results"):
+                kb.deduce(labels, facts=facts)
+
+
+def check_revision_limits(kb, oracle, rng, observations, probs):
+    """Known labels, and a cap on the changes from a given labelling."""
+    ((name, array),), (group,) = probs.items(), kb.groups
+    results, facts, pins = zip(*observations, strict=True)
+    around, allowance = rng.integers(array.shape[2], size=array.shape[:2]), rng.integers(3, size=len(array))
+    known = np.where(rng.random(around.shape) < 0.2, rng.integers(array.shape[2], size=around.shape), -1)
+    query = kb.query(array.shape[1], results, facts, pins, known={group: known})
+    with np.errstate(divide="ignore"):
+        scores, limits = {group: np.log(array)}, {"around": {group: around}, "max_changes": allowance}
+    ranked, posterior = query.best(scores, 2, **limits), query.posterior(scores, **limits)
+    for row, (result, atoms, pinned) in enumerate(observations):
+        weights = []
+        for world in oracle.consistent(result, atoms, pinned):
+            columns = np.array([oracle.columns[name].index(label) for label in world.labels[name]])
+            if (columns != around[row]).sum() <= allowance[row] and (
+                (known[row] < 0) | (known[row] == columns)
+            ).all():
+                weights.append(oracle.weight(world, {name: array[row]}, pinned))
+        assert np.exp(ranked.scores[row]) == pytest.approx([*sorted(weights, reverse=True), 0, 0][:2])
+        assert np.exp(posterior.log_total[row]) == pytest.approx(sum(weights))
+
+
+def random_probs(rng, oracle, group, examples):
+    shape = examples, len(oracle.worlds[0].labels[group]), len(oracle.columns[group])
+    probs = rng.uniform(0.02, 0.98, shape)
+    if group == "attributes":
+        return probs
+    probs[rng.random(shape) < 0.05] = 0
+    return probs / np.maximum(probs.sum(axis=2, keepdims=True), 1e-9)
