@@ -12,7 +12,7 @@ import click
 
 from ..errors import AblError
 
-COMMANDS = ("train", "predict", "report")
+COMMANDS = ("train", "check", "abduce", "explain", "predict", "report")
 
 
 class Commands(click.Group):
