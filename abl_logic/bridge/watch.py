@@ -21,7 +21,7 @@ logger = logging.getLogger("abl_logic")
 
 _GLANCE, _LOOK = 256, 1024  # inputs in the first look, and in the closer one that a bad reading earns
 _FEWEST_INPUTS = 200  # with fewer, a reading is mostly noise
-_HEALTHY, _POOR = 0.05, 0.16  # shares of labels revised
+_HEALTHY, _POOR = 0.05, 0.12  # shares of labels revised
 _TELLS_APART, _SURE = 0.2, 0.5  # confidence enough to relabel, and to call a network settled
 _SLOW, _FLAT = 0.85, 0.93  # the share revised, as a part of that at the check before
 _FEWEST_SWEEPS, _MOST_SWEEPS = 30, 120

@@ -14,6 +14,7 @@ from ..data import ranks
 from ..data.inputs import Picked
 from ..errors import InputError
 from .head import features_of
+from .layout import channels_last, convolution_stacks
 from .parallel import shared_forward, sum_gradients
 from .storage import read_state, write_state
 
@@ -57,22 +58,14 @@ class BasicNN:
         self.collate_fn, self.augment = collate_fn, augment
         self.loss: float | None = None  # the mean over the last epoch of the last fit
         self._dtype = next((p.dtype for p in model.parameters()), torch.get_default_dtype())
+        self._stacks = convolution_stacks(model) if self.device.type == "cpu" else []
         self._kept: tuple[Picked, Tensor] | None = None
 
     def fit(self, data_loader: Iterable[Any] | None = None, X: Any = None, y: Any = None) -> "BasicNN":
         """Train on a loader of (inputs, targets), or on `X` and `y`: class indices or soft labels."""
         for _ in range(self.num_epochs):
-            total, seen = torch.zeros((), device=self.device), 0
-            for outputs, targets in self._training_passes(data_loader, X, y):
-                loss = self.loss_fn(outputs, self._as_targets(targets, outputs))
-                self.optimizer.zero_grad()
-                loss.backward()
-                if ranks.sharing():
-                    sum_gradients(self.model)
-                self.optimizer.step()
-                total.add_(loss.detach(), alpha=len(outputs))
-                seen += len(outputs)
-            self.loss = total.item() / seen
+            with channels_last(self._stacks):
+                self.loss = self._descend(self._training_passes(data_loader, X, y))
             if self.stop_loss is not None and self.loss < self.stop_loss:
                 break
         if self.scheduler is not None:
@@ -103,7 +96,8 @@ class BasicNN:
         """`predict_log_proba` for inputs that `fit` gets next: if they are one batch, it reuses this pass."""
         if len(inputs) > self.batch_size:
             return self.predict_log_proba(X=inputs)
-        self._kept = inputs, self._training_pass(inputs)
+        with channels_last(self._stacks):
+            self._kept = inputs, self._training_pass(inputs)
         return self._to_host(self._kept[1].detach())
 
     def end_step(self) -> None:
@@ -125,6 +119,21 @@ class BasicNN:
 
     def load(self, load_path: str | Path) -> None:
         self.load_state_dict(read_state(load_path, "network"))
+
+    def _descend(self, passes: Iterable[tuple[Tensor, Tensor]]) -> float:
+        losses, sizes = [], []
+        for outputs, targets in passes:
+            loss = self.loss_fn(outputs, self._as_targets(targets, outputs))
+            self.optimizer.zero_grad()
+            loss.backward()
+            if ranks.sharing():
+                sum_gradients(self.model)
+            self.optimizer.step()
+            losses.append(loss.detach())  # read at the end, since each reading would stall a GPU
+            sizes.append(len(outputs))
+        if not losses:
+            raise InputError("there is nothing to fit: the data loader is empty")
+        return sum(loss.item() * size for loss, size in zip(losses, sizes, strict=True)) / sum(sizes)
 
     def _log_probs(self, logits: Tensor) -> Tensor:
         return logits.log_softmax(-1)
@@ -158,12 +167,13 @@ class BasicNN:
             return
         del kept
         size = len(inputs)
-        order = np.arange(size) if size <= self.batch_size else ranks.agreed(torch.randperm(size).numpy())
+        if size > self.batch_size:
+            order = ranks.agreed(torch.randperm(size).numpy())
+            inputs, targets = inputs.take(order), targets[order]
         # A last batch of one input joins the batch before it, since batch norm cannot train on one.
         starts = range(0, max(size - (self.batch_size > 1), 1), self.batch_size)
         for start, stop in pairwise([*starts, size]):
-            batch = order[start:stop]
-            yield self._training_pass(inputs.take(batch)), targets[batch]
+            yield self._training_pass(inputs[start:stop]), targets[start:stop]
 
     def _training_pass(self, inputs: Picked) -> Tensor:
         if not self.model.training:
@@ -186,7 +196,7 @@ class BasicNN:
             batches = (inputs[start : start + size] for start in range(0, len(inputs), size))
             return torch.cat([call(self._batch(b, self.test_transform)) for b in batches])
 
-        with torch.no_grad():
+        with torch.no_grad(), channels_last(self._stacks):
             if loader is not None:
                 return torch.cat([call(self._on_device(b[0] if isinstance(b, list) else b)) for b in loader])
             return shared_forward(forward, Picked.of(X)) if ranks.sharing() else forward(Picked.of(X))

@@ -86,3 +86,19 @@ def test_mistakes_are_named(tmp_path):
         wrap(linear()).predict(X=torch.zeros(2, 1, 4))
     with pytest.raises(InputError, match="No such file"):
         wrap(linear()).load(tmp_path / "missing")
+
+
+def test_the_faster_layout_changes_no_output_and_leaves_no_trace():
+    class Views(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.stack, self.head = nn.Sequential(nn.Conv2d(1, 3, 3), nn.MaxPool2d(2)), nn.Linear(12, 4)
+
+        def forward(self, images):
+            return self.head(self.stack(images).view(-1, 12))
+
+    module, images, layouts = Views(), torch.randn(33, 1, 6, 6), []
+    module.stack[1].register_forward_pre_hook(lambda _, inputs: layouts.append(inputs[0].is_contiguous()))
+    predicted = wrap(module).fit(X=images, y=LABELS).predict_proba(X=images)
+    np.testing.assert_allclose(predicted, module(images).softmax(1).detach(), atol=1e-5)
+    assert layouts == [False, False, True]
