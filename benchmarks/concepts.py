@@ -99,11 +99,10 @@ def supervision(network: nn.Module, seeds: int) -> Iterator[list[object]]:
     for seed in range(seeds):
         shapes = draw_shapes(6000, seed=seed + 1)
         activations = Activations(network, shapes.images, LAYERS, grid=2)
-        runs.append(few_labels(activations, shapes, kb, Training(seed=seed)))
+        training = Training(steps=400, seed=seed)
+        runs.append(few_labels(activations, shapes, kb, training))
         data = ConceptData(activations, shapes.concepts, validation=0)
-        runs[-1]["no labels"] = abduced_extraction(
-            data, kb, activations.output.argmax(1), training=Training(steps=300, seed=seed)
-        )
+        runs[-1]["no labels"] = abduced_extraction(data, kb, activations.output.argmax(1), training=training)
     for name in runs[0]:
         right = [run[name].all_right for run in runs]
         auc = np.mean([run[name].mean_auc for run in runs])

@@ -30,7 +30,8 @@ def exactly_one(count: int) -> list[str]:
 CASES = {
     "SCDB, 8 variables": (8, definitions(1)),
     "exactly one of 100": (100, exactly_one(100)),
-    "125 copies of SCDB, 1,000 variables": (1000, definitions(125)),
+    # A power of two, so that the peer's balanced vtree never cuts through a copy.
+    "128 copies of SCDB, 1,024 variables": (1024, definitions(128)),
 }
 
 

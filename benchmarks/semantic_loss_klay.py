@@ -23,7 +23,7 @@ CONNECTIVES = {
 
 
 def build_circuit(path: Path) -> klay.Circuit:
-    """A balanced vtree, then minimised: KLay's time grows with the circuit's depth and size."""
+    """On a balanced vtree or on that vtree minimised, whichever suits KLay better."""
     shape, *formulas = path.read_text().splitlines()
     variables = json.loads(shape.removeprefix("shape"))[0]
     manager = SddManager.from_vtree(Vtree(var_count=variables, vtree_type="balanced"))
@@ -39,9 +39,12 @@ def build_circuit(path: Path) -> klay.Circuit:
     root.ref()
     manager.minimize_limited()
     circuits[1].add_sdd(root)
-    modules = [circuit.to_torch_module(compile=False) for circuit in circuits]
-    times = [seconds(module, torch.rand(128, variables, requires_grad=True)) for module in modules]
-    return circuits[times.index(min(times))]
+    return min(circuits, key=cost)
+
+
+def cost(circuit: klay.Circuit) -> int:
+    """At a batch of 128, a layer costs KLay about as much as 50 edges."""
+    return sum(50 + len(layer.ix_in) for layer in circuit.to_torch_module(compile=False).layers)
 
 
 def loss(module, probs):

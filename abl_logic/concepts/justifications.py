@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, milp
 
+from abl_logic.diagnosis.switches import minimal
 from abl_logic.errors import BudgetError
 
 Holds = Callable[[Sequence[int]], bool]
@@ -39,15 +40,6 @@ def cheapest_justifications(
                     candidate.append(index)
             demands.append(LinearConstraint(~np.isin(everything, candidate), lb=1))
     return found
-
-
-def minimal(members: Sequence[int], suffices: Holds) -> list[int]:
-    """A subset that still suffices, and from which nothing can be dropped."""
-    kept = list(members)
-    for member in members:
-        if suffices(rest := [other for other in kept if other != member]):
-            kept = rest
-    return kept
 
 
 def _cheapest(costs: np.ndarray, demands: list[LinearConstraint], deadline: float) -> list[int] | None:

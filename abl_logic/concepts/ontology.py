@@ -3,12 +3,10 @@
 import difflib
 from collections.abc import Iterable, Sequence
 
+from abl_logic.diagnosis.internals import program_of
 from abl_logic.diagram.program import GroundProgram, components
 from abl_logic.errors import InputError
 from abl_logic.knowledge import AspKB, KnowledgeBase
-from abl_logic.knowledge.asp.declare import DeclarationReader
-from abl_logic.knowledge.asp.instance import Instance
-from abl_logic.solver.statements import Statements
 
 
 def require_attributes(kb: KnowledgeBase, names: Iterable[str]) -> AspKB:
@@ -24,15 +22,6 @@ def require_attributes(kb: KnowledgeBase, names: Iterable[str]) -> AspKB:
     return kb
 
 
-def read_rules(kb: AspKB) -> DeclarationReader:
-    return DeclarationReader(Statements(kb.source, kb.constants), kb.limits.rules)
-
-
-def ground(kb: AspKB, rules: DeclarationReader) -> Instance:
-    """Its first variables are the attributes, in column order."""
-    return Instance(rules, kb.declarations, 1, kb.limits.rules)
-
-
 def concept_graph(
     kb: KnowledgeBase, target: str | None = None, concepts: Sequence[str] | None = None
 ) -> dict[str, tuple[str, ...]]:
@@ -44,7 +33,8 @@ def concept_graph(
     kb = require_attributes(kb, [*concepts, *filter(None, [target])])
     if target is None and not kb.has_result:
         raise InputError(f"{kb.name} has no result, so name one of its concepts as the target")
-    program = ground(kb, read_rules(kb)).session.program
+    source = program_of(kb)
+    program = source.ground(source.read(), 1).session.program  # Its first variables are the attributes.
     atoms = {name: literals[1] for name, literals in zip(kb.attributes, program.free, strict=False)}
     wanted, reads = {atoms[name] for name in concepts}, _choices_read(program)
 

@@ -11,7 +11,7 @@ from abl_logic.diagram.engine import DiagramEngine
 from abl_logic.diagram.lockstep import mean_loss
 from abl_logic.knowledge import AspKB, KnowledgeBase
 
-_MOST_EDGES = 1 << 20  # The sweep holds 256 bytes for each node.
+_MOST_EDGES = 1 << 19  # The sweep holds 512 bytes for each node.
 
 
 class ConstraintLoss:
@@ -23,7 +23,7 @@ class ConstraintLoss:
         declared = kb.declarations
         if not isinstance(kb, AspKB) or kb.concepts or kb.priors or declared.shows or len(kb.lengths) > 1:
             return
-        engine = kb._space(kb.lengths[0])._engine  # type: ignore[attr-defined]
+        engine = kb.space(kb.lengths[0])._engine  # type: ignore[attr-defined]
         if isinstance(engine, DiagramEngine) and 0 < len(engine.diagram.child) < _MOST_EDGES:
             self._diagram, shape = engine.diagram, (kb.lengths[0], len(kb.attributes))
             self._shapes = {shape, kb.probs_shape, shape[1:] if shape[0] == 1 else None}
