@@ -96,7 +96,7 @@ class Plan:
                 or not derived
                 or len({cycle[atom] for atom in derived}) < len(derived)
             ):
-                raise Unsupported("it has a disjunction or a non-monotone aggregate inside a positive cycle")
+                raise Unsupported("it has a disjunction or non-monotone aggregate in a positive cycle")
             for atom in derived:
                 others = [-other for other in head if other != atom]
                 self.rules[atom].append(Rule(False, [atom], [*rule.body, *others]))

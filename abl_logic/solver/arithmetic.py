@@ -75,7 +75,7 @@ class _Mute(ast.Transformer):
 
 
 def _context(others: list[AST], tests: list[AST]) -> tuple[list[AST], set[str]]:
-    """Those of `others` that bind variables or are among `tests`, as far as they are safe; and what they bind."""
+    """Those of `others` that are safe and bind variables or are among `tests`; and what they bind."""
     context: list[AST] = []
     bound = {"_"}
     waiting = [(literal, *_role(literal), _is_simple(literal) and literal in tests) for literal in others]
@@ -115,7 +115,7 @@ def _is_simple(literal: AST) -> bool:
 
 
 def _terms(node: AST) -> list[AST]:
-    """The outermost arithmetic terms. One with an interval is passed over: each copy would multiply instances."""
+    """The outermost arithmetic terms with no interval, each copy of which would multiply the instances."""
     if node.ast_type == ASTType.BinaryOperation and not _has_interval(node):
         return [node]
     return [term for child in children(node) for term in _terms(child)]

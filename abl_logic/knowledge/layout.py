@@ -1,0 +1,103 @@
+"""Where each label and unknown of one length stands among an engine's variables and slots."""
+
+import math
+from collections.abc import Mapping
+from typing import TypeVar
+
+import numpy as np
+
+from abl_logic.errors import InputError
+from abl_logic.knowledge.declarations import ATTRIBUTES, Declarations, Value
+from abl_logic.knowledge.values import as_array
+
+Key = TypeVar("Key")
+
+
+class Layout:
+    """Variables run group by group and row by row, and end with the unknowns. An attribute is (false, true)."""
+
+    def __init__(self, declarations: Declarations, length: int) -> None:
+        self.length = length
+        self.shown = {group: declarations.inputs_showing(group, length) for group in declarations.groups}
+        # The shape of one example's scores; without its last axis, of its labels.
+        self.shapes: dict[str, tuple[int, ...]] = {
+            group: (len(self.shown[group]), len(columns), *([2] if group == ATTRIBUTES else []))
+            for group, columns in declarations.groups.items()
+        }
+        self.unknowns = {
+            name: len(declarations.priors[name]) for name in declarations.unknowns.get(length, ())
+        }
+        label_sizes = [np.full(math.prod(shape[:-1]), shape[-1]) for shape in self.shapes.values()]
+        self.sizes = np.concatenate([*label_sizes, list(self.unknowns.values())]).astype(np.int64)
+        self.offsets = np.cumsum(self.sizes) - self.sizes
+        self.scored, self.slots = len(self.sizes), int(self.sizes.sum())
+        self.explanations = math.prod(self.sizes.tolist())
+        self.labels = self.scored - len(self.unknowns)
+        self._variables = _runs({group: math.prod(shape[:-1]) for group, shape in self.shapes.items()})
+        self._slots = _runs({group: math.prod(shape) for group, shape in self.shapes.items()})
+        self._unknown_slots = _runs(self.unknowns, self.slots - sum(self.unknowns.values()))
+
+        # An attribute that its input does not show is false, whatever the network says of it.
+        self.hidden_slots = np.empty(0, dtype=np.int64)
+        if declarations.attributes and length in declarations.shows:
+            shown = [
+                np.isin(self.shown[ATTRIBUTES], declarations.inputs_showing(name, length))
+                for name in declarations.attributes
+            ]
+            self.hidden_slots = self._slots[ATTRIBUTES].start + np.flatnonzero(~np.array(shown).T.repeat(2))
+
+    def join_scores(
+        self, scores: Mapping[str, np.ndarray], priors: Mapping[Value, np.ndarray], examples: int
+    ) -> np.ndarray:
+        parts = [
+            self._checked("scores", scores, group, (examples, *shape)) for group, shape in self.shapes.items()
+        ]
+        parts += [np.broadcast_to(priors[name], (examples, size)) for name, size in self.unknowns.items()]
+        if len(parts) == 1 and not len(self.hidden_slots):
+            return np.require(parts[0], np.float64, ["C", "W"])
+        weights = np.ascontiguousarray(np.concatenate(parts, axis=1, dtype=np.float64))
+        weights[:, self.hidden_slots] = 0
+        return weights
+
+    def join_labels(self, labels: Mapping[str, np.ndarray], examples: int) -> np.ndarray:
+        """[examples, labels], with -1 for a group that is left out."""
+        joined = np.full((examples, self.labels), -1, dtype=np.int32)
+        for group in labels:
+            if group not in self.shapes:
+                raise InputError(
+                    f"there are labels for {group!r}, but the concepts are: {', '.join(self.shapes)}"
+                )
+            part = self._checked("labels", labels, group, (examples, *self.shapes[group][:-1]))
+            if part.size and not (-1 <= part.min() and part.max() < self.shapes[group][-1]):
+                raise InputError(
+                    f"column indices of {group} must lie from -1 to {self.shapes[group][-1] - 1}"
+                )
+            joined[:, self._variables[group]] = part
+        return joined
+
+    def split_scores(self, flat: np.ndarray) -> tuple[dict[str, np.ndarray], dict[Value, np.ndarray]]:
+        groups = {
+            group: flat[:, run].reshape(len(flat), *self.shapes[group]) for group, run in self._slots.items()
+        }
+        return groups, {name: flat[:, run] for name, run in self._unknown_slots.items()}
+
+    def split_labels(self, flat: np.ndarray) -> tuple[dict[str, np.ndarray], dict[Value, np.ndarray]]:
+        groups = {
+            group: flat[..., run].reshape(*flat.shape[:-1], *self.shapes[group][:-1])
+            for group, run in self._variables.items()
+        }
+        return groups, {name: flat[..., at] for at, name in enumerate(self.unknowns, self.labels)}
+
+    def _checked(
+        self, what: str, arrays: Mapping[str, np.ndarray], group: str, shape: tuple[int, ...]
+    ) -> np.ndarray:
+        array = as_array(arrays[group]) if group in arrays else np.empty((shape[0], 0))
+        if array.shape != shape and (array.size or math.prod(shape)):
+            raise InputError(
+                f"with {self.length} inputs the {what} of {group} must have the shape {shape}, not {array.shape}"
+            )
+        return array.reshape(shape[0], math.prod(shape[1:]))
+
+
+def _runs(counts: Mapping[Key, int], start: int = 0) -> dict[Key, slice]:
+    return {key: slice(start, start := start + count) for key, count in counts.items()}

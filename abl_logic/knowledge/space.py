@@ -1,0 +1,67 @@
+"""The labellings of one length, ready to be asked about: what each language must provide."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from abl_logic.diagram.engine import Engine
+from abl_logic.errors import InputError
+from abl_logic.knowledge.layout import Layout
+
+
+class ExampleError(InputError):
+    """An error in one example. Whoever split a batch puts the caller's own number in `row`."""
+
+    def __init__(self, row: int, message: str) -> None:
+        super().__init__(row, message)
+        self.row, self.message = row, message
+
+    def __str__(self) -> str:
+        return f"example {self.row}: {self.message}"
+
+
+@dataclass
+class Examples:
+    """What is known of a batch of one length, apart from its scores."""
+
+    known: np.ndarray  # int32 [examples, scored variables]: a value, or FREE
+    results: Any  # one an example
+    facts: Sequence[Iterable[str] | None] | None
+    inputs: Sequence[Any] | None
+    budget: float
+    max_iter: int | None = None
+
+
+class Route(NamedTuple):
+    """Some of the examples, the engine that answers for them, and what they give its variables."""
+
+    rows: np.ndarray | None  # None: all of them
+    engine: Engine
+    given: np.ndarray
+
+
+class NoResult(Enum):
+    """Why a labelling has no one result."""
+
+    REJECTED = "is rejected"
+    NONE = "has no result"
+    SEVERAL = "has several results"
+    BUDGET = "was not decided within the budget"
+
+
+class Space(ABC):
+    layout: Layout
+    engine: str  # "compiled" or "solver"
+    reason: str
+
+    @abstractmethod
+    def route(self, examples: Examples) -> list[Route]:
+        """Raises `ExampleError` for a result or fact that makes no sense."""
+
+    @abstractmethod
+    def deduce(self, examples: Examples) -> list[Any]:
+        """For examples whose variables are all known: each one's result, or a `NoResult`."""

@@ -1,0 +1,114 @@
+import itertools
+import math
+import random
+
+import numpy as np
+import pytest
+import torch
+
+from abl_logic import BudgetError, InputError, KBBase, KnowledgeError
+from abl_logic.knowledge.lattice import enumerate_label_assignments, top_k_satisfying
+from tests.laws import check_laws
+from tests.oracle import Oracle
+
+
+def python_kb(function, *arguments, **options):
+    return type("Rules", (KBBase,), {"logic_forward": staticmethod(function)})(*arguments, **options)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_laws_on_random_functions(seed, engine):
+    chance, values, length = random.Random(seed), ["a", 5, -1.5], seed % 4 + 1
+    table = {labels: chance.choice([0, 1, "x", None]) for labels in itertools.product(values, repeat=length)}
+    table[("a",) * length], table[(5,) * length] = "x", 0
+    oracle = Oracle.of_function(values, length, lambda labels: {table[tuple(labels)]} - {None})
+    kb = python_kb(lambda labels: table[tuple(labels)], values, engine=engine)
+    check_laws(
+        kb, oracle, np.random.default_rng(seed), [(result, [], None) for result in (0, 1, "x", 9, None)]
+    )
+
+
+@pytest.mark.parametrize("result", [0.3, np.float64(0.3), np.float32(0.3), torch.tensor(0.3)])
+def test_floats_match(engine, result):
+    assert python_kb(lambda labels: sum(labels), [0.1, 0.2], engine=engine).count(result, length=2) == 2
+
+
+def test_max_err_may_take_in_several_results(engine):
+    kb = python_kb(lambda labels: sum(labels), range(3), max_err=1, engine=engine)
+    probs = np.full((4, 2, 3), 1 / 3)
+    assert (kb.log_prob(probs, [2, 0.5, 5, 5.5]).exp() * 9).tolist() == pytest.approx([7, 3, 1, 0])
+
+
+def test_logic_forward_may_read_the_inputs():
+    kb = python_kb(lambda labels, x: sum(labels) * x, range(3))
+    probs = np.full((2, 2, 3), 1 / 3)
+    assert [answer.labels for answer in kb.abduce(probs, [4, 0], inputs=[1, 7])] == [[[2, 2]], [[0, 0]]]
+    assert (kb.log_prob(probs, [4, 4], inputs=[1, 2]).exp() * 9).tolist() == pytest.approx([1, 3])
+    assert kb.deduce([1, 2], inputs=10) == 30
+    with pytest.raises(InputError, match="pass inputs="):
+        kb.abduce(probs, [4, 0])
+
+
+def test_attributes_and_several_concepts(engine):
+    def score(labels):
+        return labels["size"][0] * sum(labels["attributes"][0])
+
+    kb = python_kb(score, {"size": [1, 10]}, attributes="ab", lengths=[1], engine=engine)
+    (answer,) = kb.abduce({"size": [[[0.9, 0.1]]], "attributes": [[[0.2, 0.6]]]}, [10])
+    assert answer.labels == [{"size": [10], "attributes": [[0, 1]]}]
+
+
+def test_an_exception_names_the_labels_and_the_line(engine):
+    with pytest.raises(KnowledgeError, match=r"test_python.py:\d+: .*ZeroDivisionError.* labels \[1, 0\]"):
+        python_kb(lambda labels: labels[0] / labels[1], [1, 0], engine=engine).count(1, length=2)
+
+
+def test_a_large_space_is_searched_and_never_answered_inconsistently():
+    kb = python_kb(lambda labels: sum(labels), range(10))
+    probs = np.tile([0.9, *[0.1 / 9] * 9], (2, 8, 1))
+    near, far = kb.abduce(probs[:1], [3])[0], kb.abduce(probs[1:], [72], budget=0.05)[0]
+    assert (kb.engine, near.status, sum(near.labels[0]), far.status, far.labels) == (
+        "solver",
+        "optimal",
+        3,
+        "budget",
+        [],
+    )
+    assert kb.abduce(probs[:1], [3], max_iter=1)[0].status == "budget"
+    with pytest.raises(BudgetError):
+        kb.marginals(probs, [3, 3], budget=0.05)
+
+
+def test_forget_drops_the_table():
+    factor = [1]
+    kb = python_kb(lambda labels: labels[0] * factor[0], range(3))
+    assert kb.deduce([2]) == 2
+    factor[0] = 5
+    kb.forget()
+    assert kb.deduce([2]) == 10
+
+
+def test_values_must_be_distinct():
+    with pytest.raises(KnowledgeError, match="1 and True are equal"):
+        python_kb(sum, [1, True])
+
+
+def test_assignments_come_in_descending_probability():
+    probs = np.random.default_rng(0).dirichlet(np.ones(4), 3)
+    expected = sorted(
+        itertools.product(range(4), repeat=3), key=lambda labels: -math.prod(probs[range(3), labels])
+    )
+    listed = list(enumerate_label_assignments(probs))
+    assert [tuple(labels) for labels, _, _ in listed] == expected
+    assert all(joint == pytest.approx(math.prod(each)) for _, joint, each in listed)
+    assert len(list(enumerate_label_assignments(probs, max_iter=5))) == 5
+
+
+def test_the_fallback_is_asked_for_and_marked():
+    probs = [[0.9, 0.1], [0.6, 0.4]]
+    found = top_k_satisfying(probs, lambda labels: "b" in labels, 2, idx_to_label={0: "a", 1: "b"})
+    assert (found, found.status) == (([["a", "b"], ["b", "a"]], pytest.approx([0.36, 0.06])), "optimal")
+    none = top_k_satisfying(probs, lambda _: False)
+    assert (none, none.status, none.is_fallback) == (([], []), "impossible", False)
+    guess = top_k_satisfying(probs, lambda _: False, max_iter=2, fallback=True)
+    assert (guess[0], guess.status, guess.is_fallback) == ([[0, 0]], "budget", True)
