@@ -21,9 +21,16 @@ def has_fast_bfloat16(device: torch.device) -> bool:
 
 
 class ImageLayers(nn.Sequential):
-    """Layers that run channels-last, and train in bfloat16 once a recipe sets `autocast`."""
+    """Layers that run channels-last, and can train in bfloat16."""
 
     autocast = False
+
+    def prepare(self, steps: int, bfloat16: bool) -> None:
+        self.autocast = bfloat16
+        for layer in self:
+            if isinstance(layer, nn.BatchNorm2d):
+                # Even a very short run must end with statistics of its last weights, not of its first.
+                layer.momentum = min(1, max(0.1, 20 / steps))
 
     def forward(self, images: Tensor) -> Tensor:
         with torch.autocast(images.device.type, torch.bfloat16, enabled=self.autocast and self.training):

@@ -59,10 +59,10 @@ class Recipe:
         _keep_freed_memory()
         network.to(device)
         bfloat16 = bfloat16 and has_fast_bfloat16(torch.device(device))
+        steps = math.ceil(self.epochs * math.ceil(self.examples / self.batch_size)) * fits_a_step
         for layers in network.modules():
             if isinstance(layers, ImageLayers):
-                layers.autocast = bfloat16
-        steps = math.ceil(self.epochs * math.ceil(self.examples / self.batch_size)) * fits_a_step
+                layers.prepare(steps, bfloat16)
         rate = learning_rate or LEARNING_RATES[optimizer]
         if optimizer == "muon":
             # Muon's steps have a fixed length, so the more of them there are, the shorter they should be.

@@ -36,7 +36,7 @@ def render_report(run: Run) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    dataset, found = run.dataset, scan(run, run.dataset.train)
+    dataset, found = run.dataset, scan(run)
     judged = dataset.test or dataset.val or dataset.train
     return pages.get_template("report.html.jinja").render(
         name=run.folder.path.resolve().name,
@@ -49,8 +49,8 @@ def render_report(run: Run) -> str:
         confusions=confusions(run, judged),
         separation=separation(run, judged),
         scan=found,
-        most_revised=[_card(run, dataset.train, case) for case in found.most_revised],
-        impossible=[_card(run, dataset.train, case) for case in found.first_impossible],
+        most_revised=[_card(run, case) for case in found.most_revised],
+        impossible=[_card(run, case) for case in found.first_impossible],
     )
 
 
@@ -78,7 +78,8 @@ def _round_ticks(low: float, high: float) -> list[float]:
     return [round(tick * gap, 9) for tick in range(min(math.floor(low / gap), last - 1), last + 1)]
 
 
-def _card(run: Run, examples: Examples, case: Case) -> dict[str, Any]:
+def _card(run: Run, case: Case) -> dict[str, Any]:
+    examples = getattr(run.dataset, case.split)
     at, blank = case.example, [""] * len(case.read)
     labels = {group: rows[at] for group, rows in (examples.labels or {}).items()}
     columns = {
@@ -89,7 +90,7 @@ def _card(run: Run, examples: Examples, case: Case) -> dict[str, Any]:
         "true": label_texts(run.kb, labels, len(blank)) if labels else blank,
     }
     return {
-        "name": examples.name(at),
+        "name": f"{examples.name(at)} ({case.split})",
         "result": format_value(examples.result(at)),
         "facts": [] if examples.facts is None else examples.facts[at],
         "inputs": [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)],

@@ -31,8 +31,9 @@ class Confusion:
 
 @dataclass
 class Case:
-    """One training example, with a text for each of its inputs."""
+    """One example, with a text for each of its inputs."""
 
+    split: str
     example: int
     read: list[str]
     revised: list[str] | None = None
@@ -83,33 +84,35 @@ def separation(run: Run, examples: Examples) -> dict[str, Any]:
     return bridge.test(examples.as_list_data(run.kb))
 
 
-def scan(run: Run, examples: Examples) -> Scan:
-    """Abduce for the examples in order, for as long as `SCAN_SECONDS` allows."""
-    kb, found, deadline = run.kb, Scan(), time.monotonic() + SCAN_SECONDS
-    for batch in run.batches(examples, 2_048 if kb.engine == "compiled" else 64):
-        best = batch.query(kb, observed=True, budget=run.options.budget).best(batch.scores)
-        read, revised = batch.read(), {group: rows[:, 0] for group, rows in best.labels.items()}
-        changed = sum(
-            (revised[group] != read[group]).reshape(len(batch.members), -1).sum(1) for group in read
-        )
-        changes, costs = (
-            changed * (best.status == Status.OPTIMAL),
-            batch.log_prob(read) - batch.log_prob(revised),
-        )
-        impossible = np.flatnonzero(best.status == Status.IMPOSSIBLE)
-        found.examined += len(batch.members)
-        found.revised += int(np.count_nonzero(changes))
-        found.impossible += len(impossible)
-        found.over_budget += int(np.count_nonzero(best.status == Status.BUDGET))
-        for at in impossible[: SHOWN - len(found.first_impossible)]:
-            found.first_impossible.append(Case(batch.members[at], _texts(kb, batch, read, at)))
-        for at in np.lexsort((-costs, -changes))[: min(SHOWN, int(np.count_nonzero(changes)))]:
-            before, after = _texts(kb, batch, read, at), _texts(kb, batch, revised, at)
-            found.most_revised.append(Case(batch.members[at], before, after, changes[at], costs[at]))
-        found.most_revised = sorted(found.most_revised, key=lambda case: (-case.changes, -case.cost))[:SHOWN]
-        if time.monotonic() > deadline:
-            break
+def scan(run: Run) -> Scan:
+    """Abduce for as long as `SCAN_SECONDS` allows; first for held-out examples, which are not memorised."""
+    found, deadline = Scan(), time.monotonic() + SCAN_SECONDS
+    for split in "test", "val", "train":
+        for batch in run.batches(getattr(run.dataset, split), 2_048 if run.kb.engine == "compiled" else 64):
+            _examine(run, batch, split, found)
+            if time.monotonic() > deadline:
+                return found
     return found
+
+
+def _examine(run: Run, batch: Batch, split: str, found: Scan) -> None:
+    kb, size = run.kb, len(batch.members)
+    best = batch.query(kb, observed=True, budget=run.options.budget).best(batch.scores)
+    read, revised = batch.read(), {group: rows[:, 0] for group, rows in best.labels.items()}
+    changes = sum((revised[group] != read[group]).reshape(size, -1).sum(1) for group in read)
+    changes *= best.status == Status.OPTIMAL
+    costs = batch.log_prob(read) - batch.log_prob(revised)
+    impossible = np.flatnonzero(best.status == Status.IMPOSSIBLE)
+    found.examined += size
+    found.revised += int(np.count_nonzero(changes))
+    found.impossible += len(impossible)
+    found.over_budget += int(np.count_nonzero(best.status == Status.BUDGET))
+    for at in impossible[: SHOWN - len(found.first_impossible)]:
+        found.first_impossible.append(Case(split, batch.members[at], _texts(kb, batch, read, at)))
+    for at in np.lexsort((-costs, -changes))[: min(SHOWN, int(np.count_nonzero(changes)))]:
+        before, after = _texts(kb, batch, read, at), _texts(kb, batch, revised, at)
+        found.most_revised.append(Case(split, batch.members[at], before, after, changes[at], costs[at]))
+    found.most_revised = sorted(found.most_revised, key=lambda case: (-case.changes, -case.cost))[:SHOWN]
 
 
 def _texts(kb: KnowledgeBase, batch: Batch, labels: Labels, at: int) -> list[str]:

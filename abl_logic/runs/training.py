@@ -17,6 +17,7 @@ from ..bridge import SimpleBridge, make_bridge
 from ..data import ranks
 from ..data.examples import Dataset
 from ..data.packed import ATTRIBUTES
+from ..diagnosis import shortcut_warning
 from ..errors import InputError
 from ..knowledge import KnowledgeBase
 from ..learning import ABLModel
@@ -153,6 +154,8 @@ def _make_bridge(
 
 def _announce(record: Record, kb: KnowledgeBase, dataset: Dataset) -> None:
     options = record.options
+    if _is_first() and not options.labeled_ratio and (shortcuts := shortcut_warning(kb, dataset.train)):
+        log.warning(shortcuts)
     log.info(
         f"Training {options.model} by the method {options.method} on {len(dataset.train):,} examples "
         f"({len(dataset.test):,} held out): {options.epochs:g} epochs, {options.batch_size} examples a step."

@@ -53,7 +53,7 @@ def test_correction_and_text_that_looks_like_a_formula(cli):
         """concept(sign, ("=1+1"; "@b")). inputs(2). result(S) :- sign(0, S).
         #external differ. :- differ, sign(0, S), sign(1, S)."""
     )
-    cli("train signs.lp --data signs --epochs 30 --out run")
+    cli("train signs.lp --data signs --labeled-ratio 1 --epochs 10 --out run")
     same = {"input_0": "signs/@b/0.png", "input_1": "signs/@b/1.png"}
     write_table(Path("new.csv"), [same | {"facts": "differ"}, same])
     broken, fine = rows_of(cli("predict run new.csv").stdout)

@@ -28,7 +28,7 @@ class Page(HTMLParser):
 def test_the_report_shows_wrong_and_impossible_results(cli, purses):
     Path("coins.lp").write_text(f"{COINS}% {HOSTILE}")
     pairs = [at for at, row in enumerate(purses) if "input_2" not in row and row["result"] < 20]
-    wrong, impossible = pairs[:2]
+    wrong, impossible = pairs[-1], pairs[0]
     purses[wrong]["result"], purses[impossible]["result"] = 20, f'"{HOSTILE}"'.replace('"x"', "1")
     write_table(
         Path("purses.csv"), [row | {"split": "test" if at > 59 else "train"} for at, row in enumerate(purses)]

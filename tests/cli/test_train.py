@@ -59,6 +59,13 @@ def test_true_labels_serve_evaluation_only(cli, purses):
     assert list(read("unlabelled/metrics.json")["test"]) == ["reasoning_accuracy"]
 
 
+def test_shortcuts_are_mentioned_before_training(cli):
+    Path("parity.lp").write_text("concept(d, 0..3). inputs(2). result((A + B) \\ 2) :- d(0, A), d(1, B).")
+    output = cli("train parity.lp --epochs 0.1").stderr
+    assert output.index("shortcut") < output.index("Training")
+    assert "shortcut" not in cli("train addition --epochs 0.1").stderr
+
+
 def test_constraints_alone_teach_digits(cli):
     Path("rising.lp").write_text("concept(digit, 0..4). inputs(4). :- digit(I, A), digit(I + 1, B), A >= B.")
     Path("skewed.lp").write_text("concept(bit, 0..1). inputs(2). :- bit(0, 1), bit(1, 1).")
