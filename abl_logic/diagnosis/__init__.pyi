@@ -1,3 +1,9 @@
+from .abduction import Abduction as Abduction
+from .abduction import abduce_example as abduce_example
+from .account import Account as Account
+from .check import check_kb as check_kb
+from .explain import explain_example as explain_example
+from .findings import Findings as Findings
 from .shortcuts.count import find_shortcuts as find_shortcuts
 from .shortcuts.count import shortcut_warning as shortcut_warning
 from .shortcuts.found import Shortcuts as Shortcuts

@@ -57,17 +57,31 @@ class Cases:
     def unlabelled(self) -> "Cases":
         return replace(self, labels=np.full_like(self.labels, FREE))
 
+    def distinct(self) -> "Cases":
+        columns = [self.labels]
+        for entries in self.results, self.facts:
+            if entries is not None and entries.dtype == object:
+                numbers: dict[str, int] = {}
+                columns.append(
+                    np.array([numbers.setdefault(repr(each), len(numbers)) for each in entries], int)
+                )
+            elif entries is not None:
+                columns.append(entries)
+        table = np.ascontiguousarray(np.column_stack(columns))
+        firsts = np.unique(table.view(f"V{table.itemsize * table.shape[1]}"), return_index=True)[1]
+        return self[np.sort(firsts)]
+
     def by_group(self) -> dict[str, np.ndarray]:
         layout = self.kb.layout(self.length)
         return layout.split_labels(np.pad(self.labels, ((0, 0), (0, len(layout.unknowns)))))[0]
 
-    def query(self, deadline: float) -> Query:
-        """The examples share the time that is left."""
+    def query(self, deadline: float, *, settled: bool = True) -> Query:
+        """The examples share the time that is left. Unless `settled`, the unknowns may take any value."""
         return self.kb.query(
             self.length,
             self.results.tolist() if self.results.dtype == object else self.results,
             None if self.facts is None else self.facts.tolist(),
-            likeliest_unknowns(self.kb),
+            likeliest_unknowns(self.kb) if settled else None,
             self.by_group(),
             budget=seconds_left(deadline) / max(1, len(self)),
         )
@@ -103,7 +117,7 @@ class Survey:
 
     def add_observed(self, cases: Cases, deadline: float) -> None:
         """Keep the distinct examples whose labels agree with their results."""
-        cases, agree = _distinct(cases), []
+        cases, agree = cases.distinct(), []
         try:
             for batch in cases.batches():
                 agree += batch.query(deadline).holds().tolist()
@@ -206,26 +220,10 @@ def _draw(kb: KnowledgeBase, length: int, deadline: float) -> np.ndarray:
     count = _SAMPLED[anything.engine]
     scores = {}
     for group, shape in layout.shapes.items():
-        favour = (
-            3
-            * random.gumbel(size=(count, 1, *shape[1:]))
-            * (np.arange(count) % 2).reshape(-1, *[1] * len(shape))
-        )
-        scores[group] = random.gumbel(size=(count, *shape)) + favour
+        favour = 3 * random.gumbel(size=(count, shape[-1])) * (np.arange(count) % 2)[:, None]
+        everywhere = np.expand_dims(favour, tuple(range(1, len(shape))))
+        scores[group] = random.gumbel(size=(count, *shape)) + everywhere
     # With a few seconds at most, a solver gives some accepted labelling, if not the best.
     ranked = anything[[0] * count].query(min(deadline, time.monotonic() + 2)).best(scores)
     labels = layout.join_labels({group: rows[:, 0] for group, rows in ranked.labels.items()}, count)
-    return _distinct(unobserved(kb, length, labels[ranked.found > 0])).labels
-
-
-def _distinct(cases: Cases) -> Cases:
-    columns = [cases.labels]
-    for entries in cases.results, cases.facts:
-        if entries is not None and entries.dtype == object:
-            numbers: dict[str, int] = {}
-            columns.append(np.array([numbers.setdefault(repr(each), len(numbers)) for each in entries], int))
-        elif entries is not None:
-            columns.append(entries)
-    table = np.ascontiguousarray(np.column_stack(columns))
-    firsts = np.unique(table.view(f"V{table.itemsize * table.shape[1]}"), return_index=True)[1]
-    return cases[np.sort(firsts)]
+    return unobserved(kb, length, labels[ranked.found > 0]).distinct().labels

@@ -1,6 +1,6 @@
 """What diagnosis needs of a knowledge base beyond its queries."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,11 +9,15 @@ import numpy as np
 from abl_logic.diagnosis.switches import Program, Rule
 from abl_logic.diagram.diagram import FREE, Diagram
 from abl_logic.diagram.engine import DiagramEngine
-from abl_logic.knowledge import AspKB, KnowledgeBase, Query
+from abl_logic.errors import InputError
+from abl_logic.knowledge import AspKB, KnowledgeBase, PrologKB, Query
+from abl_logic.knowledge.asp.instance import Evidence
 from abl_logic.knowledge.formulas import FormulaKB
 from abl_logic.knowledge.formulas_rules import TranslatedKB
 from abl_logic.knowledge.functions.spaces import TableSpace
-from abl_logic.knowledge.space import Space
+from abl_logic.knowledge.probabilities import Batch
+from abl_logic.knowledge.space import ExampleError, Space
+from abl_logic.solver.prolog.program import PrologService, Variable
 from abl_logic.solver.worker import Worker
 
 
@@ -46,7 +50,7 @@ def in_child(kb: KnowledgeBase, work: Callable[[], Any], doing: str, seconds: fl
 
 
 def space_of(kb: KnowledgeBase, length: int) -> Space:
-    return kb._space(length)
+    return kb.space(length)
 
 
 def outcomes(query: Query) -> list[Any]:
@@ -58,7 +62,7 @@ def diagrams(query: Query) -> list[tuple[np.ndarray | slice, Diagram, np.ndarray
     """Of a compiled space: some of the examples, their diagram, and what they give its variables."""
     return [
         (slice(None) if rows is None else rows, engine.diagram, given)
-        for rows, engine, given in query._routes
+        for rows, engine, given in query.routes
         if isinstance(engine, DiagramEngine)
     ]
 
@@ -72,3 +76,31 @@ def whole(kb: KnowledgeBase, length: int, unknowns: dict[Any, Any]) -> Whole:
     parts = range(len(given) - space._observations.parts, len(given))
     given[parts] = FREE
     return Whole(diagram, given, space.layout.labels, parts)
+
+
+def scores_of(kb: KnowledgeBase, probs: Any, log: bool) -> Batch:
+    """One example's probabilities, as a batch of one."""
+    try:
+        return kb._read([probs], log).batches[0]
+    except ExampleError as error:
+        raise InputError(error.message) from None
+
+
+def evidence_of(query: Query) -> tuple[Evidence, list[int]]:
+    """Of one example of an ASP program: what can be observed, and what it gives each variable."""
+    space: Any = query._space
+    return space._observations._evidence, query.routes[0].given[0].tolist()
+
+
+def prolog_of(kb: PrologKB, length: int) -> tuple[PrologService, list[Variable]]:
+    places = {
+        name: [kb._declared.concepts[name].index(each) for each in values]
+        for name, values in kb.concepts.items()
+    }
+    return kb._service, [
+        (at, name, places[name]) for name, inputs in kb.shown(length).items() for at in inputs
+    ]
+
+
+def takes_facts(kb: KnowledgeBase, lengths: Iterable[int]) -> bool:
+    return isinstance(kb, AspKB) and any(evidence_of(kb.query(length, [None]))[0].facts for length in lengths)

@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 
 _MOST_ENTRIES = 2000
 _WORTH_LISTING = 200  # maps; beyond that a diagram of them is quicker
-_QUICK_SECONDS, _QUICK_EXAMPLES = 1.0, 2000
+_QUICK_EXAMPLES = 2000
 
 
 def find_shortcuts(
@@ -50,12 +50,11 @@ def find_shortcuts(
     lengths: Sequence[int] | None = None,
     budget: float = 10.0,
 ) -> Shortcuts:
-    """The reasoning shortcuts of all examples that set no facts, or of some: labellings, or a dataset's split.
+    """The shortcuts of all examples that set no facts, or of some: labellings, or a dataset's split.
 
     Every unknown has its most probable value. `budget` is in seconds, for the whole search.
     """
-    if not 0 < budget < np.inf:
-        raise InputError(f"budget must be a positive number of seconds, not {budget!r}")
+    require_budget(budget)
     lengths = tuple(lengths or kb.lengths)
     kb.prepare(lengths if examples is None else ())
     start = time.monotonic()
@@ -78,8 +77,13 @@ def find_shortcuts(
     return found
 
 
-def shortcut_warning(kb: KnowledgeBase, examples: "Examples") -> str | None:
-    """A line on the shortcuts of some training data, if about a second is enough to be sure of any.
+def require_budget(budget: float) -> None:
+    if not 0 < budget < np.inf:
+        raise InputError(f"budget must be a positive number of seconds, not {budget!r}")
+
+
+def shortcut_warning(kb: KnowledgeBase, examples: "Examples", *, budget: float = 1.0) -> str | None:
+    """A line on the shortcuts of some training data, if `budget` seconds are enough to be sure of any.
 
     True labels are used only if every example has them; otherwise all possible examples stand in.
     """
@@ -88,9 +92,9 @@ def shortcut_warning(kb: KnowledgeBase, examples: "Examples") -> str | None:
     labelled = all((cases.labels != FREE).all() for _, cases in cases_of(kb, first))
     if not labelled and first.facts is not None and any(first.facts):
         return None
-    found = find_shortcuts(kb, first if labelled else None, lengths=lengths, budget=_QUICK_SECONDS / 2)
+    found = find_shortcuts(kb, first if labelled else None, lengths=lengths, budget=budget / 2)
     if labelled and found.log10_count and len(examples) > len(first):
-        found = find_shortcuts(kb, examples, lengths=lengths, budget=_QUICK_SECONDS / 2)
+        found = find_shortcuts(kb, examples, lengths=lengths, budget=budget / 2)
     if not found.log10_count or found.sample is not None:
         return None
     return (

@@ -26,7 +26,7 @@ class Shortcuts:
     confusions: dict[str, dict[Any, tuple[Any, ...]]] = field(default_factory=dict)
     """By concept or attribute, for each true value, the other values that some map reads it as."""
     exposed: dict[str, float] = field(default_factory=dict)
-    """Where an input has several labels: for each, the share of distinct inputs in which a map misreads it."""
+    """Where inputs have several labels: for each, the share of distinct inputs where a map misreads it."""
     interchangeable: list[tuple[str, ...]] = field(default_factory=list)
     """Attributes of a lone input that can be permuted in every example that sets no facts."""
     some: list[dict[str, dict[Any, Any]]] = field(default_factory=list)

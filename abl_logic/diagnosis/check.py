@@ -1,0 +1,134 @@
+"""Checking a knowledge base, and optionally its data, before any training."""
+
+import time
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from abl_logic.data.cells import format_value
+from abl_logic.diagnosis import internals
+from abl_logic.diagnosis.blame import find_conflict
+from abl_logic.diagnosis.cases import Survey, cases_of, even_scores, label_names, survey_all, survey_given
+from abl_logic.diagnosis.example import Example
+from abl_logic.diagnosis.findings import Findings
+from abl_logic.diagnosis.lint import lint
+from abl_logic.diagnosis.measure import measure
+from abl_logic.diagnosis.shortcuts.count import find_shortcuts, require_budget
+from abl_logic.diagnosis.wording import counted, listed
+from abl_logic.diagram.diagram import FREE
+from abl_logic.errors import BudgetError, InputError
+from abl_logic.knowledge import AspKB, KnowledgeBase, Status
+from abl_logic.knowledge.space import NoResult
+
+if TYPE_CHECKING:
+    from abl_logic.data.examples import Examples
+
+
+def check_kb(kb: KnowledgeBase, examples: "Examples | None" = None, *, budget: float = 10.0) -> Findings:
+    """A mistake that stops a length from being grounded, such as an overflow, raises `KnowledgeError`.
+
+    `budget` is in seconds: once for the shortcuts, and once more for the other counts and the timings.
+    """
+    require_budget(budget)
+    lengths = kb.lengths or (() if examples is None else tuple(np.unique(examples.lengths).tolist()))
+    if not lengths:
+        raise InputError(f"{kb.name} takes any number of inputs: declare its lengths, or pass examples")
+    kb.prepare(lengths)
+    found = Findings(kb)
+    if isinstance(kb, AspKB):
+        work = partial(
+            lint, internals.program_of(kb), {length: label_names(kb, length) for length in lengths}
+        )
+        try:
+            found.warnings += internals.in_child(kb, work, "looking for rules that never apply")
+        except BudgetError as error:
+            found.warnings.append(str(error))
+    given = Survey() if examples is None else _check_data(kb, examples, found, budget / 4)
+    seconds = budget / len(lengths)
+    for length in lengths:
+        survey = survey_all(kb, [length], time.monotonic() + seconds / 2)
+        if not _is_hopeless(kb, length, survey, found, seconds / 4):
+            _note_odd_labellings(kb, length, survey, found)
+        survey = given if any(each.length == length for each in given.cases) else survey
+        cases = next((each for each in survey.cases if each.length == length), None)
+        found.lengths.append(measure(kb, length, cases, survey.complete, seconds / 2))
+    unbound = not kb.has_result and not internals.takes_facts(kb, lengths)
+    if unbound and all(each.accepted == each.labellings for each in found.lengths):
+        found.mistakes.append(
+            f"{kb.name}: it has no result and accepts every labelling, so it can teach nothing"
+        )
+    if not found.mistakes:
+        found.shortcuts = find_shortcuts(
+            kb, examples if given.cases else None, lengths=lengths, budget=budget
+        )
+        found.scope = "all examples" + " that set no facts" * internals.takes_facts(kb, lengths)
+        if examples is not None and given.cases:
+            labelled = sum(int((each.labels != FREE).all(axis=1).sum()) for _, each in cases_of(kb, examples))
+            found.scope = f"the {counted(labelled, 'training example')}" + " with true labels" * (
+                labelled < len(examples)
+            )
+        elif examples is not None:
+            found.scope += ", as the data has no true labels to go by"
+    return found
+
+
+def _is_hopeless(kb: KnowledgeBase, length: int, survey: Survey, found: Findings, seconds: float) -> bool:
+    if survey.cases:
+        return False
+    anything = Example(kb, length, even_scores(kb, length, 1), None, [], {}, seconds)
+    if conflict := find_conflict(anything, []):
+        # The examples' facts may be what makes a labelling acceptable.
+        by_facts = internals.takes_facts(kb, [length]) and conflict.observations
+        rules = listed([rule.place for rule in conflict.rules])
+        text = (
+            f"with {counted(length, 'input')}{' and no facts' * bool(by_facts)}, every labelling is rejected"
+        )
+        (found.warnings if by_facts else found.mistakes).append(
+            f"{kb.name}: {text}" + f"; see {rules}" * bool(rules)
+        )
+    elif survey.left_out.keys() - {NoResult.REJECTED} == {NoResult.NONE} and not internals.takes_facts(
+        kb, [length]
+    ):
+        if not survey.complete or kb.priors:
+            return False
+        found.mistakes.append(f"{kb.name}: with {counted(length, 'input')}, no labelling has a result")
+    else:
+        return False
+    return True
+
+
+def _note_odd_labellings(kb: KnowledgeBase, length: int, survey: Survey, found: Findings) -> None:
+    for reason, verb in (NoResult.NONE, "no result"), (NoResult.SEVERAL, "several results"):
+        if labellings := survey.left_out.get(reason):
+            found.warnings.append(
+                f"{kb.name}: {verb} for {len(labellings):,} of {counted(survey.tried, 'labelling')} tried, "
+                f"such as {format_value(labellings[0])}"
+            )
+
+
+def _check_data(kb: KnowledgeBase, examples: "Examples", found: Findings, seconds: float) -> Survey:
+    deadline, impossible, checked = time.monotonic() + seconds, [], 0
+    with suppress(BudgetError):
+        for rows, cases in cases_of(kb, examples):
+            for number, batch in enumerate(cases.unlabelled().batches()):
+                status = (
+                    batch.query(deadline, settled=False)
+                    .best(even_scores(kb, cases.length, len(batch)))
+                    .status
+                )
+                impossible += rows[
+                    number * cases.at_once + np.flatnonzero(status == Status.IMPOSSIBLE)
+                ].tolist()
+                checked += len(batch)
+    if checked < len(examples):
+        found.warnings.append(
+            f"the budget allowed checking {checked:,} of the {counted(len(examples), 'example')}"
+        )
+    if impossible:
+        names = listed([examples.name(at) for at in sorted(impossible)])
+        total = counted(len(examples), "training example")
+        text = f"no labelling fits {len(impossible):,} of the {total}: {names}"
+        (found.mistakes if len(impossible) == len(examples) else found.warnings).append(text)
+    return survey_given(kb, examples, time.monotonic() + seconds)

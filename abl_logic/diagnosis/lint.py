@@ -1,0 +1,66 @@
+"""Slips that leave an ASP program valid, but not as its author meant it. This runs in a child process."""
+
+import re
+from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
+
+from clingo.ast import ASTType
+
+from abl_logic.diagnosis.switches import Program, Rule, Switched
+from abl_logic.diagnosis.wording import listed
+from abl_logic.knowledge.asp.declare import (
+    ATTRIBUTE,
+    COLUMNS,
+    CONCEPT,
+    INPUTS,
+    PARTS,
+    PRIOR,
+    SHOWS,
+    UNKNOWN,
+    WHOLE,
+)
+from abl_logic.solver.statements import Statements
+
+_OURS = (CONCEPT, ATTRIBUTE, INPUTS, COLUMNS, SHOWS, UNKNOWN, PRIOR, WHOLE, PARTS)
+
+
+def lint(program: Program, labels: dict[int, Sequence[tuple[int, str]]]) -> list[str]:
+    """`labels` gives, for each length, the input and name of each label variable."""
+    warnings = [] if program.axioms is not None else list(_unused(program.read().statements))
+    rules, applying, unread = dict[Rule, None](), set[Rule](), dict[tuple[int, str], bool]()
+    for length, names in labels.items():
+        switched = Switched(program, length)
+        rules |= dict.fromkeys(switched.rules.values())
+        applying |= switched.applying
+        ground = switched.plain.session.program
+        read = {abs(literal) for rule in ground.rules for literal in rule.body} | set(
+            map(abs, ground.minimised)
+        )
+        for label, literals in zip(names, ground.free, strict=False):
+            unread[label] = unread.get(label, True) and read.isdisjoint(map(abs, literals))
+    warnings += [
+        f"{rule.place}: this rule never applies, whatever the labels: {' '.join(rule.text.split())}"
+        for rule in rules
+        if rule not in applying and program.axioms is None
+    ]
+    inputs: dict[str, list[str]] = {}
+    for at, name in (label for label, never in unread.items() if never):
+        inputs.setdefault(name, []).append(str(at))
+    for name, some in inputs.items():
+        hint = " (inputs count from 0)" * (some == ["0"] and max(labels) > 1)
+        warnings.append(f"{program.source.path}: no rule reads {name} of input {listed(some, 'or')}{hint}")
+    return warnings
+
+
+def _unused(statements: Statements) -> Iterator[str]:
+    """A predicate that is derived and never read is often a misspelt one that would be."""
+    read = set()
+    for each in statements.written:
+        plain_head = each.ast_type == ASTType.Rule and each.head.ast_type == ASTType.Literal
+        parts = each.body if plain_head or each.ast_type == ASTType.External else [each]
+        read.update(re.findall(r"[\w']+", " ".join(map(str, parts))))
+    ours = ["{}/{}".format(*signature) for signature in _OURS]
+    for (name, arity), (first, *_) in statements.heads.items():
+        if (name, arity) not in _OURS and name not in read and name[0] != "-":
+            hints = [f"; did you mean {each}?" for each in get_close_matches(f"{name}/{arity}", ours, 1, 0.7)]
+            yield f"{statements.where(first)}: nothing reads {name}/{arity}{''.join(hints)}"

@@ -1,0 +1,46 @@
+"""The clauses that a Prolog knowledge base uses on a labelling."""
+
+import re
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from abl_logic.diagnosis.derivation import Step
+from abl_logic.diagnosis.internals import prolog_of
+from abl_logic.diagnosis.switches import Rule
+from abl_logic.errors import BudgetError
+from abl_logic.knowledge import PrologKB
+from abl_logic.solver.prolog.terms import expectation, term
+from abl_logic.solver.worker import Worker
+
+_CLAUSE = re.compile(r"(?:%[^\n]*|0'.|'[^'\n]*'|\"[^\"\n]*\"|=\.\.|[^.]|\.(?=[^\s%]))*+\.?")
+
+
+class Proof(NamedTuple):
+    """If not `proved`, the one step is the clause, and its goal, that failed furthest into any attempt."""
+
+    proved: bool
+    steps: list[Step]
+    entry: list[Rule]  # the clauses of logic_forward
+
+
+def prove(kb: PrologKB, length: int, columns: list[int], result: Any, seconds: float) -> Proof:
+    service, variables = prolog_of(kb, length)
+    request = f"proof({term(columns)}, {expectation(result, kb.max_err)}, {term(float(seconds))})"
+    worker = Worker(service.started, kb.name, kb.limits)
+    call = partial(worker.call, doing="tracing the result", seconds=kb.limits.seconds + seconds)
+    try:
+        call("declare", variables)
+        finished, proved, steps, entry = call("ask", request)
+    finally:
+        worker.close()
+    if not finished:
+        raise BudgetError(f"{kb.name}: tracing the result passed the budget of {seconds:g} s")
+
+    def rule(file: str, line: int) -> Rule:
+        path = service.name if file == str(service.path) else Path(file)
+        clause = _CLAUSE.match(kb.sources[path].split("\n", line - 1)[-1])
+        return Rule(f"{path}:{line}", clause[0].strip() if clause else "")
+
+    distinct = {(head, *premises): Step(head, premises, rule(*place)) for head, premises, *place in steps}
+    return Proof(proved, list(distinct.values()), [rule(*place) for place in entry])

@@ -1,0 +1,68 @@
+import json
+
+import pytest
+
+from abl_logic import AspKB, KnowledgeError, load_kb
+from abl_logic.diagnosis import check_kb
+
+START = "concept(digit, 0..3).\ninputs(2).\n"
+
+
+def check(rules):
+    return check_kb(AspKB.from_text(START + rules, name="my.lp"), budget=60)
+
+
+@pytest.mark.parametrize("name", ["addition.lp", "addition.pl"])
+def test_a_sound_knowledge_base(name):
+    found = check_kb(load_kb(name), budget=60)
+    (measures,) = found.lengths
+    assert not found.mistakes + found.warnings
+    assert (measures.labellings, measures.accepted, measures.all_results) == (100, 100, True)
+    assert dict(measures.fitting) == {total: 10 - abs(total - 9) for total in range(19)}
+    assert measures.abduce_seconds > 0
+    assert json.loads(json.dumps(found.as_json()))["shortcuts"]["count"] == 1
+
+
+def test_inputs_counted_from_one():
+    found = check("result(A + B) :- digit(1, A), digit(2, B).")
+    assert found.mistakes == ["my.lp: with 2 inputs, no labelling has a result"]
+    assert found.warnings[0].startswith("my.lp:3: this rule never applies")
+    assert found.shortcuts is None
+
+
+def test_a_misspelt_result():
+    found = check("reslt(A + B) :- digit(0, A), digit(1, B).")
+    assert found.warnings == ["my.lp:3: nothing reads reslt/1; did you mean result/1?"]
+    assert "it can teach nothing" in found.mistakes[0]
+
+
+def test_constraints_that_reject_everything():
+    found = check(":- digit(0, A), A > 1.\n:- digit(1, 0).\n:- digit(0, A), A < 2.")
+    assert found.mistakes == ["my.lp: with 2 inputs, every labelling is rejected; see my.lp:3 and my.lp:5"]
+
+
+def test_gaps_and_overlaps_between_rules():
+    found = check("result(low) :- digit(0, A), A < 2.\nresult(high) :- digit(0, A), A > 0, A < 3.")
+    assert not found.mistakes
+    assert found.warnings == [
+        "my.lp: no rule reads digit of input 1",
+        "my.lp: no result for 4 of 16 labellings tried, such as [3, 0]",
+        "my.lp: several results for 4 of 16 labellings tried, such as [1, 0]",
+    ]
+
+
+def test_an_overflow_at_a_later_length():
+    kb = AspKB.from_text(
+        "concept(d, 0..9).\ninputs(1; 12).\nresult(D * 10 ** N) :- d(0, D), length(N).", name="my.lp"
+    )
+    with pytest.raises(KnowledgeError, match=r"my\.lp:3: integer overflow"):
+        check_kb(kb)
+
+
+def test_nothing_is_claimed_past_the_budget():
+    found = check_kb(
+        AspKB.from_text(START + "result(A) :- digit(_, A), digit(0, A).", engine="solver"), budget=1e-9
+    )
+    assert not found.mistakes
+    assert (found.lengths[0].accepted, found.shortcuts.exact) == (None, False)
+    assert "not known" in str(found)
