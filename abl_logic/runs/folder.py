@@ -29,6 +29,7 @@ class Record:
     kb_fingerprint: str
     data_fingerprint: str
     input_shape: list[int]
+    input_is_pixels: bool
     width: int
     prior_shares: dict[str, list[float]]
     versions: dict[str, str]

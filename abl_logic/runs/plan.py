@@ -64,6 +64,7 @@ def make_record(options: Options, kb: KnowledgeBase, dataset: Dataset) -> Record
         kb_fingerprint=kb.fingerprint,
         data_fingerprint=dataset.fingerprint(),
         input_shape=list(pool.shape),
+        input_is_pixels=pool.holds_images,
         width=recipe.width,
         prior_shares=prior_shares(prior, kb, train, options.budget),
         versions={"python": platform.python_version(), **{name: version(name) for name in packages}},

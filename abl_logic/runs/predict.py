@@ -13,7 +13,7 @@ from ..data.cells import label_texts
 from ..data.examples import Examples, Labels, check_lengths, column
 from ..data.making import likeliest_unknowns
 from ..data.packed import Rows
-from ..data.pools import Shape, array_pool, image_pool
+from ..data.pools import Pool, Shape, array_pool, image_pool
 from ..data.table import read_table
 from ..errors import InputError
 from ..knowledge import KnowledgeBase, Query
@@ -77,6 +77,13 @@ def read_inputs(
     if len(facts) != len(examples):
         raise InputError(f"there are {len(examples)} examples but {len(facts)} lists of facts")
     return replace(examples, facts=np.fromiter(facts, object))
+
+
+def require_same_scale(pool: Pool, trained_on_pixels: bool) -> None:
+    if pool.holds_images and not trained_on_pixels:
+        raise InputError("this run trained on arrays of numbers, not on images: give arrays of the same kind")
+    if trained_on_pixels and not pool.holds_images and np.asarray(pool.stored).max() > 1:
+        raise InputError("this run trained on images: give pixels as uint8, or as floats from 0 to 1")
 
 
 def _from_memory(inputs: Any, kb: KnowledgeBase, shape: Shape) -> Examples:

@@ -19,7 +19,7 @@ from ..learning.storage import read_state
 from .folder import Folder, Record, open_kb, read_json
 from .options import Options
 from .plan import make_networks, output_counts, usable_device
-from .predict import Batch, Prediction, predictions, read_inputs
+from .predict import Batch, Prediction, predictions, read_inputs, require_same_scale
 
 INPUTS_A_BATCH = 2_048
 
@@ -86,6 +86,7 @@ class Run:
         [examples, inputs, ...] of the kind that the run trained on.
         """
         examples = read_inputs(inputs, facts, self.kb, tuple(self.record.input_shape))
+        require_same_scale(examples.pool, self.record.input_is_pixels)
         return predictions(self.kb, self.batches(examples), correct, self.options.budget)
 
     def example(self, number: int) -> Example:

@@ -37,6 +37,7 @@ def test_every_form_of_input_gives_the_same_answer(cli, purses):
         (files, "a list of inputs"),
         ([files[:1]], "takes 2 or 3"),
         (pixels[..., :5], "shape"),
+        (pixels * 1.0, "floats from 0 to 1"),
     ]:
         with pytest.raises(InputError, match=message):
             run.predict(inputs)

@@ -10,6 +10,7 @@ import filelock
 import pytest
 import torch
 
+from abl_logic import Run
 from abl_logic.runs.journal import Journal
 from tests.samples import COINS, write_table
 
@@ -24,9 +25,8 @@ def contents(run):
     return {path: path.read_bytes() for path in Path(run).rglob("[!.]*") if path.is_file()}
 
 
-@pytest.fixture
-def interrupted(cli, purses, monkeypatch):
-    """A run in the folder `run` that was stopped with Ctrl-C."""
+def interrupt(cli, monkeypatch, line):
+    """Press Ctrl-C at the fifth step."""
     write = Journal.__call__
 
     def stop_midway(journal, progress):
@@ -36,7 +36,12 @@ def interrupted(cli, purses, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(Journal, "__call__", stop_midway)
-        cli(f"train {TRAIN} --epochs 4 --out run", fails=True)
+        cli(line, fails=True)
+
+
+@pytest.fixture
+def interrupted(cli, purses, monkeypatch):
+    interrupt(cli, monkeypatch, f"train {TRAIN} --epochs 4 --out run")
     return Path("run/checkpoint.pt")
 
 
@@ -59,6 +64,17 @@ def test_resuming_after_kill_9_ends_with_the_same_weights(cli, purses):
 
     cli(f"train {TRAIN} --seed 1 --out other")
     assert not torch.equal(weights("other")["coin"]["1.weight"], weights("unbroken")["coin"]["1.weight"])
+
+
+def test_learned_priors_resume_and_reload(cli, monkeypatch):
+    line = "train noisy_addition --model mlp --epochs 1 --checkpoint-seconds 0 --out"
+    cli(f"{line} unbroken")
+    interrupt(cli, monkeypatch, f"{line} run")
+    cli(f"{line} run --resume")
+    torch.testing.assert_close(weights("run"), weights("unbroken"), rtol=0, atol=0)
+    learned = Run("unbroken").metrics["priors"]["error"]["0"]
+    assert Run("run").kb.priors["error"][0] == pytest.approx(learned)
+    assert learned != pytest.approx(0.9)
 
 
 def test_a_finished_run_is_never_overwritten(cli, purses):
