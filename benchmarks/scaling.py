@@ -52,6 +52,8 @@ def main() -> None:
         ("8-pixel images in an .npz", write_archive, options.array_examples, ""),
     ]
 
+    train("addition", "--epochs", 1)  # Fills Numba's cache.
+
     def rows(scratch: Path):
         for name, write, fewest, flags in cases:
             for examples in fewest, 10 * fewest:

@@ -13,7 +13,8 @@ from .networks import ImageLayers, has_fast_bfloat16
 
 LEARNING_RATES = {"muon": 1e-2, "adamw": 1e-3}
 WARM_UP = 0.15  # The share of the steps over which the learning rate rises; it falls to zero over the rest.
-LONG_RUN = 300_000  # Inputs seen, from which a wider network repays its cost.
+# Many passes over many inputs ask for accuracy before speed, and get a wider network.
+MANY_EPOCHS, MANY_INPUTS_SEEN = 4, 300_000
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Recipe:
             batch_size = next(
                 size for size in count(least) if not 0 < examples % size < min(size / 2, examples)
             )
-        width = 16 if epochs * inputs < LONG_RUN else 32
+        width = 32 if epochs >= MANY_EPOCHS and epochs * inputs >= MANY_INPUTS_SEEN else 16
         return cls(examples, most_inputs, epochs, min(batch_size, examples), width)
 
     def wrap(

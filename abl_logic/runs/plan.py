@@ -18,7 +18,7 @@ from ..data.sources import BUILT_IN as BUILT_IN_DATA
 from ..errors import InputError
 from ..knowledge import KnowledgeBase, Status
 from ..learning.networks import BUILT_IN, Standardise, import_factory
-from ..learning.recipe import LEARNING_RATES, Recipe
+from ..learning.recipe import LEARNING_RATES, MANY_EPOCHS, Recipe
 from .folder import Record, copied_sources
 from .options import Options
 from .prior import default_prior, prior_shares
@@ -27,7 +27,6 @@ log = logging.getLogger("abl_logic")
 
 TOP_K = {"a3bl": 16, "verification": 3}
 PROBE_SHARE = 0.25  # Exact marginals that take more of an example's budget than this are out of reach.
-AUGMENT_FROM_EPOCHS = 4
 
 
 def make_record(options: Options, kb: KnowledgeBase, dataset: Dataset) -> Record:
@@ -42,7 +41,7 @@ def make_record(options: Options, kb: KnowledgeBase, dataset: Dataset) -> Record
     side = min(pool.shape[1:]) if len(pool.shape) == 3 else 0
     model = options.model or ("cnn" if side >= 4 else "mlp")
     optimizer = options.optimizer or ("muon" if model in BUILT_IN else "adamw")
-    worth_augmenting = pool.holds_images and side >= 8 and recipe.epochs >= AUGMENT_FROM_EPOCHS
+    worth_augmenting = pool.holds_images and side >= 8 and recipe.epochs >= MANY_EPOCHS
     chosen = replace(
         options,
         data=options.data if options.data in BUILT_IN_DATA else str(Path(options.data).resolve()),

@@ -31,5 +31,6 @@ def test_the_defaults_take_enough_steps_and_no_needless_passes(examples, most_in
     recipe = Recipe.suited_to(examples, most_inputs)
     assert recipe.epochs * math.ceil(examples / recipe.batch_size) >= 500
     assert recipe.epochs == 1 or recipe.epochs * examples * most_inputs < 200_000
+    assert recipe.width == 16  # Or ten times the data could cost forty times the time.
     assert 64 <= recipe.batch_size * most_inputs <= 300
     assert (examples % recipe.batch_size or recipe.batch_size) >= recipe.batch_size / 2
