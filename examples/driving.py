@@ -20,6 +20,7 @@ import torch
 from sklearn.metrics import f1_score
 
 from abl_logic import ABLModel, ListData, Recipe, load_kb, make_bridge, mlp
+from abl_logic.diagnosis import find_shortcuts
 
 ATTRIBUTES, ACTIONS = 21, 4
 
@@ -111,6 +112,8 @@ def main(arguments=None):
     features = "its own" if folder and (folder / "train.npz").exists() else "SIMULATED"
     print(f"Data: {folder or 'generated'}, with {features} features ({len(train):,} + {len(test):,} frames)")
 
+    # This is what `abl-logic check driving` finds, and why the actions alone cannot teach the attributes.
+    print(f"Reasoning shortcuts: {find_shortcuts(kb)}\nOn the test frames:")
     scores, kb = compare(train, test, options.labels, options.epochs, options.seed)
     for name, shares in scores.items():
         print(f"  {name:23}" + ", ".join(f"{measure} {share:6.1%}" for measure, share in shares.items()))

@@ -34,9 +34,9 @@ def marks(members, size):
     return np.isin(np.arange(size), members).astype(np.float32)
 
 
-def generate(kb, count):
+def generate(kb, count, seed):
     """Where every edge is unlikely, the likeliest paths are the shortest: abduction finds them."""
-    random, problems = np.random.default_rng(0), []
+    random, problems = np.random.default_rng(seed), []
     unlikely = np.tile([0.9, 0.1], (1, EDGES, 1))
     while len(problems) < count:
         problem = Problem(random.permutation(EDGES)[:8].tolist(), random.permutation(NODES)[:2].tolist(), [])
@@ -58,8 +58,10 @@ def read(kb, path):
                 [int(n) for n in part.split("-") if n] for part in line.strip().rstrip(",").split(",")
             )
             problem = Problem(removed, ends, [first, *others])
-            if not kb.consistent(marks(first, EDGES).astype(int), facts=problem.facts()):
-                raise ValueError("its path does not join its ends")
+            for edges in problem.shortest:
+                labels = marks(edges, EDGES).astype(int)
+                if labels.sum() != len(edges) or not kb.consistent(labels, facts=problem.facts()):
+                    raise ValueError(f"the edges {edges} are no path between its ends")
         except ValueError as error:
             raise ValueError(f"line {number} is no problem like 21-12-6,13-1,17-16-15: {error}") from error
         problems.append(problem)
@@ -68,26 +70,31 @@ def read(kb, path):
     return problems
 
 
-def train(kb, problems, weight, epochs, seed):
-    """Minimise the cross-entropy of each edge, plus `weight` times -log P(the edges form a valid path)."""
+def train(kb, solved, unsolved, weight, steps, seed):
+    """Minimise the cross-entropy of each edge, plus `weight` times -log P(the edges form a valid path).
+
+    The second term needs no answer, so it also learns from problems that nobody has solved.
+    """
     torch.manual_seed(seed)
     network = nn.Sequential(
         *(nn.Linear(EDGES + NODES, 256), nn.ReLU(), nn.Linear(256, 256), nn.ReLU()),
         *(nn.Linear(256, 2 * EDGES), nn.Unflatten(1, (EDGES, 2)), nn.LogSoftmax(-1)),
     )
     optimizer, semantic_loss = torch.optim.AdamW(network.parameters(), 3e-3, fused=True), SemanticLoss(kb)
-    features = torch.tensor(np.array([problem.features() for problem in problems]))
-    targets = torch.tensor(np.array([marks(problem.shortest[0], EDGES) for problem in problems])).long()
-    facts = [problem.facts() for problem in problems]
-    for _ in range(epochs):
-        for batch in torch.randperm(len(problems)).split(64):
-            log_probs = network(features[batch])
-            loss = nn.functional.nll_loss(log_probs.mT, targets[batch])
-            if weight:
-                loss += weight * semantic_loss(log_probs, facts=[facts[i] for i in batch.tolist()], log=True)
-            optimizer.zero_grad()
-            loss.backward()
-            optimizer.step()
+    features = torch.tensor(np.array([problem.features() for problem in solved + unsolved]))
+    facts = [problem.facts() for problem in solved + unsolved]
+    targets = torch.tensor(np.array([marks(problem.shortest[0], EDGES) for problem in solved])).long()
+    for _ in range(steps):
+        batch = torch.randint(len(solved), [64])
+        loss = nn.functional.nll_loss(network(features[batch]).mT, targets[batch])
+        if weight:
+            batch = torch.randint(len(features), [64]).tolist()
+            loss += weight * semantic_loss(
+                network(features[batch]), facts=[facts[i] for i in batch], log=True
+            )
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
     return network
 
 
@@ -112,21 +119,26 @@ def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--data", type=Path, help="the problems of Xu et al. (2018)")
     parser.add_argument("--weight", type=float, default=0.5, help="of the semantic loss")
-    parser.add_argument("--epochs", type=int, default=150)
+    parser.add_argument("--steps", type=int, default=2500)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args(arguments)
     kb = load_kb("grid_paths")
     try:
-        problems = read(kb, options.data) if options.data else generate(kb, 1600)
+        problems = read(kb, options.data) if options.data else generate(kb, 1600, 0)
     except (OSError, ValueError) as error:
         sys.exit(f"{options.data}: {error}")
     print(f"Data: {options.data or 'generated'} ({len(problems):,} problems; 60% to train on, 20% to test)")
 
     np.random.default_rng(0).shuffle(problems)
     training, test = problems[: len(problems) * 3 // 5], problems[len(problems) * 4 // 5 :]
-    for name, weight in ("Cross-entropy alone", 0), ("With the semantic loss", options.weight):
+    unsolved = [problem._replace(shortest=[]) for problem in generate(kb, 10_000, 1)]
+    for name, more, weight in [
+        ("Cross-entropy alone", [], 0),
+        ("With the semantic loss", [], options.weight),
+        (f"With the semantic loss, also on {len(unsolved):,} generated problems", unsolved, options.weight),
+    ]:
         print(f"{name}:")
-        network = train(kb, training, weight, options.epochs, options.seed)
+        network = train(kb, training, more, weight, options.steps, options.seed)
         for kind, labellings in predict(kb, network, test).items():
             exact, valid = score(kb, labellings, test)
             print(f"  {kind:10} exact shortest paths {exact:6.1%}, valid paths {valid:6.1%}")

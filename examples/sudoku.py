@@ -55,6 +55,8 @@ def read(paths):
                 texts.add(found[0].replace(".", "0"))
             elif line.strip() and (number > 1 or re.search("[0-9.]{9}", line)):
                 raise ValueError(f"{path}, line {number} has no puzzle of 81 digits")
+    if not texts:
+        raise ValueError(f"there is no puzzle in {', '.join(map(str, paths))}")
     puzzles = np.array([list(text) for text in sorted(texts)], int).reshape(-1, 9, 9)
     return np.random.default_rng(0).permutation(puzzles)
 
