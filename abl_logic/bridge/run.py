@@ -94,7 +94,7 @@ class Run:
     def _advance(self) -> Progress:
         segment = self.data[self.plan.segment(self.step, self.attempt)]
         reasoner = self.bridge.reasoner
-        reasoner.softened = bool(self.attempt and self.watch and self.watch.softens(self.step))
+        reasoner.softened = self.watch is not None and self.watch.softens(self.step, self.attempt)
         try:
             tally = self.bridge.train_segment(segment, self.labelled)
         finally:

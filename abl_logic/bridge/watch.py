@@ -10,9 +10,9 @@ import torch
 from torch import nn
 
 from ..data.list_data import ListData
-from ..learning import ABLModel
+from ..learning import ABLModel, BasicNN, MultiLabelBasicNN
 from ..learning.head import reorder_rows
-from ..reasoning import Reasoner
+from ..reasoning import Reasoner, VerificationReasoner
 from .plan import Plan
 from .probe import Probe, Reading
 from .renaming import better_names
@@ -36,7 +36,13 @@ class Watch:
         self._length = float(data.length.mean())
         self._sample = np.random.default_rng([plan.seed, 2]).permutation(len(data))[: self._examples(_LOOK)]
         self._next = max(1, min(plan.steps // 8, math.ceil(8000 / (self._length * plan.segment_size))))
-        self._revised, self._collapsed = 1.0, False
+        self._revised, self._collapsed, self._guessing = 1.0, False, False
+        self._may_soften = (
+            type(reasoner) in (Reasoner, VerificationReasoner)
+            and reasoner.kb.engine == "compiled"
+            and not callable(reasoner.dist_func)
+            and all(map(_takes_soft_labels, model.networks.values()))
+        )
 
     @staticmethod
     def suits(model: ABLModel, reasoner: Reasoner, data: ListData) -> bool:
@@ -59,6 +65,7 @@ class Watch:
                 stuck = reading.revised > (_HEALTHY if reading.starved else _POOR)
         logger.debug("step %d: %r", step, reading)
         self._revised, self._collapsed = reading.revised, reading.collapsed
+        self._guessing &= reading.confidence < _SURE
         self._next = self.plan.steps if reading.revised <= _HEALTHY else math.ceil(1.4 * step)
         return reading if stuck else None
 
@@ -83,21 +90,20 @@ class Watch:
                 # Not exactly zero, or two classes that the knowledge base treats alike would never part.
                 weights.detach().copy_(torch.from_numpy(random.normal(0, 1e-3, weights.shape)))
 
-    def softens(self, step: int) -> bool:
-        """Whether a restart still trains on exact marginals, if its losses are known to take them."""
-        losses = (network.loss_fn for network in self.model.networks.values())
-        return (
-            step < _SOFT_PART * self.plan.steps
-            and self.reasoner.kb.engine == "compiled"
-            and self.reasoner.dist_func == "confidence"
-            and all(isinstance(loss, nn.CrossEntropyLoss | nn.BCEWithLogitsLoss) for loss in losses)
-        )
+    def softens(self, step: int, attempt: int) -> bool:
+        """Whether to train on exact marginals: an untrained network's best labelling is an arbitrary one,
+        and being taught it is what most often leads to a wrong reading. A restart is more careful still."""
+        if not self._may_soften or step >= _SOFT_PART * self.plan.steps:
+            return False
+        if step == 0:
+            self._guessing = self._probe(_GLANCE).read().confidence < _SURE
+        return self._guessing or attempt > 0
 
     def state_dict(self) -> dict[str, Any]:
-        return {"next": self._next, "revised": self._revised, "collapsed": self._collapsed}
+        return {name: getattr(self, name) for name in ("_next", "_revised", "_collapsed", "_guessing")}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._next, self._revised, self._collapsed = state["next"], state["revised"], state["collapsed"]
+        vars(self).update(state)
 
     def _examples(self, inputs: int) -> int:
         return max(math.ceil(inputs / self._length), inputs // 128)
@@ -130,3 +136,9 @@ class Watch:
                 )
                 relabelled = True
         return relabelled
+
+
+def _takes_soft_labels(network: BasicNN) -> bool:
+    """A user's own subclass or loss may expect indices."""
+    losses = nn.CrossEntropyLoss, nn.BCEWithLogitsLoss
+    return type(network) in (BasicNN, MultiLabelBasicNN) and type(network.loss_fn) in losses

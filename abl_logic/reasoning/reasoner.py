@@ -39,7 +39,7 @@ class Reasoner:
 
     temperature = 1.0
     softened = False
-    """Set early in a restart: give soft labels too, which lead an untrained model astray less often."""
+    """Set by a bridge while the network is still guessing: give exact marginals as soft labels."""
 
     def __init__(
         self,
@@ -181,7 +181,10 @@ class Reasoner:
 
     def _abduce(self, data: ListData, known: Groups | None) -> Packed:
         problem, weights = self.problem(data, known)
-        found = Abduced.softly(problem, weights, None) if self.softened else self._solve(problem, weights)
+        if self.softened:
+            found = Abduced.softly(problem, problem.log_probs, None)
+        else:
+            found = self._solve(problem, weights)
         if self.min_confidence or self.min_posterior:
             found.reject(self.min_confidence, self.min_posterior)
         return found.write(self.columns)

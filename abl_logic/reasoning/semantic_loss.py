@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ..knowledge import KnowledgeBase
-from .constraint_loss import ConstraintLoss
+from ..knowledge.direct import direct_log_prob
 
 logger = logging.getLogger("abl_logic")
 
@@ -22,14 +22,13 @@ class SemanticLoss(nn.Module):
         super().__init__()
         self.kb = kb
         self.skipped = 0
-        self._constraints = ConstraintLoss(kb)
 
     def forward(self, probs: Any, results: Any = None, **options: Any) -> Tensor:
         """`options` are those of `kb.log_prob`: `log=True` takes log-probabilities, which is safer."""
-        if results is None:
-            if options.keys() <= {"log"} and (loss := self._constraints(probs, **options)) is not None:
+        if options.keys() <= {"log"}:
+            loss = direct_log_prob(self.kb, probs, results, options.get("log", False), loss=True)
+            if loss is not None:
                 return loss
-            results = [None] * len(next(iter(probs.values())) if isinstance(probs, dict) else probs)
         log_probs = self.kb.log_prob(probs, results, **options)
         impossible = log_probs.isneginf()
         count = int(impossible.sum())

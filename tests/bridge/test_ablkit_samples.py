@@ -19,6 +19,8 @@ from abl_logic import (
     ReasoningMetric,
     SimpleBridge,
     SymbolAccuracy,
+    VerificationBridge,
+    VerificationReasoner,
     make_bridge,
     print_log,
 )
@@ -129,3 +131,12 @@ def test_each_sample_in_the_documents_runs_with_only_its_imports_changed(outside
             names["train"](names["bridge"], train_data, segment_size=0.5)
         if "train(" in sample:
             assert names["bridge"].test(train_data)["symbol_accuracy"] > 0.9, sample
+
+
+def test_max_iter_bounds_a_search_by_trial():
+    def skipped(max_iter):
+        reasoner = VerificationReasoner(AddKB(), top_k=1, max_iter=max_iter, prior=None)
+        data = [[[0.7, 0.2, 0.06, 0.04]] * 15] * 2, None, [0, 2]
+        return VerificationBridge(ABLModel(Parrot()), reasoner).train(data, loops=1)[0]["budget"]
+
+    assert (skipped(5), skipped(10000)) == (1, 0)
