@@ -117,6 +117,8 @@ def batches(inputs: Any, size: int) -> Iterator[Any]:
         raise InputError(
             "a DataLoader may shuffle or drop examples, which parts them from their labels: pass its .dataset"
         )
+    if isinstance(inputs, Mapping):
+        raise InputError(f"pass a list with a dict for each example, not one dict of {list(inputs)}")
     if len(inputs) == 0 or size < 1:
         raise InputError(f"cannot read {len(inputs)} inputs in batches of {size}")
     for start in range(0, len(inputs), size):

@@ -1,6 +1,7 @@
 """An OWL ontology's axioms, read from its RDF graph and written in Manchester style."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -66,13 +67,16 @@ class Ontology:
 
     def __init__(self, path: Path, text: str) -> None:
         self._graph = graph = Graph()
-        self._path, self._iris = path, dict[str, Node]()
         syntax, rdflib_format = ("Turtle", "turtle") if path.suffix.lower() == ".ttl" else ("RDF/XML", "xml")
         advice = f"{path.suffix} files are read as {syntax}; Protégé converts other syntaxes with Save As"
         try:
             graph.parse(data=text, format=rdflib_format)
         except Exception as error:  # Each of rdflib's parsers has errors of its own.
-            raise KnowledgeError(f"{path}: {error} ({advice})") from None
+            place = re.sub(r"^(<unknown>:)?", lambda match: f"{path}:{'' if match[1] else ' '}", str(error))
+            raise KnowledgeError(f"{place} ({advice})") from None
+        iris = {node for triple in graph for node in triple if isinstance(node, URIRef)}
+        vocabularies = (str(OWL), str(RDF), str(RDFS))
+        self._bearers = Counter(_local_name(iri) for iri in iris if not str(iri).startswith(vocabularies))
         try:
             named = {node for kind in (OWL.Class, RDFS.Class) for node in graph.subjects(RDF.type, kind)}
             declared = [self._class(node) for node in named if isinstance(node, URIRef)]
@@ -96,7 +100,7 @@ class Ontology:
             yield _axiom("DisjointWith", *self._classes(members))
             yield _axiom("EquivalentTo", self._class(node), _joined("or", self._classes(members)))
         # OWL 1 lets a named class carry its own definition.
-        for predicate in (*_JOINS, OWL.complementOf, OWL.oneOf):
+        for predicate in (*_JOINS, OWL.complementOf, OWL.oneOf, OWL.onProperty):
             for node in graph.subjects(predicate):
                 if isinstance(node, URIRef):
                     yield _axiom("EquivalentTo", self._class(node), self._definition(node))
@@ -157,15 +161,14 @@ class Ontology:
         return self._class(node).nested if isinstance(node, BNode) else _local_name(node)
 
     def _unique_name(self, node: Node) -> str:
+        """Things of one name from different namespaces go by their whole IRIs."""
         name = _local_name(node)
-        if isinstance(node, URIRef) and self._iris.setdefault(name, node) != node:
-            raise KnowledgeError(f"{self._path}: {self._iris[name]} and {node} are both called {name}")
-        return name
+        return f"<{node}>" if isinstance(node, URIRef) and self._bearers[name] > 1 else name
 
 
 def _local_name(node: Node) -> str:
     if isinstance(node, Literal):
-        return str(node) if isinstance(node.value, int | float) else f'"{node}"'
+        return str(node) if isinstance(node.value, int | float) else Literal(str(node), node.language).n3()
     return re.split("[#/:]", str(node).rstrip("#/"))[-1]
 
 

@@ -92,6 +92,7 @@ def test_channels_are_found_in_sequences():
         (IMAGES, "55", "no layer named '55'; the closest names are \\['5'"),
         (IMAGES, nn.LSTM, "no layer of the types \\['LSTM'\\]"),
         (IMAGES, [3], "name or its class, not by 3"),
+        ({"images": IMAGES}, "0", "a dict for each example"),
         (IMAGES[:0], "0", "cannot read 0 inputs"),
         (DataLoader(IMAGES, shuffle=True), "0", "pass its .dataset"),
         (IMAGES.index_fill(0, torch.tensor(7), torch.nan), "0", "NaN or infinity for input 7"),

@@ -82,13 +82,12 @@ def test_justifications_quote_the_axioms(pets):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("a.owl", "Prefix(:=<urn:a#>)\nOntology()", "1:.*read as RDF/XML"),
+        ("a.owl", "Prefix(:=<urn:a#>)\nOntology()", "a.owl:1:.*read as RDF/XML"),
         ("a.ttl", PREFIXES + ":A :B", "read as Turtle"),
         ("a.ttl", PREFIXES, "found no classes"),
-        ("a.ttl", PREFIXES + ":A rdfs:subClassOf <urn:other#A> .", "both called A"),
         ("a.ttl", PREFIXES + ":A rdfs:subClassOf _:x . _:x owl:complementOf _:x .", "contains itself"),
     ],
-    ids=range(5),
+    ids=range(4),
 )
 def test_unreadable_ontologies_are_refused(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
@@ -99,11 +98,14 @@ def test_unreadable_ontologies_are_refused(tmp_path, name, text, message):
 def test_any_class_name_becomes_a_distinct_attribute(tmp_path):
     path = tmp_path / "names.ttl"
     path.write_text(
-        PREFIXES + ":Café rdfs:subClassOf :猫, :犬, :3D, :Not, :big_cat, :BigCat .", encoding="utf-8"
+        PREFIXES + ":Café rdfs:subClassOf :猫, :犬, :3D, :True, :Not, :big_cat, :BigCat, <urn:other#Not> .",
+        encoding="utf-8",
     )
     kb = load_kb(path)
-    assert sorted(kb.classes.values()) == sorted(["Café", "猫", "犬", "3D", "Not", "big_cat", "BigCat"])
-    assert kb.count(None) == 2**6 + 1
+    assert sorted(kb.classes.values()) == sorted(
+        ["Café", "猫", "犬", "True", "3D", "<urn:pets#Not>", "<urn:other#Not>", "big_cat", "BigCat"]
+    )
+    assert kb.count(None) == 2**8 + 1
 
 
 def test_the_scdb_ontology(outside):
