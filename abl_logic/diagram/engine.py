@@ -3,11 +3,15 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 
 from abl_logic.diagram import sweeps
 from abl_logic.diagram.diagram import Diagram
+from abl_logic.diagram.lockstep import Lockstep
+
+_FEWEST_IN_LOCKSTEP = 16
 
 
 class Status(IntEnum):
@@ -72,8 +76,11 @@ class Engine(ABC):
         return np.full((examples, k, self.scored), -1, dtype=np.int64), np.full((examples, k), -np.inf)
 
 
+_STATUS_BY_POSSIBILITY = np.array([Status.IMPOSSIBLE, Status.OPTIMAL], dtype=np.int8)
+
+
 def status_of(possible: np.ndarray) -> np.ndarray:
-    return np.where(possible, np.int8(Status.OPTIMAL), np.int8(Status.IMPOSSIBLE))
+    return _STATUS_BY_POSSIBILITY[possible.view(np.int8)]
 
 
 class DiagramEngine(Engine):
@@ -85,12 +92,20 @@ class DiagramEngine(Engine):
 
     def best(self, request: Request, k: int) -> tuple[np.ndarray, ...]:
         choices, scores = self.no_choices(len(request), k)
-        sweeps.top_paths(self.diagram, self._batch(request), choices, scores)
+        if k == 1 and (lockstep := self._lockstep_for(request)):
+            lockstep.best(request.weights, request.given, choices, scores)
+        else:
+            sweeps.top_paths(self.diagram, self._batch(request), choices, scores)
         return status_of(scores[:, 0] > -np.inf), choices, scores
 
     def posterior(self, request: Request) -> tuple[np.ndarray, ...]:
-        totals, marginals = np.empty(len(request)), np.zeros(request.weights.shape)
-        sweeps.forward_backward(self.diagram, self._batch(request), totals, marginals)
+        if not (lockstep := self._lockstep_for(request)):
+            totals, marginals = self._forward_backward(request)
+        else:
+            taken, totals, marginals = lockstep.totals(request.weights, request.given, log=True)
+            if not taken:
+                rows = np.isnan(totals)
+                totals[rows], marginals[rows] = self._forward_backward(request[rows])
         return status_of(totals > -np.inf), totals, marginals
 
     def sample(self, request: Request, uniforms: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -110,6 +125,19 @@ class DiagramEngine(Engine):
         possible, values = np.empty(len(request), dtype=bool), np.zeros_like(request.given)
         sweeps.open_values(self.diagram, self._batch(request), possible, values)
         return status_of(possible), values
+
+    @cached_property
+    def lockstep(self) -> Lockstep | None:
+        shape = self.diagram, self.sizes, self.scored
+        return Lockstep(*shape) if Lockstep.suits(*shape) else None
+
+    def _lockstep_for(self, request: Request) -> Lockstep | None:
+        return self.lockstep if len(request) >= _FEWEST_IN_LOCKSTEP and request.around is None else None
+
+    def _forward_backward(self, request: Request) -> tuple[np.ndarray, np.ndarray]:
+        totals, marginals = np.empty(len(request)), np.zeros(request.weights.shape)
+        sweeps.forward_backward(self.diagram, self._batch(request), totals, marginals)
+        return totals, marginals
 
     def _batch(self, request: Request) -> sweeps.Batch:
         around, allowance = request.around, request.allowance

@@ -1,95 +1,327 @@
-"""Forward-backward for yes/no labels when nothing is observed, so that all examples walk the same edges.
+"""Sweeps with all examples on the same edges, one in each SIMD lane.
 
-They go through the diagram together, one in each SIMD lane, with products rescaled at every layer in place
-of logarithms. Where that could lose precision the sweep declines, and the caller turns to `sweeps`.
+Evidence is a weight of 0 or 1, and sums are rescaled at every layer in place of logarithms. That visits more
+edges than `sweeps` does, at a small part of the price for each. Where it could lose precision it declines,
+and the caller turns to `sweeps`.
+
+Indices are unsigned in the inner loops: Numba's test for negative ones would keep them from vectorising.
 """
 
-import numpy as np
+import threading
+from typing import NamedTuple
 
+import numpy as np
+from numpy import uint64
+
+from abl_logic.diagram.diagram import FREE, Diagram
 from abl_logic.jit import jit
 
-_CACHE_BYTES = 1 << 19
+_LANES = 64
+_MOST_ROWS = 1 << 17  # 64 MB of scratch space
+_MOST_EVIDENCE_VALUES = 32  # Past this, each example uses too little of the diagram.
 _LEAST_SCALE = 1e-150  # The product of two such numbers is still a normal one.
-# A weight below 1e-308 is lost, which changes the answer by that much times the flow into its node.
-_MOST_FLOW = 1e280
+# What falls below 1e-308 on the way down is lost, which changes the answer by that times what lies ahead.
+_MOST_AHEAD = 1e280
+
+_scratch = threading.local()
+
+
+class _Layers(NamedTuple):
+    order: np.ndarray
+    first: np.ndarray
+    value: np.ndarray
+    child: np.ndarray
+    starts: np.ndarray  # each layer's first node
+    offsets: np.ndarray  # each variable's first slot
+    scored: int
+
+
+class _Lanes(NamedTuple):
+    """Rows of scratch space, with a column for each example."""
+
+    behind: np.ndarray  # by node: the weight of all ways to reach it
+    weights: np.ndarray  # by slot, times its layer's scale
+    scales: np.ndarray  # by layer
+    rest: np.ndarray
+    logs: np.ndarray  # of the total weight
+    danger: np.ndarray  # the sum of all that lies ahead of any node
+    reached: np.ndarray  # by node: whether any example's evidence leads there
+    used: np.ndarray  # by slot: whether any example may take it
+
+
+class Lockstep:
+    """For the diagrams that it `suits`."""
+
+    def __init__(self, diagram: Diagram, sizes: np.ndarray, scored: int) -> None:
+        order, first, _, child = diagram
+        starts = [0, 1]
+        for _ in order:
+            starts.append(int(child[first[starts[-2]] : first[starts[-1]]].max()) + 1)
+        offsets = np.append(0, np.cumsum(sizes))
+        self._layers = *diagram, np.array(starts), offsets, scored  # Numba is slow to unpack a named tuple.
+        self._rows = len(first) + offsets[-1] + len(order) + 2 * max(np.diff(starts)) + max(sizes) + 4
+
+    @staticmethod
+    def suits(diagram: Diagram, sizes: np.ndarray, scored: int) -> bool:
+        small = len(diagram.first) + sizes.sum() < _MOST_ROWS
+        return bool(small and len(diagram.child) and sizes[scored:].max(initial=0) <= _MOST_EVIDENCE_VALUES)
+
+    def totals(
+        self, numbers: np.ndarray, given: np.ndarray, *, log: bool, bits: bool = False, most: float = np.inf
+    ) -> tuple[bool, np.ndarray, np.ndarray]:
+        """Whether it took every example; their log totals, NaN where it declined; and the derivatives.
+
+        `numbers` [examples, slots] are weights or their logarithms, and one above `most` is declined. With
+        `bits` they are [examples, variables], the probabilities of yes/no variables. One row of `given`
+        may stand for all.
+        """
+        totals, derivatives = np.empty(len(numbers)), np.empty_like(numbers)
+        taken = _sum(self._layers, self._space(), numbers, given, log, bits, most, totals, derivatives)
+        return taken, totals, derivatives
+
+    def best(self, weights: np.ndarray, given: np.ndarray, choices: np.ndarray, scores: np.ndarray) -> None:
+        """What `sweeps.top_paths` gives for k = 1, ties included."""
+        _viterbi(self._layers, self._space(), weights, given, choices, scores)
+
+    def _space(self) -> np.ndarray:
+        """Kept, because fresh memory would cost more than the sweep."""
+        if len(getattr(_scratch, "space", ())) < self._rows:
+            _scratch.space = np.empty((self._rows, _LANES))
+        return _scratch.space
 
 
 @jit
-def mean_loss(
-    order: np.ndarray,
-    first: np.ndarray,
-    value: np.ndarray,
-    child: np.ndarray,
-    probs: np.ndarray,
+def _open(layers: _Layers, given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The nodes that any example's evidence leads to, and the slots that any may take."""
+    order, first, value, child, starts, offsets, scored = layers
+    reached, used = np.zeros(starts[-1], np.bool_), np.zeros(offsets[-1], np.bool_)
+    reached[0], used[: offsets[scored]] = True, True
+    for row in range(len(given)):
+        for variable in range(scored, len(order)):
+            used[offsets[variable] + given[row, variable]] = True
+    for layer in range(len(order)):
+        low = uint64(offsets[order[layer]])
+        for node in range(uint64(starts[layer]), uint64(starts[layer + 1])):
+            for edge in range(first[node], first[node + uint64(1)] if reached[node] else 0):
+                if used[low + uint64(value[edge])]:
+                    reached[uint64(child[edge])] = True
+    return reached, used
+
+
+@jit
+def _sum(
+    fields: tuple,
+    space: np.ndarray,
+    numbers: np.ndarray,
+    given: np.ndarray,
     log: bool,
-    gradient: np.ndarray,
-) -> float:
-    """The mean of -log(total weight), with its derivative written to `gradient`; or NaN, to decline.
+    bits: bool,
+    most: float,
+    totals: np.ndarray,
+    derivatives: np.ndarray,
+) -> bool:
+    layers, taken = _Layers(*fields), True
+    nodes, slots = layers.starts[-1], layers.offsets[-1]
+    scales, rest = nodes + slots, nodes + slots + len(layers.order)
+    flags = _open(layers, given)
+    lanes = _Lanes(
+        space[:nodes],
+        space[nodes:scales],
+        space[scales:rest],
+        space[rest + 2 :],
+        space[rest],
+        space[rest + 1],
+        *flags,
+    )
+    for begin in range(0, len(totals), _LANES):
+        end = min(begin + _LANES, len(totals))
+        _weigh(
+            layers, lanes, numbers[begin:end], given[begin:end] if len(given) > 1 else given, log, bits, most
+        )
+        _forward(layers, lanes, end - begin)
+        _backward(layers, lanes, derivatives[begin:end], log, bits)
+        for lane in range(end - begin):
+            taken &= lanes.danger[lane] < _MOST_AHEAD
+            totals[begin + lane] = lanes.logs[lane] if lanes.danger[lane] < _MOST_AHEAD else np.nan
+    return taken
 
-    `probs` [examples, leading variables] holds P(value 1), or its logarithm. Other variables take value 0.
-    """
-    (examples, labels), layers, nodes = probs.shape, len(order), len(first) - 1
-    starts = np.arange(layers + 2)  # each layer's first node
-    for layer in range(layers):
-        starts[layer + 2] = child[first[starts[layer]] : first[starts[layer + 1]]].max() + 1
-    width, loss = min(examples, 64 if nodes * 64 * 16 < _CACHE_BYTES else 32), 0.0
-    weights, ahead, flow = np.empty((layers, 2, width)), np.empty((nodes, width)), np.empty((nodes, width))
-    rescale, slope = np.empty((layers, width)), np.empty((2, width))
-    total, product = np.empty(width), np.empty(width)
 
-    for begin in range(0, examples, width):
-        lanes = min(width, examples - begin)
-        # Backwards: ahead[node] is the weight of all ways to finish from it, over the later layers' totals.
-        ahead.fill(0.0)
-        ahead[nodes - 1], total[:], product[:] = 1.0, 1.0, 1.0
-        for layer in range(layers - 1, -1, -1):
-            variable = order[layer]
-            for lane in range(lanes):
-                false, true = 1.0, 0.0
-                if variable < labels:
-                    given = np.float64(probs[begin + lane, variable])
-                    false, true = (-np.expm1(given), np.exp(given)) if log else (1 - given, given)
-                    if not (false > 0 and true > 0):
-                        return np.nan
-                weights[layer, 0, lane], weights[layer, 1, lane] = false, true
-            for lane in range(lanes):
-                rescale[layer, lane], total[lane] = 1 / total[lane], 0.0
-            for node in range(starts[layer], starts[layer + 1]):
-                for edge in range(first[node], first[node + 1]):
-                    side, below = min(value[edge], 1), child[edge]
-                    for lane in range(lanes):
-                        way = weights[layer, side, lane] * (rescale[layer, lane] * ahead[below, lane])
-                        ahead[node, lane] += way
-                        total[lane] += way
-            for lane in range(lanes):
-                product[lane] *= total[lane]
-                if not product[lane] > _LEAST_SCALE:
-                    if not total[lane] > _LEAST_SCALE:
-                        return np.nan
-                    loss, product[lane] = loss - np.log(product[lane]), 1.0
-        for lane in range(lanes):
-            loss -= np.log(product[lane])
+@jit
+def _weigh(
+    layers: _Layers, lanes: _Lanes, numbers: np.ndarray, given: np.ndarray, log: bool, bits: bool, most: float
+) -> None:
+    weights, logs, danger, count = lanes.weights, lanes.logs, lanes.danger, len(numbers)
+    for lane in range(count):
+        logs[lane] = danger[lane] = 0
+    for variable in range(len(layers.order)):
+        low, high, scored = (
+            uint64(layers.offsets[variable]),
+            uint64(layers.offsets[variable + 1]),
+            variable < layers.scored,
+        )
+        for slot in range(low, high):
+            for lane in range(0 if scored else count):
+                weights[slot, lane] = 0
+        for lane in range(count):
+            wanted, sound = given[lane if len(given) > 1 else 0, variable], True
+            if not scored:
+                weights[low + uint64(wanted), lane] = 1
+            elif bits:
+                number = np.float64(numbers[lane, variable])
+                no, yes = (-np.expm1(number), np.exp(number)) if log else (1 - number, number)
+                weights[low, lane], weights[low + uint64(1), lane], sound = no, yes, no >= 0 and yes >= 0
+            elif log:
+                top = -np.inf
+                for slot in range(low, high):
+                    top = max(top, numbers[lane, slot])
+                for slot in range(low, high):
+                    weights[slot, lane] = np.exp(numbers[lane, slot] - top)
+                logs[lane], sound = logs[lane] + top, top <= most
+            else:
+                for slot in range(low, high):
+                    weights[slot, lane] = numbers[lane, slot]
+                    sound &= (numbers[lane, slot] >= 0) & (numbers[lane, slot] <= most)
+            if not sound:
+                danger[lane] = np.inf
+            if scored and wanted != FREE:
+                for slot in range(low, high):
+                    weights[slot, lane] *= slot == low + uint64(wanted)
 
-        # Forwards: flow[node] * ahead[node] is the share of the total weight that passes through the node.
-        flow.fill(0.0)
-        for lane in range(lanes):
-            flow[0, lane] = 1 / ahead[0, lane]
-        for layer in range(layers):
-            slope.fill(0.0)
-            for node in range(starts[layer], starts[layer + 1]):
-                for edge in range(first[node], first[node + 1]):
-                    side, below = min(value[edge], 1), child[edge]
-                    for lane in range(lanes):
-                        passing = flow[node, lane] * rescale[layer, lane]
-                        slope[side, lane] += passing * ahead[below, lane]
-                        flow[below, lane] += passing * weights[layer, side, lane]
-                for lane in range(lanes):
-                    total[lane] += flow[node, lane]
-            for lane in range(lanes if order[layer] < labels else 0):
-                inner = weights[layer, 1, lane] if log else 1.0
-                gradient[begin + lane, order[layer]] = (
-                    (slope[0, lane] - slope[1, lane]) * inner * (1 / examples)
+
+@jit
+def _forward(layers: _Layers, lanes: _Lanes, count: int) -> None:
+    order, first, value, child, starts, offsets, _ = layers
+    behind, weights, scales, rest, logs, danger, reached, used = lanes
+    total, product = rest[0], rest[1]
+    for lane in range(count):
+        behind[0, lane] = total[lane] = product[lane] = 1
+    for layer in range(len(order)):
+        low = uint64(offsets[order[layer]])
+        for lane in range(count):
+            scales[layer, lane], total[lane] = 1 / total[lane], 0
+        for slot in range(low, uint64(offsets[order[layer] + 1])):
+            for lane in range(count):
+                weights[slot, lane] *= scales[layer, lane]
+        for node in range(uint64(starts[layer + 1]), uint64(starts[layer + 2])):
+            for lane in range(count if reached[node] else 0):
+                behind[node, lane] = 0
+        for node in range(uint64(starts[layer]), uint64(starts[layer + 1])):
+            for edge in range(first[node], first[node + uint64(1)] if reached[node] else 0):
+                slot, below = low + uint64(value[edge]), uint64(child[edge])
+                for lane in range(count if used[slot] else 0):
+                    behind[below, lane] += behind[node, lane] * weights[slot, lane]
+        for node in range(uint64(starts[layer + 1]), uint64(starts[layer + 2])):
+            for lane in range(count if reached[node] else 0):
+                total[lane] += behind[node, lane]
+        for lane in range(count):
+            product[lane] *= total[lane]
+            if (
+                not product[lane] > _LEAST_SCALE
+                or product[lane] * _LEAST_SCALE > 1
+                or layer == len(order) - 1
+            ):
+                if not total[lane] > _LEAST_SCALE:
+                    danger[lane], total[lane] = np.inf, 1
+                logs[lane], product[lane] = logs[lane] + np.log(product[lane]), 1
+
+
+@jit
+def _backward(layers: _Layers, lanes: _Lanes, derivatives: np.ndarray, log: bool, bits: bool) -> None:
+    order, first, value, child, starts, offsets, scored = layers
+    behind, weights, scales, rest, _, danger, reached, used = lanes
+    count, widest, largest = len(derivatives), 0, 3e38 if derivatives.itemsize == 4 else np.inf
+    for layer in range(len(order)):
+        widest = max(widest, starts[layer + 1] - starts[layer])
+    ahead, slopes = rest[: 2 * widest], rest[2 * widest :]  # Two layers take turns in `ahead`.
+    for lane in range(count):
+        ahead[len(order) % 2 * widest, lane] = 1 / behind[-1, lane]
+    for layer in range(len(order) - 1, -1, -1):
+        variable = order[layer]
+        low, size = uint64(offsets[variable]), uint64(offsets[variable + 1] - offsets[variable])
+        wanted = count if variable < scored else 0  # Evidence has no derivative.
+        for side in range(size):
+            for lane in range(wanted):
+                slopes[side, lane] = 0
+        for source in range(starts[layer], starts[layer + 1]):
+            if not reached[source]:
+                continue
+            node, here = uint64(source), uint64(layer % 2 * widest + source - starts[layer])
+            for lane in range(count):
+                ahead[here, lane] = 0
+            for edge in range(first[source], first[source + 1]):
+                side, there = (
+                    uint64(value[edge]),
+                    uint64((layer + 1) % 2 * widest + child[edge] - starts[layer + 1]),
                 )
-        if not total[:lanes].sum() + np.abs(gradient[begin : begin + lanes]).max() < _MOST_FLOW:
-            return np.nan
-    return loss / examples
+                for lane in range(count if used[low + side] else 0):
+                    ahead[here, lane] += weights[low + side, lane] * ahead[there, lane]
+                for lane in range(wanted):
+                    slopes[side, lane] += behind[node, lane] * ahead[there, lane]
+            for lane in range(count):
+                danger[lane] += ahead[here, lane]
+        # A value of probability 0 adds nothing to a derivative, here as on every engine.
+        for lane in range(wanted):
+            scale = scales[layer, lane]
+            if bits:
+                no, yes = weights[low, lane], weights[low + uint64(1), lane]
+                slope = (slopes[1, lane] * (yes > 0) - slopes[0, lane] * (no > 0)) * (yes if log else scale)
+                derivatives[lane, variable] = min(max(slope, -largest), largest)
+            for side in range(uint64(0) if bits else size):
+                weight = weights[low + side, lane]
+                derivatives[lane, low + side] = min(
+                    slopes[side, lane] * (weight if log else scale * (weight > 0)), largest
+                )
+
+
+@jit
+def _viterbi(
+    fields: tuple,
+    space: np.ndarray,
+    weights: np.ndarray,
+    given: np.ndarray,
+    choices: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    order, first, value, child, starts, offsets, scored = fields
+    reached, used = _open(_Layers(*fields), given)
+    ahead, gains, at = space[: starts[-1]], space[starts[-1] :], np.empty(_LANES, np.uint64)
+    for begin in range(0, len(scores), _LANES):
+        count = min(_LANES, len(scores) - begin)
+        for lane in range(count):
+            ahead[-1, lane] = 0
+        for layer in range(len(order) - 1, -1, -1):
+            variable = order[layer]
+            low, high = uint64(offsets[variable]), uint64(offsets[variable + 1])
+            for slot in range(low, high):
+                for lane in range(count):
+                    gains[slot, lane] = weights[uint64(begin + lane), slot] if variable < scored else 0
+            for lane in range(count):
+                wanted = given[uint64(begin + lane), variable]
+                if wanted != FREE:
+                    kept = gains[low + uint64(wanted), lane]
+                    for slot in range(low, high):
+                        gains[slot, lane] = -np.inf
+                    gains[low + uint64(wanted), lane] = kept
+            for node in range(uint64(starts[layer]), uint64(starts[layer + 1])):
+                for lane in range(count if reached[node] else 0):
+                    ahead[node, lane] = -np.inf
+                for edge in range(first[node], first[node + uint64(1)] if reached[node] else 0):
+                    slot, below = low + uint64(value[edge]), uint64(child[edge])
+                    for lane in range(count if used[slot] else 0):
+                        way = gains[slot, lane] + ahead[below, lane]
+                        ahead[node, lane] = way if way > ahead[node, lane] else ahead[node, lane]
+        for lane in range(count):
+            scores[begin + lane, 0], at[lane] = ahead[0, lane] if reached[-1] else -np.inf, 0
+        for variable in order:
+            low = uint64(offsets[variable])
+            for lane in range(count):
+                if scores[begin + lane, 0] > -np.inf:
+                    here, chosen = at[lane], 0
+                    # The first best edge, found with no branch to mispredict.
+                    for option in range(first[here + uint64(1)] - 1, first[here] - 1, -1):
+                        gain = gains[low + uint64(value[uint64(option)]), lane]
+                        best = gain + ahead[uint64(child[uint64(option)]), lane] == ahead[here, lane]
+                        chosen = option if best else chosen
+                    at[lane] = child[chosen]
+                    if variable < scored:
+                        choices[begin + lane, 0, variable] = value[chosen]

@@ -4,50 +4,54 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.autograd.function import once_differentiable
+
+from abl_logic.errors import InputError
 
 Derivative = tuple[int | None, np.ndarray]
 """For one leaf: its example, or None if it holds the whole batch; and the derivative, in its shape."""
 
 
 def with_gradient(
-    totals: np.ndarray, leaves: list[Any], derivatives: list[Derivative] | None
+    totals: np.ndarray, leaves: list[Any], derivatives: list[Derivative], factor: float = 1
 ) -> torch.Tensor:
-    """`totals` [batch] as a tensor that depends on `leaves`."""
-    tensors = [leaf for leaf in leaves if isinstance(leaf, torch.Tensor) and leaf.is_floating_point()]
-    if not tensors:
+    """`totals` as a tensor whose derivatives by `leaves` are `factor` times those given."""
+    tensor = next(
+        (leaf for leaf in leaves if isinstance(leaf, torch.Tensor) and leaf.is_floating_point()), None
+    )
+    if tensor is None:
         return torch.from_numpy(totals)
     # Half precision cannot hold the log-probability of a long input.
-    result = torch.from_numpy(totals).to(
-        tensors[0].device, torch.promote_types(tensors[0].dtype, torch.float32)
-    )
-    return result if derivatives is None else _LogTotal.apply([result], derivatives, *leaves)
+    totals = totals.astype(np.float64 if tensor.dtype is torch.float64 else np.float32)
+    result = torch.from_numpy(totals) if tensor.is_cpu else torch.from_numpy(totals).to(tensor.device)
+    return _Known.apply((result, derivatives, factor), *leaves) if derivatives else result
 
 
-class _LogTotal(torch.autograd.Function):
+class _Known(torch.autograd.Function):
+    """A function whose value and derivatives are already worked out."""
+
     @staticmethod
     def forward(
-        context: Any, result: list[torch.Tensor], derivatives: list[Derivative], *leaves: Any
+        context: Any, known: tuple[torch.Tensor, list[Derivative], float], *leaves: Any
     ) -> torch.Tensor:
-        context.derivatives = [
-            (row, _tensor_like(leaf, derivative)) if needed else None
-            for leaf, (row, derivative), needed in zip(
-                leaves, derivatives, context.needs_input_grad[2:], strict=True
-            )
-        ]
-        return result[0]
+        result, context.derivatives, context.factor = known
+        context.devices = [getattr(leaf, "device", None) for leaf in leaves]
+        return result
 
     @staticmethod
-    @once_differentiable
     def backward(context: Any, incoming: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        def scaled(row: int | None, derivative: torch.Tensor) -> torch.Tensor:
-            factor = incoming.view(-1, *[1] * (derivative.ndim - 1)) if row is None else incoming[row]
-            return derivative * factor.to(derivative.device, derivative.dtype)
-
-        return None, None, *(each and scaled(*each) for each in context.derivatives)
-
-
-def _tensor_like(leaf: torch.Tensor, derivative: np.ndarray) -> torch.Tensor:
-    # One over a tiny probability may not fit the leaf's type, and infinity would turn into NaN further down.
-    largest = torch.finfo(leaf.dtype).max
-    return torch.from_numpy(derivative).to(leaf.device, leaf.dtype).clamp_(-largest, largest)
+        if torch.is_grad_enabled():
+            raise InputError(
+                "log_prob has a first derivative only, so it cannot be used with create_graph=True"
+            )
+        factors = incoming.numpy(force=True) * context.factor
+        gradients: list[torch.Tensor | None] = [None]
+        for (row, derivative), device, needed in zip(
+            context.derivatives, context.devices, context.needs_input_grad[1:], strict=True
+        ):
+            if not needed:
+                gradients.append(None)
+                continue
+            factor = factors.reshape(-1, *[1] * (derivative.ndim - 1)) if row is None else factors[row]
+            gradient = torch.from_numpy(derivative * factor)
+            gradients.append(gradient if device.type == "cpu" else gradient.to(device))
+        return tuple(gradients)

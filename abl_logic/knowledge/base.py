@@ -5,6 +5,7 @@ import math
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -115,7 +116,9 @@ class KnowledgeBase(Vocabulary, ABC):
         answers: list[Any] = [None] * probabilities.size
         for batch, query in self._queries(probabilities, results, options):
             ranked = query.best(batch.scores, query.at_most(k))
-            for at, row in enumerate(batch.rows or range(probabilities.size)):
+            if batch.rows is None:
+                return [Answer(self, ranked, row) for row in range(probabilities.size)]
+            for at, row in enumerate(batch.rows):
                 answers[row] = Answer(self, ranked, at)
         return answers
 
@@ -137,16 +140,22 @@ class KnowledgeBase(Vocabulary, ABC):
         self, probs: Any, results: Any = None, k: int | None = None, *, log: bool = False, **options: Any
     ) -> "torch.Tensor":
         """log P(result) for each example, differentiable: exact, or over the best k. -inf where impossible."""
-        from abl_logic.knowledge.autograd import with_gradient  # Only this query needs torch.
+        from abl_logic.knowledge import autograd, direct  # Only this query needs torch.
 
+        if (
+            k is None
+            and not options
+            and (quick := direct.direct_log_prob(self, probs, results, log)) is not None
+        ):
+            return quick
         probabilities = self._read(probs, log)
         posteriors = self._posteriors(probabilities, results, k, options)
         totals = np.empty(probabilities.size)
         for batch, posterior in zip(probabilities.batches, posteriors, strict=True):
             totals[batch.rows or slice(None)] = posterior.log_total
         needed = any(getattr(leaf, "requires_grad", False) for leaf in probabilities.leaves)
-        derivatives = probabilities.derivatives([each.marginals for each in posteriors]) if needed else None
-        return with_gradient(totals, probabilities.leaves, derivatives)
+        derivatives = probabilities.derivatives([each.marginals for each in posteriors]) if needed else []
+        return autograd.with_gradient(totals, probabilities.leaves, derivatives)
 
     def sample(
         self,
@@ -216,11 +225,14 @@ class KnowledgeBase(Vocabulary, ABC):
                     logger.info("%s, %d inputs: %s", self.name, length, space.reason)
         return self._spaces[length]
 
+    @cached_property
+    def flat_shapes(self) -> list[tuple[int, ...]]:
+        """Shapes that one example's probabilities may have with no axis for its one input."""
+        flat: list[tuple[int, ...]] = [(len(columns),) for columns in self.groups.values()]
+        return [*flat, *filter(None, [self.probs_shape])] if self.lengths == (1,) else []
+
     def _read(self, probs: Any, log: bool) -> Probabilities:
-        flat = [(len(columns),) for columns in self.groups.values()] if self.lengths == (1,) else []
-        return Probabilities(
-            probs, log, self.groups, self.length_of, [*flat, *filter(None, [self.probs_shape])]
-        )
+        return Probabilities(probs, log, self.groups, self.length_of, self.flat_shapes)
 
     def _about(self, labels: Any, result: Any, facts: Iterable[str] | None, options: dict[str, Any]) -> Query:
         known = self.encode(labels)

@@ -54,7 +54,7 @@ class Layout:
         ]
         parts += [np.broadcast_to(priors[name], (examples, size)) for name, size in self.unknowns.items()]
         if len(parts) == 1 and not len(self.hidden_slots):
-            return np.require(parts[0], np.float64, ["C", "W"])
+            return np.ascontiguousarray(parts[0], np.float64)
         weights = np.ascontiguousarray(np.concatenate(parts, axis=1, dtype=np.float64))
         weights[:, self.hidden_slots] = 0
         return weights

@@ -12,7 +12,7 @@ from abl_logic.knowledge.declarations import ATTRIBUTES, Value
 from abl_logic.knowledge.space import ExampleError
 from abl_logic.knowledge.values import as_array
 
-_SLACK = 1e-2  # Half precision can round a probability a little past 1.
+SLACK = 1e-2  # Half precision can round a probability a little past 1.
 
 
 @dataclass(slots=True)
@@ -95,10 +95,8 @@ class Probabilities:
             {group: self._derivative(group, values, part[group]) for group, values in batch.values.items()}
             for batch, part in zip(self.batches, marginals, strict=True)
         ]
-        return [
-            (at % self.size if self._listed else None, each)
-            for at, each in enumerate(self.like_leaves(parts))
-        ]
+        pairs = enumerate(zip(self.leaves, self.like_leaves(parts), strict=True))
+        return [(at % self.size if self._listed else None, _fitted(leaf, each)) for at, (leaf, each) in pairs]
 
     def _derivative(self, group: str, values: np.ndarray, marginals: np.ndarray) -> np.ndarray:
         """A value of probability 0 adds nothing to it."""
@@ -150,7 +148,7 @@ class Probabilities:
             )
 
     def _batch(self, length: int, rows: list[int] | None, values: dict[str, np.ndarray]) -> Batch:
-        low, high = (-np.inf, _SLACK) if self._log else (0, 1 + _SLACK)
+        low, high = (-np.inf, SLACK) if self._log else (0, 1 + SLACK)
         scores = {}
         for group, array in values.items():
             if array.size and not (array.max() <= high and (self._log or array.min() >= low)):
@@ -175,3 +173,12 @@ class Probabilities:
 def _ratio(share: np.ndarray, probability: np.ndarray) -> np.ndarray:
     # Where the probability is 0 so is the share, and the floor makes that 0 instead of NaN.
     return share / np.maximum(probability, np.finfo(np.float64).tiny)
+
+
+def _fitted(leaf: Any, derivative: np.ndarray) -> np.ndarray:
+    """One over a tiny probability may not fit the leaf's type, and infinity would turn into NaN further down."""
+    name = str(getattr(leaf, "dtype", "")).removeprefix("torch.")
+    if name == "float64":
+        return derivative
+    largest = 65504 if name == "float16" else 3e38
+    return derivative.clip(-largest, largest).astype(np.float32)

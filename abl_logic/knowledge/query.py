@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -136,11 +135,9 @@ class Query:
         return replace(self._examples, known=known)
 
     def _weights(self, scores: Arrays) -> np.ndarray:
-        # An unknown that is pinned is taken as certain, so its prior does not count.
-        pinned = self._examples.known[:, self.layout.labels :, None] != FREE
-        priors = {
-            name: np.where(pinned[:, at], 0, self._log_priors[name])
-            for at, name in enumerate(self.layout.unknowns)
+        priors = {  # An unknown that is pinned is taken as certain, so its prior does not count.
+            name: np.where(self._examples.known[:, at, None] != FREE, 0, self._log_priors[name])
+            for at, name in enumerate(self.layout.unknowns, self.layout.labels)
         }
         weights = self.layout.join_scores(scores, priors, self._size)
         if weights.size and not weights.max() < np.inf:
@@ -201,6 +198,6 @@ class Query:
 
 
 def _count(name: str, value: object, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
         raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}")
     return int(value)

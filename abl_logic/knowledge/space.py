@@ -4,10 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from abl_logic.diagram.diagram import FREE
 from abl_logic.diagram.engine import Engine
 from abl_logic.errors import InputError
 from abl_logic.knowledge.layout import Layout
@@ -61,6 +63,13 @@ class Space(ABC):
     @abstractmethod
     def route(self, examples: Examples) -> list[Route]:
         """Raises `ExampleError` for a result or fact that makes no sense."""
+
+    @cached_property
+    def unobserved(self) -> list[Route]:
+        """The route of one example of which nothing is known."""
+        return self.route(
+            Examples(np.full((1, self.layout.scored), FREE, dtype=np.int32), [None], None, None, 0)
+        )
 
     @abstractmethod
     def deduce(self, examples: Examples) -> list[Any]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -31,12 +30,14 @@ class Observations:
 
     def encode(self, results: Any, facts: Sequence[Iterable[str] | None] | None, codes: np.ndarray) -> None:
         """Fill `codes` [examples, evidence variables]."""
-        codes[:] = 0
+        codes.fill(0)
         for row, atoms in enumerate(() if facts is None else facts):
             if isinstance(atoms, str):
                 raise ExampleError(row, f"facts must be a list of atoms, such as [{atoms!r}]")
             codes[row, [self._fact(row, atom) for atom in (() if atoms is None else atoms)]] = 1
         parts = codes[:, len(self._facts) :]
+        if type(results) is list and all(result is None for result in results):
+            return
         if not self._encode_integers(results, parts):
             observed = [
                 (row, *each) for row, result in enumerate(plain(results)) for each in self._split(row, result)
@@ -55,8 +56,8 @@ class Observations:
         return list(result.values()) if in_order else result
 
     @cached_property
-    def _table(self) -> tuple[int, np.ndarray] | None:
-        """If all results are small integers: the least, and each part's code for every one from there."""
+    def _table(self) -> tuple[int, np.ndarray, np.ndarray] | None:
+        """If all results are small integers: the least, each part's codes from there, and their starts."""
         values, keys = self._evidence.values, self._evidence.keys
         integers: set[Any] = {value for part in values for value in part}
         if not integers or not all(isinstance(value, int) for value in integers):
@@ -67,21 +68,24 @@ class Observations:
         table = self._other[:, None].repeat(span, axis=1)
         for at, part in enumerate(values):
             table[at, np.array(part, dtype=np.int64) - low] = np.arange(1, len(part) + 1)
-        return low, table
+        return low, table, np.arange(0, table.size, span)
 
     def _encode_integers(self, results: Any, codes: np.ndarray) -> bool:
         """The usual case, with no loop over examples. Anything odd is left to the general way."""
         if self._table is None or not len(codes):
             return False
-        low, table = self._table
-        with suppress(ValueError, TypeError, RuntimeError):  # The results do not form an array.
+        low, table, starts = self._table
+        try:
             array = as_array(results)
-            fits = array.dtype.kind in "iub" and array.shape == codes.shape[: 2 if self._parts else 1]
-            if fits and low <= int(array.min()) and int(array.max()) < low + table.shape[1]:
-                starts = np.arange(0, table.size, table.shape[1]) - low
-                codes[:] = table.take(array.reshape(codes.shape).astype(np.int64, copy=False) + starts)
-                return True
-        return False
+        except (ValueError, TypeError, RuntimeError):  # The results do not form an array.
+            return False
+        if array.dtype.kind not in "iub" or array.shape != codes.shape[: 2 if self._parts else 1]:
+            return False
+        places = np.subtract(array.reshape(codes.shape), low, dtype=np.int64, casting="unsafe")
+        if places.view(np.uint64).max() >= table.shape[1]:  # Unsigned, a negative one is too large too.
+            return False
+        codes[:] = table.take(places + starts)
+        return True
 
     def _split(self, row: int, result: Any) -> Iterator[tuple[int, Any]]:
         if result is None:
