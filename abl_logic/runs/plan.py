@@ -33,6 +33,14 @@ def make_record(options: Options, kb: KnowledgeBase, dataset: Dataset) -> Record
     train, pool = dataset.train, dataset.train.pool
     if options.labeled_ratio and not any((rows >= 0).any() for rows in (train.labels or {}).values()):
         raise InputError("--labeled-ratio needs true labels, and the training examples have none")
+    if kb.has_result and not options.labeled_ratio and all(result is None for result in train.results):
+        raise InputError(
+            f"no training example in {options.data} has a result, so there is nothing to learn from"
+        )
+    if (options.image_size or options.stream) and pool.names is None:
+        raise InputError(
+            f"--image-size and --stream apply to image files, which {options.data} does not have"
+        )
     if options.augment and len(pool.shape) != 3:
         raise InputError(f"--augment distorts images, but the inputs have the shape {pool.shape}")
     recipe = Recipe.suited_to(len(train), int(train.lengths.max()), options.epochs, options.batch_size)

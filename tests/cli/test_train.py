@@ -59,6 +59,17 @@ def test_true_labels_serve_evaluation_only(cli, purses):
     assert list(read("unlabelled/metrics.json")["test"]) == ["reasoning_accuracy"]
 
 
+@pytest.mark.parametrize(
+    ("result", "message"), [("", "nothing to learn from"), (4, "impossible"), ('"11"', "'11' is text")]
+)
+def test_results_that_teach_nothing_are_an_error(cli, purses, result, message):
+    write_table(Path("useless.csv"), [row | {"result": result} for row in purses])
+    assert (
+        message in cli("train coins.lp --data useless.csv --out run", fails=True).stderr.partition("Error")[2]
+    )
+    cli("train coins.lp --data purses.csv --epochs 0.1 --out run")
+
+
 def test_shortcuts_are_mentioned_before_training(cli):
     Path("parity.lp").write_text("concept(d, 0..3). inputs(2). result((A + B) \\ 2) :- d(0, A), d(1, B).")
     output = cli("train parity.lp --epochs 0.1").stderr
@@ -169,6 +180,7 @@ def test_the_log_and_tensorboard_agree(cli, purses):
         ("train addition --model resnet", "package.module:factory"),
         ("train addition --model no_such_module:net", "No module named"),
         ("train addition --device abacus", "cannot use the device"),
+        ("train addition --image-size 20", "apply to image files"),
         ("train addition --resume", "--resume needs --out"),
         ("train addition --out .", "neither a run nor an empty folder"),
         ("train addition --config typo.toml", "no option 'epoch'"),
