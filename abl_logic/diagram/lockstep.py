@@ -135,57 +135,74 @@ def _sum(
     )
     for begin in range(0, len(totals), _LANES):
         end = min(begin + _LANES, len(totals))
-        _weigh(
-            layers, lanes, numbers[begin:end], given[begin:end] if len(given) > 1 else given, log, bits, most
-        )
+        _transpose(numbers[begin:end], lanes.weights, 1 + bits, np.bool_(False))
+        _weigh(layers, lanes, given[begin:end] if len(given) > 1 else given, end - begin, log, bits, most)
         _forward(layers, lanes, end - begin)
-        _backward(layers, lanes, derivatives[begin:end], log, bits)
+        _backward(layers, lanes, end - begin, log, bits)
+        _transpose(derivatives[begin:end], lanes.weights, 1 + bits, np.bool_(True))
         for lane in range(end - begin):
-            taken &= lanes.danger[lane] < _MOST_AHEAD
             totals[begin + lane] = lanes.logs[lane] if lanes.danger[lane] < _MOST_AHEAD else np.nan
+            taken &= not np.isnan(totals[begin + lane])
     return taken
 
 
 @jit
+def _transpose(by_example: np.ndarray, by_slot: np.ndarray, step: int, outward: np.bool_) -> None:
+    """Copy column c to or from the last of the rows c * step onwards, in tiles that stay in the cache."""
+    columns, largest = by_example.shape[1], 3e38 if by_example.itemsize == 4 else np.inf
+    for tile in range(0, columns, 16):
+        for lane in range(len(by_example)):
+            for column in range(uint64(tile), uint64(min(tile + 16, columns))):
+                slot = column * uint64(step) + uint64(step - 1)
+                if outward:
+                    by_example[lane, column] = min(max(by_slot[slot, lane], -largest), largest)
+                else:
+                    by_slot[slot, lane] = by_example[lane, column]
+
+
+@jit
 def _weigh(
-    layers: _Layers, lanes: _Lanes, numbers: np.ndarray, given: np.ndarray, log: bool, bits: bool, most: float
+    layers: _Layers, lanes: _Lanes, given: np.ndarray, count: int, log: bool, bits: bool, most: float
 ) -> None:
-    weights, logs, danger, count = lanes.weights, lanes.logs, lanes.danger, len(numbers)
+    """Turn the caller's numbers, already in `weights`, into weights."""
+    weights, logs, danger, top = lanes.weights, lanes.logs, lanes.danger, lanes.rest[0]
     for lane in range(count):
         logs[lane] = danger[lane] = 0
     for variable in range(len(layers.order)):
-        low, high, scored = (
-            uint64(layers.offsets[variable]),
-            uint64(layers.offsets[variable + 1]),
-            variable < layers.scored,
-        )
-        for slot in range(low, high):
-            for lane in range(0 if scored else count):
-                weights[slot, lane] = 0
-        for lane in range(count):
-            wanted, sound = given[lane if len(given) > 1 else 0, variable], True
-            if not scored:
-                weights[low + uint64(wanted), lane] = 1
-            elif bits:
-                number = np.float64(numbers[lane, variable])
-                no, yes = (-np.expm1(number), np.exp(number)) if log else (1 - number, number)
-                weights[low, lane], weights[low + uint64(1), lane], sound = no, yes, no >= 0 and yes >= 0
-            elif log:
-                top = -np.inf
-                for slot in range(low, high):
-                    top = max(top, numbers[lane, slot])
-                for slot in range(low, high):
-                    weights[slot, lane] = np.exp(numbers[lane, slot] - top)
-                logs[lane], sound = logs[lane] + top, top <= most
-            else:
-                for slot in range(low, high):
-                    weights[slot, lane] = numbers[lane, slot]
-                    sound &= (numbers[lane, slot] >= 0) & (numbers[lane, slot] <= most)
-            if not sound:
-                danger[lane] = np.inf
-            if scored and wanted != FREE:
-                for slot in range(low, high):
-                    weights[slot, lane] *= slot == low + uint64(wanted)
+        low, high = uint64(layers.offsets[variable]), uint64(layers.offsets[variable + 1])
+        if variable >= layers.scored:
+            for slot in range(low, high):
+                for lane in range(count):
+                    weights[slot, lane] = 1
+        elif bits and log:
+            for lane in range(count):
+                number = weights[low + uint64(1), lane]
+                weights[low, lane], weights[low + uint64(1), lane] = -np.expm1(number), np.exp(number)
+        elif bits:
+            for lane in range(count):
+                weights[low, lane] = 1 - weights[low + uint64(1), lane]
+        elif log:
+            for lane in range(count):
+                top[lane] = -np.inf
+            for slot in range(low, high):
+                for lane in range(count):
+                    top[lane] = max(top[lane], weights[slot, lane])
+            for slot in range(low, high):
+                for lane in range(count):
+                    weights[slot, lane] = np.exp(weights[slot, lane] - top[lane])
+            for lane in range(count):
+                logs[lane] += top[lane] if top[lane] <= most else np.nan
+        ceiling = 1.0 if log else most
+        for slot in range(low, high if variable < layers.scored else low):
+            for lane in range(count):
+                danger[lane] += 0 if (weights[slot, lane] >= 0) & (weights[slot, lane] <= ceiling) else np.inf
+        fixed = False
+        for row in range(len(given)):
+            fixed |= given[row, variable] != FREE
+        for lane in range(count if fixed else 0):
+            wanted = given[lane if len(given) > 1 else 0, variable]
+            for slot in range(low, high if wanted != FREE else low):
+                weights[slot, lane] *= slot == low + uint64(wanted)
 
 
 @jit
@@ -213,23 +230,22 @@ def _forward(layers: _Layers, lanes: _Lanes, count: int) -> None:
         for node in range(uint64(starts[layer + 1]), uint64(starts[layer + 2])):
             for lane in range(count if reached[node] else 0):
                 total[lane] += behind[node, lane]
+        fold = layer == len(order) - 1  # A logarithm at every layer would cost more than the layer.
         for lane in range(count):
             product[lane] *= total[lane]
-            if (
-                not product[lane] > _LEAST_SCALE
-                or product[lane] * _LEAST_SCALE > 1
-                or layer == len(order) - 1
-            ):
-                if not total[lane] > _LEAST_SCALE:
-                    danger[lane], total[lane] = np.inf, 1
-                logs[lane], product[lane] = logs[lane] + np.log(product[lane]), 1
+            fold |= not (product[lane] > _LEAST_SCALE) & (product[lane] < 1 / _LEAST_SCALE)
+        for lane in range(count if fold else 0):
+            if not total[lane] > _LEAST_SCALE:
+                danger[lane], total[lane] = np.inf, 1
+            logs[lane], product[lane] = logs[lane] + np.log(product[lane]), 1
 
 
 @jit
-def _backward(layers: _Layers, lanes: _Lanes, derivatives: np.ndarray, log: bool, bits: bool) -> None:
+def _backward(layers: _Layers, lanes: _Lanes, count: int, log: bool, bits: bool) -> None:
+    """Leave in place of each weight the derivative by its number; with `bits`, in place of the second."""
     order, first, value, child, starts, offsets, scored = layers
     behind, weights, scales, rest, _, danger, reached, used = lanes
-    count, widest, largest = len(derivatives), 0, 3e38 if derivatives.itemsize == 4 else np.inf
+    widest = 0
     for layer in range(len(order)):
         widest = max(widest, starts[layer + 1] - starts[layer])
     ahead, slopes = rest[: 2 * widest], rest[2 * widest :]  # Two layers take turns in `ahead`.
@@ -260,16 +276,15 @@ def _backward(layers: _Layers, lanes: _Lanes, derivatives: np.ndarray, log: bool
             for lane in range(count):
                 danger[lane] += ahead[here, lane]
         # A value of probability 0 adds nothing to a derivative, here as on every engine.
-        for lane in range(wanted):
-            scale = scales[layer, lane]
-            if bits:
-                no, yes = weights[low, lane], weights[low + uint64(1), lane]
-                slope = (slopes[1, lane] * (yes > 0) - slopes[0, lane] * (no > 0)) * (yes if log else scale)
-                derivatives[lane, variable] = min(max(slope, -largest), largest)
-            for side in range(uint64(0) if bits else size):
+        for lane in range(wanted if bits else 0):
+            no, yes = weights[low, lane], weights[low + uint64(1), lane]
+            slope = slopes[1, lane] * (yes > 0) - slopes[0, lane] * (no > 0)
+            weights[low + uint64(1), lane] = slope * (yes if log else scales[layer, lane])
+        for side in range(uint64(0) if bits else size):
+            for lane in range(wanted):
                 weight = weights[low + side, lane]
-                derivatives[lane, low + side] = min(
-                    slopes[side, lane] * (weight if log else scale * (weight > 0)), largest
+                weights[low + side, lane] = slopes[side, lane] * (
+                    weight if log else scales[layer, lane] * (weight > 0)
                 )
 
 
