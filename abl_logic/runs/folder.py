@@ -78,6 +78,9 @@ class Folder:
         with lock:
             if self.metrics.exists():
                 raise InputError(f"another process has just finished the run in {self.path}")
+            for file in self.record, self.log, self.checkpoint, self.weights, self.metrics:
+                for half_written in self.path.glob(f".*.{file.name}"):
+                    half_written.unlink()
             yield
 
     def begin(self, record: Record, kb: KnowledgeBase) -> None:
