@@ -46,7 +46,7 @@ def _in_asp(kb: AspKB, example: Example, notes: list[str]) -> Conflict:
         Observation(f"the fact {text} is {'not ' * (not given[at])}set", at, (given[at],))
         for at, text in facts
     ]
-    parts, underivable = _parts(example.result, evidence.keys is not None), {}
+    parts, underivable = _parts(example.result, evidence.keys is not None), dict[str, list[Any]]()
     keys = [None] if evidence.keys is None else evidence.keys
     for variable, (key, values) in enumerate(
         zip(keys, evidence.values, strict=False), len(given) - len(evidence.values)
@@ -67,8 +67,8 @@ def _in_asp(kb: AspKB, example: Example, notes: list[str]) -> Conflict:
             rules=in_child(partial(rules_about, program, "weak")),
         )
     for text in underivable.keys() & conflict.observations:
-        values = [format_value(each) for each in underivable[text]]
-        some = values if len(values) <= 12 else [*values[:3], "...", *values[-3:]]
+        texts = [format_value(each) for each in underivable[text]]
+        some = texts if len(texts) <= 12 else [*texts[:3], "...", *texts[-3:]]
         notes.append(f"No rule can derive that value. They can derive {', '.join(some) or 'none at all'}.")
         conflict = replace(conflict, rules=in_child(partial(rules_about, program, "result")))
     return conflict

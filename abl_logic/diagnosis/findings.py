@@ -90,9 +90,7 @@ class Findings:
             same = each.fitting[0][1] == each.fitting[-1][1]
             among = f"{'' if each.all_results else 'a sample of '}{counted(len(each.fitting), 'result')}"
             spread = f"from {fewest} to {most}, median {large(each.fitting[len(each.fitting) // 2][1])}"
-            lines.append(
-                f"labellings that fit a result: {large(each.fitting[0][1]) if same else spread}, over {among}"
-            )
+            lines.append(f"labellings that fit a result: {fewest if same else spread}, over {among}")
         elif self.kb.has_result and not self.mistakes:
             lines.append("labellings that fit a result: not counted in the budget")
         lines.append(f"engine: {each.reason}")
@@ -119,7 +117,7 @@ def _section(title: str, *lines: str) -> list[str]:
 
 def _fit(result: Any, count: int) -> str:
     text = format_value(result)
-    return large(count) + f" (for {text})" * (len(text) <= _LONGEST_RESULT)
+    return large(count) + f" (as for {text})" * (len(text) <= _LONGEST_RESULT)
 
 
 def _writable(count: int | None) -> int | str | None:

@@ -34,7 +34,7 @@ def uses_in(statements: Sequence[AST], arguments: list[str], model: list[Symbol]
     control.add("\n".join(lines))
     control.ground()
 
-    def recorded(name: str, arity: int) -> list[Sequence[Symbol]]:
+    def recorded(name: str, arity: int) -> Sequence[Sequence[Symbol]]:
         return sorted(atom.symbol.arguments for atom in control.symbolic_atoms.by_signature(name, arity))
 
     counts = defaultdict(list)
@@ -111,7 +111,7 @@ def _elements(literal: AST) -> Iterator[list[AST]]:
 
 
 def _global_variables(body: Sequence[AST]) -> set[str]:
-    parts = []
+    parts: list[AST] = []
     for atom in (each.atom for each in body if each.ast_type == ASTType.Literal):
         parts += filter(None, [atom.left_guard, atom.right_guard]) if hasattr(atom, "elements") else [atom]
     return {node.name for part in parts for node in descendants(part) if node.ast_type == ASTType.Variable}

@@ -29,10 +29,13 @@ def lint(program: Program, labels: dict[int, Sequence[tuple[int, str]]]) -> list
     warnings = [] if program.axioms is not None else list(_unused(program.read().statements))
     rules, applying, unread = dict[Rule, None](), set[Rule](), dict[tuple[int, str], bool]()
     for length, names in labels.items():
-        switched = Switched(program, length)
-        rules |= dict.fromkeys(switched.rules.values())
-        applying |= switched.applying
-        ground = switched.plain.session.program
+        if rules and applying == rules.keys():  # Switches make a long example far slower to ground.
+            ground = program.ground(program.read(), length).session.program
+        else:
+            switched = Switched(program, length)
+            rules |= dict.fromkeys(switched.rules.values())
+            applying |= switched.applying
+            ground = switched.plain.session.program
         read = {abs(literal) for rule in ground.rules for literal in rule.body} | set(
             map(abs, ground.minimised)
         )

@@ -24,7 +24,7 @@ def small(cli):
 def test_check(cli, small):
     output = cli("check sum.lp").stdout
     assert "digit, 3 columns in this order: 0, 1, 2" in output
-    assert "from 1 (for 0) to 3 (for 2)" in output
+    assert "from 1 (as for 0) to 3 (as for 2)" in output
     assert output.endswith("No mistakes found.\n")
     Path("sum.lp").write_text(SUM.replace("digit(1, B)", "digit(2, B)"))
     assert json.loads(cli("check sum.lp --json", fails=True).stdout)["mistakes"]
@@ -57,7 +57,7 @@ def test_the_warning_before_training(purses, labelled):
     Path("pennies.lp").write_text(PENNIES)
     assert warning("coins.lp", purses) is None
     rows = [row | {"result": list(row.values()).count("penny")} for row in purses]
-    assert "may not determine coin: 4 maps keep every result right" in warning("pennies.lp", rows)
+    assert "wrong values of coin: 4 maps keep every result right" in warning("pennies.lp", rows)
 
 
 def test_abduce(cli, small):

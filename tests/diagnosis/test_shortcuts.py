@@ -3,6 +3,7 @@ import math
 import random
 import time
 
+import numpy as np
 import pytest
 
 from abl_logic import AspKB, InputError, KBBase, load_kb
@@ -171,3 +172,19 @@ def test_a_sample_is_called_one():
     found = find_shortcuts(kb, budget=60)
     assert not found.exact
     assert "a sample of" in found.headline()
+
+
+def test_much_data_with_millions_of_maps():
+    kb = AspKB.from_text("concept(d, 0..9). inputs(5). result(S \\ 2) :- S = #sum { D, I : d(I, D) }.")
+    found = find_shortcuts(kb, np.random.default_rng(0).integers(10, size=(3000, 5)), budget=60)
+    assert (found.count, found.exact) == (5**10, True)
+
+
+def test_one_late_example_rules_a_map_out():
+    kb = AspKB.from_text(
+        "concept(d, 0..9). inputs(3). result(9) :- d(0, 7), d(1, 8), d(2, 9). result(0) :- not result(9)."
+    )
+    labellings = [each for each in itertools.product(range(5), repeat=3) if len(set(each)) < 3]
+    # Only a map onto 7, 8 and 9 can break an example, and only one that shows three values.
+    assert find_shortcuts(kb, labellings, budget=60).count == 10**5
+    assert find_shortcuts(kb, [*labellings, (4, 3, 2)], budget=60).count == 10**5 - 10**2

@@ -98,7 +98,7 @@ def shortcut_warning(kb: KnowledgeBase, examples: "Examples", *, budget: float =
     if not found.log10_count or found.sample is not None:
         return None
     return (
-        f"The results may not determine {listed(list(found.confusions))}: {found.headline()}. "
+        f"Training may settle on wrong values of {listed(list(found.confusions))}: {found.headline()}. "
         "`abl-logic check` shows these reasoning shortcuts; a few true labels can rule them out."
     )
 
@@ -153,11 +153,11 @@ class _Count:
         compiled = all(
             internals.space_of(kb, length).engine == "compiled" for length in symbols.first_entries
         )
-        unlisted = lengths if lengths and not survey.complete and compiled and symbols.plain else ()
+        everything = bool(lengths) and compiled and symbols.plain  # can be asked about without being listed
         tests = list(zip(survey.cases, symbols.entries, strict=True))
-        if not unlisted:
+        if not everything:
             tests = [self._without_isolated(*each) for each in tests]
-        covered = self._search(tests, unlisted, compiled) or survey.complete
+        covered = self._search(tests, everything, survey.complete, compiled) or survey.complete
         proved_alone = self.found.finished and not self.found.log10_count and symbols.all_shown
         if not (covered or proved_alone):
             self.found.sample = sum(map(len, survey.cases))
@@ -193,8 +193,8 @@ class _Count:
                 left[rows] = False
         return cases[left], entries[left]
 
-    def _search(self, tests: Tests, unlisted: Sequence[int], compiled: bool) -> bool:
-        """Whether the maps were found for the examples of the `unlisted` lengths too."""
+    def _search(self, tests: Tests, everything: bool, complete: bool, compiled: bool) -> bool:
+        """Whether the maps were found for all examples, whichever are in `tests`."""
         symbols, tests = self._symbols, [each for each in tests if len(each[0])]
         if tests and len(symbols.sizes) > _MOST_ENTRIES:
             self.found.finished = False
@@ -205,29 +205,39 @@ class _Count:
         search = Search(symbols, tests, "compiled" if compiled else "solver")
         if compiled:
             search.run((4 * time.monotonic() + self._deadline) / 5, _WORTH_LISTING)
-            if not search.finished or (unlisted and not (search.count == 1 and symbols.all_shown)):
+            proved = complete or (search.count == 1 and symbols.all_shown)
+            if not search.finished or (everything and not proved):
                 with suppress(BudgetError):
-                    self._by_diagram(tests, unlisted)
-                    return bool(unlisted)
+                    self._by_diagram(tests, everything)
+                    return everything
         search.run(self._deadline)
         self.found.finished = search.finished
         self._note(search.count, search.readings, search.some)
         return False
 
-    def _by_diagram(self, tests: Tests, unlisted: Sequence[int]) -> None:
+    def _by_diagram(self, tests: Tests, everything: bool) -> None:
         kb, symbols, demands = self._kb, self._symbols, []
         for cases, entries in tests:
             # A few examples rule out most maps, which leaves less to do for all the others together.
             rows = np.argsort([len(set(row)) for row in entries.tolist()], kind="stable")[
-                : 32 if unlisted else None
+                : 32 if everything else None
             ]
             for mine, diagram, given in internals.diagrams(cases[rows].query(self._deadline)):
                 demands += [Demand(diagram, *pair) for pair in zip(given, entries[rows][mine], strict=True)]
-        for length in unlisted:
+        # Examples that set facts or lack a result are not among all examples.
+        usual = all(
+            cases.facts is None and (not kb.has_result or None not in cases.results.tolist())
+            for cases, _ in tests
+        )
+        wholes = []
+        for length, entries in symbols.first_entries.items() if symbols.plain and usual else ():
             whole = _whole(kb, length)
-            demands.append(Demand(whole.diagram, whole.given, symbols.first_entries[length], whole.parts))
+            wholes.append(Demand(whole.diagram, whole.given, entries, whole.parts))
+        demands, wholes = (demands + wholes, []) if everything else (demands, wholes)
         seconds = 0.7 * seconds_left(self._deadline)
-        work = partial(all_shortcuts, symbols.sizes, symbols.identity, demands, kb.limits.nodes, seconds)
+        work = partial(
+            all_shortcuts, symbols.sizes, symbols.identity, demands, wholes, kb.limits.nodes, seconds
+        )
         if not (answer := internals.in_child(kb, work, "counting shortcuts", seconds_left(self._deadline))):
             raise BudgetError("the diagram of shortcuts is too large")
         maps, read = answer

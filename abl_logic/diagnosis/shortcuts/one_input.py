@@ -6,7 +6,6 @@ is enough to sort the labellings into classes by the observations that they fit,
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import permutations
 from typing import NamedTuple
 
 from abl_logic.diagnosis.cases import seconds_left
@@ -42,7 +41,8 @@ def interchangeable(whole: Whole, switches: Sequence[int], deadline: float) -> l
     paths, groups = Paths(whole.diagram, whole.given, whole.parts), list[list[int]]()
     for variable in switches:
         for group in groups:
-            if all(_can_move(whole, paths, *pair, deadline) for pair in permutations([group[0], variable])):
+            pairs = (group[0], variable), (variable, group[0])
+            if all(_can_move(whole, paths, source, target, deadline) for source, target in pairs):
                 group.append(variable)
                 break
         else:

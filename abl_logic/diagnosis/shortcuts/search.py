@@ -35,6 +35,7 @@ class Search:
         simplest = sorted((row for _, entries in self._few for row in map(set, entries.tolist())), key=len)
         rest = [np.unique(entries).tolist() for _, entries in tests]
         self.order = list(dict.fromkeys(entry for row in (*simplest, *rest) for entry in sorted(row)))
+        self._whole_a_step = max(1, _CANDIDATE_EXAMPLES // (1 + sum(len(cases) for cases, _ in tests)))
         self._pruning: dict[int, Tests] = {}
         start = self._identity.copy()
         start[self.order] = FREE
@@ -51,12 +52,14 @@ class Search:
         with suppress(BudgetError):
             while self._stack and self.count <= most:
                 depth, maps = self._stack[-1]
-                longer = self._extended(depth, maps, deadline)
-                self._stack.pop()
-                if depth + 1 == len(self.order):
-                    self._note(longer)
+                if depth == len(self.order):
+                    self._note(_passing(maps, self._tests, deadline))
+                    self._stack.pop()
                 else:
-                    step = _MAPS_A_STEP[self._engine]
+                    longer = self._extended(depth, maps, deadline)
+                    self._stack.pop()
+                    # Whole maps meet every example, so with many of those they go a few at a time.
+                    step = self._whole_a_step if depth + 1 == len(self.order) else _MAPS_A_STEP[self._engine]
                     self._stack += [
                         (depth + 1, longer[at : at + step]) for at in range(0, len(longer), step)
                     ][::-1]
@@ -68,9 +71,7 @@ class Search:
         longer[:, entry] = np.tile(np.roll(np.arange(size), -self._identity[entry]), len(maps))
         unchanged = ((longer == FREE) | (longer == self._identity)).all(axis=1)
         changed = _passing(longer[~unchanged], self._pruning_at(depth), deadline)
-        if depth + 1 == len(self.order):
-            return _passing(changed, self._tests, deadline)
-        return np.concatenate([longer[unchanged], changed])
+        return changed if depth + 1 == len(self.order) else np.concatenate([longer[unchanged], changed])
 
     def _pruning_at(self, depth: int) -> Tests:
         """Of the examples that show the latest entry, those with the fewest labels still open."""

@@ -19,6 +19,8 @@ from abl_logic.diagnosis.shortcuts.paths import Paths, State
 from abl_logic.diagram.diagram import FREE, Diagram
 from abl_logic.diagram.encoding import Encoding, TooLarge
 
+_CHECKPOINTS = 64, 512, 4096
+
 
 class Demand(NamedTuple):
     """Examples that must stay right: the paths that agree with `given`."""
@@ -31,16 +33,25 @@ class Demand(NamedTuple):
 
 
 def all_shortcuts(
-    sizes: list[int], identity: list[int], demands: list[Demand], nodes: int, seconds: float
+    sizes: list[int],
+    identity: list[int],
+    demands: list[Demand],
+    wholes: list[Demand],
+    nodes: int,
+    seconds: float,
 ) -> tuple[Diagram, set[int]] | None:
     """The maps that meet the demands and change no other entries, and the entries that the demands read.
 
-    None if that takes more nodes or time than is allowed.
+    `wholes`, if any, together imply every demand: once the maps that are left meet them, the rest is spared.
+    None if it takes more nodes or time than is allowed.
     """
     try:
         maps = _Maps(sizes, identity, nodes, time.monotonic() + seconds)
-        for demand in demands:
+        for done, demand in enumerate(demands):
             if maps.left == maps.keeping(range(len(sizes))):
+                break
+            if wholes and done in _CHECKPOINTS and maps.all_meet(wholes):
+                maps.read.update(*(each.entries.tolist() for each in demands))
                 break
             maps.meet(demand)
         left = maps.left & maps.keeping(frozenset(range(len(sizes))) - maps.read)
@@ -55,6 +66,13 @@ class _Maps:
         self._sizes, self._identity, self._deadline = sizes, identity, deadline
         self.left, self.read = self.encoding.true, set[int]()
         self.among, self.keeping = cache(self._among), cache(self._keeping)
+
+    def all_meet(self, demands: list[Demand]) -> bool:
+        before = self.left, set(self.read)
+        for demand in demands:
+            self.meet(demand)
+        after, (self.left, self.read) = self.left, before
+        return after == self.left
 
     def meet(self, demand: Demand) -> None:
         labels, false = len(demand.entries), self.encoding.false

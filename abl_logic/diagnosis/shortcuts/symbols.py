@@ -24,8 +24,8 @@ class Symbols:
         self.first_entries = {length: np.zeros(kb.layout(length).labels, np.int64) for length in lengths}
         kinds: dict[tuple[str, ...], dict[int, np.ndarray]] = defaultdict(dict)
         for length in lengths:
-            for kind, variables in _inputs_by_kind(kb, length).items():
-                kinds[kind][length] = np.array(variables)
+            for kind, inputs in _inputs_by_kind(kb, length).items():
+                kinds[kind][length] = np.array(inputs)
         self.plain = all(len(kind) == 1 for kind in kinds)
         self._all_listed = True
         for kind, places in kinds.items():
