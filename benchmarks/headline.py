@@ -5,10 +5,10 @@ start with no cached diagram.
 """
 
 import argparse
+import itertools
 import json
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -23,23 +23,27 @@ OURS = ("--epochs 0.6", "--epochs 0.4", "--model lenet5 --epochs 1.4")
 
 
 def measure(python: object, module: str, *arguments: object) -> dict:
-    """The metrics that the module writes, with its wall time and the peak memory of all its processes."""
+    """The metrics that the module writes, with its wall time and the peak memory of its processes (on Linux)."""
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w+") as log:
-        out, peak, start = Path(folder, "metrics.json"), 0, time.perf_counter()
+        out, start = Path(folder, "metrics.json"), time.perf_counter()
         environment = os.environ | {"PYTHONPATH": str(ROOT), "ABL_LOGIC_CACHE": folder}
         command = list(map(str, [python, "-m", module, *arguments, out]))
         process = psutil.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(member.memory_info().rss for member in family))
-            with suppress(subprocess.TimeoutExpired, psutil.TimeoutExpired):
-                process.wait(0.1)
+        solvers = 0
+        for tick in itertools.count():
+            ended, _, usage = os.wait4(process.pid, os.WNOHANG)
+            if ended:
+                break
+            if tick % 40 == 0:  # Listing processes takes time from the run, so it is seldom done.
+                with suppress(psutil.Error):
+                    solvers = max(solvers, sum(child.memory_info().rss for child in process.children()))
+            time.sleep(0.05)
         if not out.exists():
             sys.exit(Path(log.name).read_text())
+        megabytes = (usage.ru_maxrss * 1024 + solvers) / 1e6
         return json.loads(out.read_text()) | {
             "wall_seconds": time.perf_counter() - start,
-            "megabytes": peak / 1e6,
+            "megabytes": megabytes,
         }
 
 
