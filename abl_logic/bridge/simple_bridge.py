@@ -14,6 +14,7 @@ from ..data.list_data import ListData
 from ..data.metrics import BaseMetric
 from ..data.packed import Groups, Packed, as_lists, is_packed, unpack
 from ..errors import InputError
+from ..knowledge import Status
 from ..learning import ABLModel
 from ..reasoning import Reasoner
 from ..reasoning.abduced import is_usable
@@ -154,7 +155,7 @@ class SimpleBridge(BaseBridge):
             return {}
         raw: list[list[Any]] = [[] for _ in self.metric_list]
         corrected: list[list[Any]] = [[] for _ in self.metric_list]
-        size = max(1, _INPUTS_A_CHUNK // int(data.length.max()))
+        size, over_budget = max(1, _INPUTS_A_CHUNK // int(data.length.max())), 0
         for start in range(0, len(data), size):
             chunk = data[start : start + size]
             self.predict(chunk)
@@ -162,8 +163,12 @@ class SimpleBridge(BaseBridge):
             self._process(chunk, raw)
             if correct:
                 chunk.pred_pseudo_label = self.reasoner.batch_correct(chunk)
+                over_budget += int((chunk.corrected_status == Status.BUDGET).sum())
                 self._process(chunk, corrected)
         scores = self._scores(raw, "") | (self._scores(corrected, "corrected_") if correct else {})
+        if over_budget:
+            scores["corrected_over_budget"] = over_budget
+            logger.warning("%s: %d examples ran out of budget, and were left uncorrected", name, over_budget)
         logger.info(
             "%s: %s", name, ", ".join(f"{k} {v:.4f}" for k, v in scores.items() if isinstance(v, float))
         )

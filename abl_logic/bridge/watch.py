@@ -35,7 +35,10 @@ class Watch:
         self.model, self.reasoner, self.data, self.plan, self._say = model, reasoner, data, plan, say
         self._length = float(data.length.mean())
         self._sample = np.random.default_rng([plan.seed, 2]).permutation(len(data))[: self._examples(_LOOK)]
-        self._next = max(1, min(plan.steps // 8, math.ceil(8000 / (self._length * plan.segment_size))))
+        inputs_a_step = self._length * plan.segment_size
+        self._next = max(1, min(plan.steps // 8, math.ceil(8000 / inputs_a_step)))
+        # Early on, a network often rests on a plateau that it then leaves by itself.
+        self._first_restart = min(plan.steps // 3, 200_000 / inputs_a_step)
         self._revised, self._collapsed, self._guessing = 1.0, False, False
         self._may_soften = (
             type(reasoner) in (Reasoner, VerificationReasoner)
@@ -62,7 +65,8 @@ class Watch:
             if is_slow and reading.revised > _HEALTHY and self._relabel(step):
                 reading = self.look()
             elif reading.revised > _FLAT * self._revised and reading.confidence > _SURE:
-                stuck = reading.revised > (_HEALTHY if reading.starved else _POOR)
+                is_poor = reading.revised > (_HEALTHY if reading.starved else _POOR)
+                stuck = is_poor and step >= self._first_restart
         logger.debug("step %d: %r", step, reading)
         self._revised, self._collapsed = reading.revised, reading.collapsed
         self._guessing &= reading.confidence < _SURE

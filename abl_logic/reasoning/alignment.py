@@ -7,6 +7,8 @@ import numpy as np
 from ..data.packed import ATTRIBUTES, Groups
 from ..errors import InputError
 
+_INPUTS_A_CLASS = 4
+
 
 def read_prior(prior: Any, columns: dict[str, int]) -> dict[str, np.ndarray]:
     """Log-priors by group from "uniform", an array by column (P(true) for attributes), or a dict of those."""
@@ -35,14 +37,16 @@ def _log_prior(group: str, shares: Any, columns: int) -> np.ndarray:
 
 
 def aligned(log_probs: Groups, log_priors: dict[str, np.ndarray]) -> Groups:
-    """p * prior / (the batch's mean of p), renormalised. One input has no mean to be measured against."""
+    """p * prior / (the batch's mean of p), renormalised."""
     result = dict(log_probs)
     for group, log_prior in log_priors.items():
         rows = log_probs[group]
-        if rows.counts.sum() > 1:
-            mean = np.exp(rows.flat(), dtype=float).mean(0)
-            weighted = rows.values + (log_prior - np.log(mean.clip(np.finfo(float).tiny)))
-            result[group] = rows.holding(normalised(weighted))
+        probs = np.exp(rows.flat(), dtype=float)
+        # A few inputs are not expected to show every class, so the prior makes up their number.
+        lacking = max(0, _INPUTS_A_CLASS * log_prior.shape[-1] - len(probs))
+        mean = (probs.sum(0) + lacking * np.exp(log_prior)) / (len(probs) + lacking)
+        weighted = rows.values + (log_prior - np.log(mean.clip(np.finfo(float).tiny)))
+        result[group] = rows.holding(normalised(weighted))
     return result
 
 

@@ -12,7 +12,7 @@ from ..data.packed import ATTRIBUTES, Groups, Packed, is_packed, to_log_probs, u
 from ..errors import InputError
 from ..knowledge import KnowledgeBase
 from ..knowledge.lattice import enumerate_label_assignments, top_k_satisfying
-from .abduced import Abduced, is_complete, where_examples
+from .abduced import Abduced, is_complete, is_usable, where_examples
 from .alignment import aligned, read_prior
 from .columns import Columns
 from .costs import Cost, least_cost, most_similar
@@ -129,12 +129,18 @@ class Reasoner:
         return labels
 
     def batch_correct(self, data_examples: ListData) -> Sequence[Any]:
-        """The likeliest labellings that the constraints alone accept; the prediction where there is none."""
+        """The likeliest labellings that the constraints alone accept.
+
+        Where there is none, or the budget ran out, the prediction stands; `corrected_status` says which.
+        """
         log_probs = self.columns.scores_to_kb(self.log_probs(data_examples))
         problem = Problem(self.kb, data_examples, log_probs, None, observed=False, **self.limits)
         ranked = problem.best(log_probs, 1)
+        data_examples.corrected_status = ranked["status"]
         labels = {
-            group: where_examples(ranked["found"] > 0, ranked["labels", group][:, 0], predicted.values)
+            group: where_examples(
+                is_usable(ranked["status"]), ranked["labels", group][:, 0], predicted.values
+            )
             for group, predicted in problem.predicted.items()
         }
         return label_field(self.kb, len(data_examples), lambda: problem.labelled(labels))

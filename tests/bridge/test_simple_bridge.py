@@ -19,6 +19,7 @@ from abl_logic import (
     ListData,
     Reasoner,
     SimpleBridge,
+    SymbolAccuracy,
     load_kb,
     make_bridge,
 )
@@ -65,7 +66,10 @@ def test_examples_over_budget_are_skipped_and_counted_apart():
     )
     parrot = Parrot()
     data = ListData(X=[[[0.2, 0.8]], [[0.7, 0.3]]], facts=[["hard"], []])
-    (record,) = SimpleBridge(ABLModel(parrot), Reasoner(pigeons, budget=0.2)).train(data, loops=1)
+    bridge = SimpleBridge(ABLModel(parrot), Reasoner(pigeons, budget=1))
+    (record,) = bridge.train(data, loops=1)
+    bridge.metric_list = [SymbolAccuracy()]
+    assert bridge.test(data, correct=True) == {"corrected_over_budget": 1}
     assert (record["trained"], record["impossible"], record["budget"]) == (1, 0, 1)
     assert parrot.lessons == [([[0.7, 0.3]], [0])]
 
