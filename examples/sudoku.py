@@ -84,7 +84,7 @@ def learn(kb, boards, digits, method, epochs, seed):
     def fit(data, epochs, **supervision):
         recipe = Recipe.suited_to(len(data), boards.shape[1], epochs)
         model = ABLModel(recipe.wrap(network, augment=True))
-        bridge = make_bridge(method, model, kb, budget=1, metric_list=[SymbolAccuracy(), WholeBoards()])
+        bridge = make_bridge(method, model, kb, metric_list=[SymbolAccuracy(), WholeBoards()])
         steps = {"loops": epochs, "segment_size": recipe.batch_size, "shuffle": True}
         bridge.train(data, eval_interval=None, **steps, **supervision)
         return bridge.test(test, correct=True)
