@@ -33,10 +33,12 @@ def compare(name: str, task: str, kb, ready: float, probs: list, results: list, 
     output = subprocess.run(
         command, input=examples, cwd=ROOT, check=True, capture_output=True, text=True
     ).stdout
-    theirs, log_probs = json.loads(output.splitlines()[-1])
-    missed = sum(found < answer.log_probs[0] - 1e-6 for found, answer in zip(log_probs, answers, strict=True))
-    milli = 1e3 / len(probs)
-    return [name, ready, len(probs), seconds * milli, theirs * milli, f"{theirs / seconds:,.0f}x", missed]
+    times, log_probs = zip(*json.loads(output.splitlines()[-1]), strict=True)
+    pairs = zip(log_probs, answers, strict=True)
+    missed = sum(found is not None and found < answer.log_probs[0] - 1e-6 for found, answer in pairs)
+    theirs, milli = sum(times), 1e3 / len(probs)
+    figures = seconds * milli, theirs * milli, f"{theirs / seconds:,.0f}x"
+    return [name, ready, len(probs), *figures, log_probs.count(None), missed]
 
 
 def abduction_rows(expressions: Path):
@@ -45,7 +47,7 @@ def abduction_rows(expressions: Path):
     (kb := load_kb("formula.pl")).prepare()
     ready = time.perf_counter() - start
     formulas = json.loads(gzip.decompress((expressions / "expr_train.json.gz").read_bytes()))
-    formulas = [formulas[at] for at in rng.choice(len(formulas), 40, replace=False)]
+    formulas = [formulas[at] for at in rng.choice(len(formulas), 12, replace=False)]
     probs = [softmax(rng.normal(size=(len(each["expr"]), 13)), 1) for each in formulas]
     values = [each["res"] for each in formulas]
     yield compare("`formula.pl`, lengths 1 to 7", "formula", kb, ready, probs, values, values)
@@ -53,7 +55,7 @@ def abduction_rows(expressions: Path):
     start = time.perf_counter()
     kb = load_kb("long_addition.pl")
     ready = time.perf_counter() - start
-    sums = rng.integers(10**4, size=(12, 2)).sum(1).tolist()
+    sums = rng.integers(10**4, size=(10, 2)).sum(1).tolist()
     probs = list(softmax(rng.normal(size=(len(sums), 8, 10)), 2))
     yield compare(
         "`long_addition.pl`, 4 digits",
@@ -85,6 +87,7 @@ if __name__ == "__main__":
         "Ours, ms",
         "ABLkit, ms",
         "Ratio",
+        "ABLkit cut short",
         "ABLkit missed the best",
     ]
     print_table(header, abduction_rows(Path(sys.argv[1])))

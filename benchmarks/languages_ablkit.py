@@ -1,6 +1,7 @@
-"""ABLkit 1.0's side of benchmarks.languages: probabilities and results in, seconds and log-probabilities out."""
+"""ABLkit 1.0's side of benchmarks.languages: probabilities and results in, times out."""
 
 import json
+import signal
 import sys
 import time
 
@@ -10,6 +11,8 @@ from ablkit.reasoning import KBBase, Reasoner
 
 from benchmarks.formulas_ablkit import SYMBOLS, Formula
 
+PATIENCE = 3  # seconds an example; a formula can take it minutes
+
 
 class Addition(KBBase):
     def logic_forward(self, digits):
@@ -18,22 +21,30 @@ class Addition(KBBase):
         )
 
 
-def main(task: str) -> None:
-    kb = Formula(SYMBOLS) if task == "formula" else Addition(list(range(10)))
-    values, (probs, results) = kb.pseudo_label_list, json.load(sys.stdin)
-    examples = ListData()
-    examples.X, examples.Y = [[None] * len(each) for each in probs], results
-    examples.pred_prob = [np.array(each) for each in probs]
-    examples.pred_pseudo_label = [[values[at] for at in each.argmax(1)] for each in examples.pred_prob]
+def abduce(reasoner: Reasoner, probs: np.ndarray, result: float) -> tuple[float, float | None]:
+    """The seconds taken, and the log-probability of its labelling unless it was cut short."""
+    values, example = reasoner.kb.pseudo_label_list, ListData()
+    example.X, example.Y, example.pred_prob = [[None] * len(probs)], [result], [probs]
+    example.pred_pseudo_label = [[values[at] for at in probs.argmax(1)]]
     start = time.perf_counter()
-    found = Reasoner(kb).batch_abduce(examples)
+    signal.alarm(PATIENCE)
+    try:
+        (labels,) = reasoner.batch_abduce(example)
+    except KeyboardInterrupt:
+        return PATIENCE, None
+    signal.alarm(0)
     seconds = time.perf_counter() - start
-    chosen = [
-        [row[values.index(label)] for row, label in zip(*pair, strict=True)]
-        for pair in zip(probs, found, strict=True)
-    ]
-    print(json.dumps([seconds, [np.log(each).sum() for each in chosen]]))
+    return seconds, np.log([row[values.index(label)] for row, label in zip(probs, labels, strict=True)]).sum()
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    reasoner = Reasoner(Formula(SYMBOLS) if sys.argv[1] == "formula" else Addition(list(range(10))))
+    print(
+        json.dumps(
+            [
+                abduce(reasoner, np.array(probs), result)
+                for probs, result in zip(*json.load(sys.stdin), strict=True)
+            ]
+        )
+    )

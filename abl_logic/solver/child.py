@@ -13,6 +13,7 @@ from typing import IO, Any
 from abl_logic.errors import AblError
 
 _STACK_BYTES = 512 << 20  # OxiDD recurses once for each level of a diagram.
+_replies: list[IO[bytes]] = []  # In a child, its pipe to the parent.
 
 
 def pump(stream: IO[bytes], deliver: Callable[[Any], object]) -> None:
@@ -25,7 +26,16 @@ def pump(stream: IO[bytes], deliver: Callable[[Any], object]) -> None:
         deliver(None)
 
 
+def give_up(error: AblError) -> None:
+    """From a callback that may not raise: in a child, report the error now and wait to be killed."""
+    for replies in _replies:
+        replies.write(pickle.dumps((None, error)))
+        replies.flush()
+        threading.Event().wait()
+
+
 def _serve(requests: queue.SimpleQueue[Any], replies: IO[bytes]) -> None:
+    _replies.append(replies)
     service = None
     while True:
         make, method, arguments = requests.get()
@@ -40,7 +50,7 @@ def _serve(requests: queue.SimpleQueue[Any], replies: IO[bytes]) -> None:
         replies.flush()
 
 
-def _main() -> None:
+def main() -> None:
     # Keep the pipes to ourselves: a knowledge base may print, or try to read.
     incoming, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -55,7 +65,3 @@ def _main() -> None:
         traceback.print_exc()
     sys.stderr.flush()
     os._exit(0)  # The parent has gone, so stop even in the middle of a call.
-
-
-if __name__ == "__main__":
-    _main()

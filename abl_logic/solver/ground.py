@@ -8,6 +8,7 @@ from clingo import ast
 from abl_logic.diagram.program import GroundProgram, Rule
 from abl_logic.errors import BudgetError, KnowledgeError
 from abl_logic.solver.arithmetic import MUTED_FILE
+from abl_logic.solver.child import give_up
 from abl_logic.solver.source import IN_PARTS, LARGEST_INTEGER
 from abl_logic.solver.statements import Statements
 
@@ -39,10 +40,11 @@ class Grounding:
         messages: list[str] = []
 
         def note(code: clingo.MessageCode, message: str) -> None:
-            if len(messages) < _MOST_MESSAGES and not (
-                message.startswith(MUTED_FILE) and ": info: " in message
-            ):
+            is_warning = ": error: " not in message
+            if len(messages) < _MOST_MESSAGES and not (is_warning and message.startswith(MUTED_FILE)):
                 messages.append(message)
+                if strict and code == clingo.MessageCode.OperationUndefined:
+                    give_up(self._statements.explain([message]))  # What overflows is often endless too.
 
         # Undefined predicates are found by name beforehand; clingo would also flag one atom that happens
         # to have no rule, which is no mistake.
@@ -58,10 +60,6 @@ class Grounding:
         except RuntimeError as error:
             errors = [message for message in messages if ": error: " in message]
             raise self._statements.explain(errors or [str(error)]) from None
-        except BudgetError:
-            if strict and messages:
-                raise self._statements.explain(messages) from None
-            raise
         if strict and messages:
             raise self._statements.explain(messages)
 
@@ -95,7 +93,8 @@ class Grounding:
             if len(self.program.rules) > self._most_rules:
                 raise BudgetError(
                     f"{self._statements.source.path}: grounding passed the limit of {self._most_rules:,} "
-                    "rules. Does a recursion never end, or does one rule join many inputs at once?"
+                    "rules. Does a recursion never end, or a rule join many inputs at once? "
+                    "A large number must be given in parts."
                 )
 
     def _check_sum(self, weights: list[int], owner: str) -> None:

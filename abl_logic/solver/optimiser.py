@@ -158,5 +158,5 @@ def _turns() -> Iterator[tuple[str, int, float]]:
     for turn in count(1):
         conflicts = min(_FIRST_CONFLICTS * 4**turn, 2**31)
         yield "usc,oll,disjoint,succinct", conflicts, conflicts * _SECONDS_A_CONFLICT
-        yield "usc,oll,stratify", conflicts, conflicts * _SECONDS_A_CONFLICT
+        yield "usc,oll,disjoint,succinct,stratify", conflicts, conflicts * _SECONDS_A_CONFLICT
         yield "bb", conflicts, math.inf

@@ -39,7 +39,7 @@ class _Process:
         self.parent = os.getpid()
         self.errors = tempfile.TemporaryFile()  # noqa: SIM115 - closed by kill
         self.popen = subprocess.Popen(
-            [sys.executable, "-P", "-m", child.__name__],
+            [sys.executable, "-P", "-c", f"from {child.__name__} import main; main()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.errors,
@@ -172,5 +172,5 @@ class Worker:
             raise KnowledgeError(
                 ": ".join([name, f"the solver died with status {status} while {doing}", *last_words])
             )
-        process.owed -= 1
+        process.owed -= reply[0] is not None  # None: it gave up in the middle of the call.
         return reply

@@ -27,6 +27,13 @@ def test_a_runaway_is_stopped(rules, limits, message):
     assert AspKB.from_text(HEAD).count() == 2
 
 
+def test_an_overflow_is_reported_before_the_grounding_ends():
+    text = "concept(d, 0..9). inputs(20). result(S) :- S = #sum { D * 10 ** (I \\ 10), I : d(I, D) }."
+    with pytest.raises(KnowledgeError, match=r":1: integer overflow.*in parts"):
+        AspKB.from_text(text)
+    assert AspKB.from_text(HEAD).count() == 2
+
+
 def test_a_crash_of_the_grounder_is_an_error():
     with pytest.raises(KnowledgeError, match=r"died|overflow|undefined"):
         AspKB.from_text(HEAD + "p((-2147483647 - 1) / -1).")
