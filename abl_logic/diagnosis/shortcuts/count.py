@@ -17,10 +17,10 @@ from abl_logic.diagnosis.cases import (
     cases_of,
     even_scores,
     label_names,
-    likeliest_unknowns,
     seconds_left,
     survey_all,
     survey_given,
+    unobserved,
     values_of,
 )
 from abl_logic.diagnosis.shortcuts import one_input
@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 
 _MOST_ENTRIES = 2000
 _WORTH_LISTING = 200  # maps; beyond that a diagram of them is quicker
+_CHILD_SECONDS = 0.5  # about what starting on that diagram costs
 _QUICK_EXAMPLES = 2000
 
 
@@ -57,6 +58,9 @@ def find_shortcuts(
     require_budget(budget)
     lengths = tuple(lengths or kb.lengths)
     kb.prepare(lengths if examples is None else ())
+    if lengths and kb.space(lengths[0]).engine == "compiled":
+        # Numba loads or compiles a sweep on first use, which must not come out of the budget.
+        unobserved(kb, lengths[0]).query(time.monotonic() + kb.limits.seconds).holds()
     start = time.monotonic()
     lone, found = lengths == (1,) and kb.engine == "compiled", None
     if lone and examples is None:
@@ -83,7 +87,7 @@ def require_budget(budget: float) -> None:
 
 
 def shortcut_warning(kb: KnowledgeBase, examples: "Examples", *, budget: float = 1.0) -> str | None:
-    """A line on the shortcuts of some training data, if `budget` seconds are enough to be sure of any.
+    """A line on the shortcuts of some training data, if twice `budget` seconds are enough to be sure of any.
 
     True labels are used only if every example has them; otherwise all possible examples stand in.
     """
@@ -92,9 +96,9 @@ def shortcut_warning(kb: KnowledgeBase, examples: "Examples", *, budget: float =
     labelled = all((cases.labels != FREE).all() for _, cases in cases_of(kb, first))
     if not labelled and first.facts is not None and any(first.facts):
         return None
-    found = find_shortcuts(kb, first if labelled else None, lengths=lengths, budget=budget / 2)
+    found = find_shortcuts(kb, first if labelled else None, lengths=lengths, budget=budget)
     if labelled and found.log10_count and len(examples) > len(first):
-        found = find_shortcuts(kb, examples, lengths=lengths, budget=budget / 2)
+        found = find_shortcuts(kb, examples, lengths=lengths, budget=budget)
     if not found.log10_count or found.sample is not None:
         return None
     return (
@@ -150,9 +154,7 @@ class _Count:
         self._kb, self._deadline = kb, deadline
         self._symbols = symbols = Symbols(kb, lengths or [each.length for each in survey.cases], survey.cases)
         self.found, self._readings = Shortcuts(), dict[int, set[int]]()
-        compiled = all(
-            internals.space_of(kb, length).engine == "compiled" for length in symbols.first_entries
-        )
+        compiled = all(kb.space(length).engine == "compiled" for length in symbols.first_entries)
         everything = bool(lengths) and compiled and symbols.plain  # can be asked about without being listed
         tests = list(zip(survey.cases, symbols.entries, strict=True))
         if not everything:
@@ -204,7 +206,9 @@ class _Count:
             return False
         search = Search(symbols, tests, "compiled" if compiled else "solver")
         if compiled:
-            search.run((4 * time.monotonic() + self._deadline) / 5, _WORTH_LISTING)
+            now = time.monotonic()
+            turn = max(_CHILD_SECONDS, (self._deadline - now) / 5)
+            search.run(min(now + turn, self._deadline), _WORTH_LISTING)
             proved = complete or (search.count == 1 and symbols.all_shown)
             if not search.finished or (everything and not proved):
                 with suppress(BudgetError):
@@ -277,4 +281,4 @@ def _near(maps: Paths, identity: list[int]) -> Iterator[list[int]]:
 
 
 def _whole(kb: KnowledgeBase, length: int) -> internals.Whole:
-    return internals.whole(kb, length, likeliest_unknowns(kb))
+    return internals.whole(kb, length, kb.likeliest_unknowns)
