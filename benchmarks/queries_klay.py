@@ -12,7 +12,7 @@ from benchmarks.common import best_seconds
 
 
 def build_circuit(order, first, value, child, sizes, labels: int) -> klay.Circuit:
-    """A sum of products for each node, less the edges for unobserved parts, which KLay has no use for here."""
+    """A sum of products for each node, less the edges for unobserved parts, of no use here."""
     offsets, circuit = np.cumsum(sizes) - sizes, klay.Circuit()
     layers = [[0]]
     for variable in order:

@@ -146,7 +146,7 @@ class Maker:
 
     def _draw_labellings(self, length: int, count: int) -> Labels:
         kb = self.kb
-        unknowns = likeliest_unknowns(kb)
+        unknowns = kb.likeliest_unknowns
         shapes = score_shapes(kb, length)
         if kb.engine == "compiled":
             scores = {group: np.zeros((1, *shape)) for group, shape in shapes.items()}
@@ -165,10 +165,6 @@ def score_shapes(kb: KnowledgeBase, length: int) -> dict[str, tuple[int, ...]]:
         group: (len(inputs), *((len(kb.attributes), 2) if group == ATTRIBUTES else [len(kb.concepts[group])]))
         for group, inputs in kb.shown(length).items()
     }
-
-
-def likeliest_unknowns(kb: KnowledgeBase) -> dict[Any, Any]:
-    return {name: max(prior, key=prior.__getitem__) for name, prior in kb.priors.items()}
 
 
 def _distinct(labels: Labels) -> tuple[Labels, np.ndarray]:

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from abl_logic.diagnosis.internals import outcomes, space_of
 from abl_logic.diagram.diagram import FREE
 from abl_logic.errors import BudgetError, InputError
 from abl_logic.knowledge import KnowledgeBase, Query
@@ -45,7 +44,7 @@ class Cases:
 
     @property
     def engine(self) -> str:
-        return space_of(self.kb, self.length).engine
+        return self.kb.space(self.length).engine
 
     @property
     def at_once(self) -> int:
@@ -81,7 +80,7 @@ class Cases:
             self.length,
             self.results.tolist() if self.results.dtype == object else self.results,
             None if self.facts is None else self.facts.tolist(),
-            likeliest_unknowns(self.kb) if settled else None,
+            self.kb.likeliest_unknowns if settled else None,
             self.by_group(),
             budget=seconds_left(deadline) / max(1, len(self)),
         )
@@ -101,7 +100,7 @@ class Survey:
         kept, results = [], []
         try:
             for batch in unasked.batches():
-                found = outcomes(batch.query(deadline))
+                found = batch.query(deadline).outcomes()
                 failed = np.array([isinstance(each, NoResult) for each in found])
                 reasons = [each for each in found if isinstance(each, NoResult)]
                 for reason, labels in zip(reasons, batch.kb.decode(batch[failed].by_group()), strict=True):
@@ -137,7 +136,7 @@ def survey_all(kb: KnowledgeBase, lengths: Sequence[int], deadline: float) -> Su
     for length in lengths:
         layout = kb.layout(length)
         sizes = layout.sizes[: layout.labels].tolist()
-        if math.prod(sizes) <= _LISTED[space_of(kb, length).engine]:
+        if math.prod(sizes) <= _LISTED[kb.space(length).engine]:
             labels = np.array(list(product(*map(range, sizes))))
         else:
             labels, survey.complete = _draw(kb, length, (time.monotonic() + deadline) / 2), False
@@ -191,10 +190,6 @@ def label_names(kb: KnowledgeBase, length: int) -> list[tuple[int, str]]:
 
 def values_of(kb: KnowledgeBase, name: str) -> tuple[Any, ...]:
     return kb.concepts.get(name, (False, True))
-
-
-def likeliest_unknowns(kb: KnowledgeBase) -> dict[Any, Any]:
-    return {name: max(prior, key=prior.__getitem__) for name, prior in kb.priors.items()}
 
 
 def even_scores(kb: KnowledgeBase, length: int, examples: int) -> dict[str, np.ndarray]:

@@ -67,7 +67,7 @@ def explain_example(
 
 
 def _as_read(example: Example, read: list[int]) -> str:
-    (outcome,) = internals.outcomes(example.query(None, read))
+    (outcome,) = example.query(None, read).outcomes()
     if isinstance(outcome, NoResult):
         return f"As read, the labelling {outcome.value}."
     if not example.kb.has_result:

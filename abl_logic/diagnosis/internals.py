@@ -10,14 +10,13 @@ from abl_logic.diagnosis.switches import Program, Rule
 from abl_logic.diagram.diagram import FREE, Diagram
 from abl_logic.diagram.engine import DiagramEngine
 from abl_logic.errors import InputError
-from abl_logic.knowledge import AspKB, KnowledgeBase, PrologKB, Query
+from abl_logic.knowledge import AspKB, KnowledgeBase, Query
 from abl_logic.knowledge.asp.instance import Evidence
 from abl_logic.knowledge.formulas import FormulaKB
 from abl_logic.knowledge.formulas_rules import TranslatedKB
 from abl_logic.knowledge.functions.spaces import TableSpace
 from abl_logic.knowledge.probabilities import Batch
-from abl_logic.knowledge.space import ExampleError, Space
-from abl_logic.solver.prolog.program import PrologService, Variable
+from abl_logic.knowledge.space import ExampleError
 from abl_logic.solver.worker import Worker
 
 
@@ -49,15 +48,6 @@ def in_child(kb: KnowledgeBase, work: Callable[[], Any], doing: str, seconds: fl
         worker.close()
 
 
-def space_of(kb: KnowledgeBase, length: int) -> Space:
-    return kb.space(length)
-
-
-def outcomes(query: Query) -> list[Any]:
-    """For each complete labelling its result, or the `NoResult` that says why it has not just one."""
-    return query._space.deduce(query._settled())
-
-
 def diagrams(query: Query) -> list[tuple[np.ndarray | slice, Diagram, np.ndarray]]:
     """Of a compiled space: some of the examples, their diagram, and what they give its variables."""
     return [
@@ -68,12 +58,12 @@ def diagrams(query: Query) -> list[tuple[np.ndarray | slice, Diagram, np.ndarray
 
 
 def whole(kb: KnowledgeBase, length: int, unknowns: dict[Any, Any]) -> Whole:
-    space: Any = space_of(kb, length)
+    space: Any = kb.space(length)
     if isinstance(space, TableSpace):
-        engine: Any = space._whole
+        engine: Any = space.whole
         return Whole(engine.diagram, np.full(len(engine.sizes), FREE), space.layout.labels, range(0))
     ((_, diagram, (given,)),) = diagrams(kb.query(length, [None], unknowns=unknowns))
-    parts = range(len(given) - space._observations.parts, len(given))
+    parts = range(len(given) - space.observations.parts, len(given))
     given[parts] = FREE
     return Whole(diagram, given, space.layout.labels, parts)
 
@@ -81,25 +71,15 @@ def whole(kb: KnowledgeBase, length: int, unknowns: dict[Any, Any]) -> Whole:
 def scores_of(kb: KnowledgeBase, probs: Any, log: bool) -> Batch:
     """One example's probabilities, as a batch of one."""
     try:
-        return kb._read([probs], log).batches[0]
+        return kb.read([probs], log).batches[0]
     except ExampleError as error:
         raise InputError(error.message) from None
 
 
 def evidence_of(query: Query) -> tuple[Evidence, list[int]]:
     """Of one example of an ASP program: what can be observed, and what it gives each variable."""
-    space: Any = query._space
-    return space._observations._evidence, query.routes[0].given[0].tolist()
-
-
-def prolog_of(kb: PrologKB, length: int) -> tuple[PrologService, list[Variable]]:
-    places = {
-        name: [kb._declared.concepts[name].index(each) for each in values]
-        for name, values in kb.concepts.items()
-    }
-    return kb._service, [
-        (at, name, places[name]) for name, inputs in kb.shown(length).items() for at in inputs
-    ]
+    space: Any = query.space
+    return space.observations.evidence, query.routes[0].given[0].tolist()
 
 
 def takes_facts(kb: KnowledgeBase, lengths: Iterable[int]) -> bool:

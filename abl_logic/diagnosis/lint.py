@@ -1,27 +1,12 @@
 """Slips that leave an ASP program valid, but not as its author meant it. This runs in a child process."""
 
-import re
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
-from clingo.ast import ASTType
-
 from abl_logic.diagnosis.switches import Program, Rule, Switched
 from abl_logic.diagnosis.wording import listed
-from abl_logic.knowledge.asp.declare import (
-    ATTRIBUTE,
-    COLUMNS,
-    CONCEPT,
-    INPUTS,
-    PARTS,
-    PRIOR,
-    SHOWS,
-    UNKNOWN,
-    WHOLE,
-)
+from abl_logic.knowledge.asp.declare import DECLARED
 from abl_logic.solver.statements import Statements
-
-_OURS = (CONCEPT, ATTRIBUTE, INPUTS, COLUMNS, SHOWS, UNKNOWN, PRIOR, WHOLE, PARTS)
 
 
 def lint(program: Program, labels: dict[int, Sequence[tuple[int, str]]]) -> list[str]:
@@ -57,13 +42,8 @@ def lint(program: Program, labels: dict[int, Sequence[tuple[int, str]]]) -> list
 
 def _unused(statements: Statements) -> Iterator[str]:
     """A predicate that is derived and never read is often a misspelt one that would be."""
-    read = set()
-    for each in statements.written:
-        plain_head = each.ast_type == ASTType.Rule and each.head.ast_type == ASTType.Literal
-        parts = each.body if plain_head or each.ast_type == ASTType.External else [each]
-        read.update(re.findall(r"[\w']+", " ".join(map(str, parts))))
-    ours = ["{}/{}".format(*signature) for signature in _OURS]
+    ours = ["{}/{}".format(*signature) for signature in DECLARED]
     for (name, arity), (first, *_) in statements.heads.items():
-        if (name, arity) not in _OURS and name not in read and name[0] != "-":
+        if (name, arity) not in (*DECLARED, *statements.read) and name[0] != "-":
             hints = [f"; did you mean {each}?" for each in get_close_matches(f"{name}/{arity}", ours, 1, 0.7)]
             yield f"{statements.where(first)}: nothing reads {name}/{arity}{''.join(hints)}"

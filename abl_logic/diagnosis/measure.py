@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from abl_logic.diagnosis.cases import Cases, unobserved
-from abl_logic.diagnosis.internals import space_of
 from abl_logic.errors import BudgetError
 from abl_logic.knowledge import KnowledgeBase, Status
 
@@ -38,7 +37,7 @@ class Measures:
 
 def measure(kb: KnowledgeBase, length: int, cases: Cases | None, complete: bool, seconds: float) -> Measures:
     """Each of the four measurements has a quarter of the time."""
-    space, layout = space_of(kb, length), kb.layout(length)
+    space, layout = kb.space(length), kb.layout(length)
     found = Measures(length, space.engine, space.reason, math.prod(layout.sizes[: layout.labels].tolist()))
 
     def soon() -> float:

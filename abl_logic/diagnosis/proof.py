@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from abl_logic.diagnosis.derivation import Step
-from abl_logic.diagnosis.internals import prolog_of
 from abl_logic.diagnosis.switches import Rule
 from abl_logic.errors import BudgetError
 from abl_logic.knowledge import PrologKB
@@ -25,7 +24,7 @@ class Proof(NamedTuple):
 
 
 def prove(kb: PrologKB, length: int, columns: list[int], result: Any, seconds: float) -> Proof:
-    service, variables = prolog_of(kb, length)
+    service, variables = kb.service, kb.variables(length)
     request = f"proof({term(columns)}, {expectation(result, kb.max_err)}, {term(float(seconds))})"
     worker = Worker(service.started, kb.name, kb.limits)
     call = partial(worker.call, doing="tracing the result", seconds=kb.limits.seconds + seconds)

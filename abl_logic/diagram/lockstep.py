@@ -8,10 +8,9 @@ Indices are unsigned in the inner loops: Numba's test for negative ones would ke
 """
 
 import threading
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy import uint64
 
 from abl_logic.diagram.diagram import FREE, Diagram
 from abl_logic.jit import jit
@@ -23,6 +22,7 @@ _LEAST_SCALE = 1e-150  # The product of two such numbers is still a normal one.
 # What falls below 1e-308 on the way down is lost, which changes the answer by that times what lies ahead.
 _MOST_AHEAD = 1e280
 
+uint64: Any = np.uint64  # To a type checker, as much an integer as any other.
 _scratch = threading.local()
 
 

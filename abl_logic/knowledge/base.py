@@ -112,7 +112,7 @@ class KnowledgeBase(Vocabulary, ABC):
         self, probs: Any, results: Any = None, k: int = 1, *, log: bool = False, **options: Any
     ) -> list[Answer]:
         """For each example, its k most probable explanations."""
-        probabilities = self._read(probs, log)
+        probabilities = self.read(probs, log)
         answers: list[Any] = [None] * probabilities.size
         for batch, query in self._queries(probabilities, results, options):
             ranked = query.best(batch.scores, query.at_most(k))
@@ -126,7 +126,7 @@ class KnowledgeBase(Vocabulary, ABC):
         self, probs: Any, results: Any = None, k: int | None = None, *, log: bool = False, **options: Any
     ) -> Any:
         """P(label | result), shaped like `probs`: exact, or over the best k. Zeros where impossible."""
-        probabilities = self._read(probs, log)
+        probabilities = self.read(probs, log)
         parts = [
             {
                 group: part[..., 1] if group == ATTRIBUTES else part
@@ -139,7 +139,7 @@ class KnowledgeBase(Vocabulary, ABC):
     def log_prob(
         self, probs: Any, results: Any = None, k: int | None = None, *, log: bool = False, **options: Any
     ) -> "torch.Tensor":
-        """log P(result) for each example, differentiable: exact, or over the best k. -inf where impossible."""
+        """Each example's log P(result), differentiable: exact, or over the best k. -inf if impossible."""
         from abl_logic.knowledge import autograd, direct  # Only this query needs torch.
 
         if (
@@ -148,7 +148,7 @@ class KnowledgeBase(Vocabulary, ABC):
             and (quick := direct.direct_log_prob(self, probs, results, log)) is not None
         ):
             return quick
-        probabilities = self._read(probs, log)
+        probabilities = self.read(probs, log)
         posteriors = self._posteriors(probabilities, results, k, options)
         totals = np.empty(probabilities.size)
         for batch, posterior in zip(probabilities.batches, posteriors, strict=True):
@@ -168,7 +168,7 @@ class KnowledgeBase(Vocabulary, ABC):
         **options: Any,
     ) -> list[list[Any]]:
         """For each example, n labellings drawn from P(labelling | result); none where that is impossible."""
-        probabilities = self._read(probs, log)
+        probabilities = self.read(probs, log)
         samples: list[Any] = [None] * probabilities.size
         for offset, (batch, query) in enumerate(self._queries(probabilities, results, options)):
             ranked = query.sample(
@@ -222,7 +222,7 @@ class KnowledgeBase(Vocabulary, ABC):
             with _preparing:
                 if (length := self.layout(length).length) not in self._spaces:
                     self._spaces[length] = space = self._make_space(length)
-                    logger.info("%s, %d inputs: %s", self.name, length, space.reason)
+                    logger.info("%s, length %d: %s", self.name, length, space.reason)
         return self._spaces[length]
 
     @cached_property
@@ -231,7 +231,8 @@ class KnowledgeBase(Vocabulary, ABC):
         flat: list[tuple[int, ...]] = [(len(columns),) for columns in self.groups.values()]
         return [*flat, *filter(None, [self.probs_shape])] if self.lengths == (1,) else []
 
-    def _read(self, probs: Any, log: bool) -> Probabilities:
+    def read(self, probs: Any, log: bool) -> Probabilities:
+        """Check `probs`, and sort them by length."""
         return Probabilities(probs, log, self.groups, self.length_of, self.flat_shapes)
 
     def _about(self, labels: Any, result: Any, facts: Iterable[str] | None, options: dict[str, Any]) -> Query:

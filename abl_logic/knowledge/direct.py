@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def direct_log_prob(
     kb: "KnowledgeBase", probs: Any, results: Any, log: bool, loss: bool = False
 ) -> torch.Tensor | None:
-    """What `kb.log_prob` gives or, as a `loss`, minus its mean. None leaves anything unusual or wrong to it."""
+    """What `kb.log_prob` gives or, as a `loss`, minus its mean; None for anything unusual or wrong."""
     if type(probs) is not torch.Tensor or probs.dtype not in (torch.float32, torch.float64):
         return None
     if len(kb.groups) > 1 or kb.priors or kb.declarations.shows or kb.reads_inputs:

@@ -44,7 +44,7 @@ def top_k_satisfying(
     *,
     fallback: bool = False,
 ) -> Satisfying:
-    """The most probable labellings that pass `predicate`. If none does, `fallback` asks for the best of all."""
+    """The most probable labellings that pass `predicate`; if none does, with `fallback` the best of all."""
     if top_k < 1:
         raise InputError(f"top_k must be 1 or more, not {top_k!r}")
 

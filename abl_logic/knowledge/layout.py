@@ -14,7 +14,7 @@ Key = TypeVar("Key")
 
 
 class Layout:
-    """Variables run group by group and row by row, and end with the unknowns. An attribute is (false, true)."""
+    """Variables run by group and then row, and end with the unknowns. An attribute is (false, true)."""
 
     def __init__(self, declarations: Declarations, length: int) -> None:
         self.length = length
@@ -68,7 +68,7 @@ class Layout:
                     f"there are labels for {group!r}, but the concepts are: {', '.join(self.shapes)}"
                 )
             part = self._checked("labels", labels, group, (examples, *self.shapes[group][:-1]))
-            if part.size and not (-1 <= part.min() and part.max() < self.shapes[group][-1]):
+            if part.size and not (part.min() >= -1 and part.max() < self.shapes[group][-1]):
                 raise InputError(
                     f"column indices of {group} must lie from -1 to {self.shapes[group][-1] - 1}"
                 )
@@ -94,7 +94,7 @@ class Layout:
         array = as_array(arrays[group]) if group in arrays else np.empty((shape[0], 0))
         if array.shape != shape and (array.size or math.prod(shape)):
             raise InputError(
-                f"with {self.length} inputs the {what} of {group} must have the shape {shape}, not {array.shape}"
+                f"at length {self.length} the {what} of {group} need the shape {shape}, not {array.shape}"
             )
         return array.reshape(shape[0], math.prod(shape[1:]))
 

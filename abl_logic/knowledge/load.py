@@ -21,7 +21,7 @@ _PACKAGE = Path(__file__).parents[1]
 
 
 def shipped() -> dict[str, Path]:
-    """The knowledge bases that come with the package, by file name: inside it in a wheel, beside it in a clone."""
+    """The package's own knowledge bases, by file name: inside it in a wheel, beside it in a clone."""
     folder = _PACKAGE / "kb" if (_PACKAGE / "kb").is_dir() else _PACKAGE.parent / "kb"
     return {path.name: path for path in sorted(folder.iterdir()) if path.suffix in _LANGUAGES}
 

@@ -1,4 +1,4 @@
-"""A caller's `probs`, in any of their forms, as scores for batches of one length; and answers back in that form."""
+"""A caller's `probs`, in any form, as scores for batches of one length; and answers back in that form."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -176,7 +176,7 @@ def _ratio(share: np.ndarray, probability: np.ndarray) -> np.ndarray:
 
 
 def _fitted(leaf: Any, derivative: np.ndarray) -> np.ndarray:
-    """One over a tiny probability may not fit the leaf's type, and infinity would turn into NaN further down."""
+    """One over a tiny probability may not fit the leaf's type, and infinity would later turn into NaN."""
     name = str(getattr(leaf, "dtype", "")).removeprefix("torch.")
     if name == "float64":
         return derivative

@@ -31,7 +31,7 @@ class Query:
     def __init__(
         self, name: str, space: Space, examples: Examples, log_priors: Mapping[Value, np.ndarray]
     ) -> None:
-        self._name, self._space, self._examples, self._log_priors = name, space, examples, log_priors
+        self._name, self.space, self._examples, self._log_priors = name, space, examples, log_priors
         self.layout, self._size = space.layout, len(examples.known)
         self.routes = space.route(examples)
 
@@ -50,7 +50,7 @@ class Query:
         *,
         exact: bool = False,
     ) -> Posterior:
-        """Over all explanations, or the best k. Running out of budget sets a status or, if `exact`, raises."""
+        """Over all explanations, or the best k. Out of budget is a status or, if `exact`, an error."""
         weights = self._weights(scores)
         if k is None:
             status, totals, marginals = self._ask(
@@ -104,18 +104,15 @@ class Query:
         return counts.tolist()
 
     def holds(self) -> np.ndarray:
-        """Whether the known labels are consistent with the results, under each unknown's most probable value."""
-        routes = self._space.route(self._settled()) if self.layout.unknowns else None
+        """Whether the known labels are consistent with the results, under the likeliest unknowns."""
+        routes = self.space.route(self._settled()) if self.layout.unknowns else None
         (status,) = self._ask(lambda engine, request, _: engine.holds(request), routes=routes)
         self._require(status, "checking the labels")
         return status == Status.OPTIMAL
 
     def deduce(self, otherwise: Any = _RAISE) -> list[Any]:
-        """The result of each complete labelling. One that has none or several raises, or gives `otherwise`."""
-        examples = self._settled()
-        for row in np.flatnonzero((examples.known == FREE).any(axis=1)).tolist():
-            raise ExampleError(row, "deducing a result needs every label, but one is None")
-        results = self._space.deduce(examples)
+        """Each complete labelling's result. One with none or several raises, or gives `otherwise`."""
+        results = self.outcomes()
         for row, result in enumerate(results):
             if isinstance(result, NoResult):
                 if result is NoResult.BUDGET or otherwise is _RAISE:
@@ -123,6 +120,13 @@ class Query:
                     raise error(f"{self._name}: the labelling of example {row} {result.value}")
                 results[row] = otherwise
         return results
+
+    def outcomes(self) -> list[Any]:
+        """For each complete labelling its result, or the `NoResult` that says why it has not just one."""
+        examples = self._settled()
+        for row in np.flatnonzero((examples.known == FREE).any(axis=1)).tolist():
+            raise ExampleError(row, "deducing a result needs every label, but one is None")
+        return self.space.deduce(examples)
 
     def at_most(self, k: int) -> int:
         """k, or the number of all explanations if that is less, so that a huge k can mean "all of them"."""
@@ -156,7 +160,7 @@ class Query:
         shape = self._size, _count(name, count), self.layout.scored
         if math.prod(shape) > _LARGEST_ANSWER:
             raise InputError(
-                f"{name}={count} asks for {math.prod(shape):,} labels at once; the limit is {_LARGEST_ANSWER:,}"
+                f"{name}={count} asks for {math.prod(shape):,} labels; the limit is {_LARGEST_ANSWER:,}"
             )
         return shape
 

@@ -19,7 +19,7 @@ class Rounded(float):
 
 
 def as_array(data: Any) -> np.ndarray:
-    """An array, from a tensor on any device too. Tensors are known by their methods so that torch stays unloaded."""
+    """An array, also from a tensor on any device, which is known by its methods to leave torch unloaded."""
     if hasattr(data, "detach"):
         data = data.detach().cpu()
         return (data.float() if data.dtype.is_floating_point and data.dtype.itemsize < 4 else data).numpy()
@@ -105,7 +105,7 @@ class Numbers:
         self._max_err = max_err
 
     def matching(self, number: Any) -> list[int]:
-        """The places of all within `max_err`; failing that, of the nearest within the number's own precision."""
+        """The places of all within `max_err`; failing that, of the nearest within its own precision."""
         if number != number:
             return []
         near = self._within(number, self._max_err)

@@ -41,18 +41,23 @@ class Vocabulary:
         shares = np.array([weights.get(value, 0) for value in values], dtype=np.float64)
         if not (shares.min() >= 0 and 0 < shares.sum() < math.inf):
             raise InputError(
-                f"the prior of {name} needs finite weights, none negative and not all 0: {dict(weights)}"
+                f"the prior of {name} needs finite weights, 0 or more and not all 0: {dict(weights)}"
             )
         shares /= shares.sum()
         self.priors[name] = dict(zip(values, shares.tolist(), strict=True))
         with np.errstate(divide="ignore"):
             self._log_priors[name] = np.log(shares)
 
+    @property
+    def likeliest_unknowns(self) -> dict[Value, Value]:
+        return {name: max(prior, key=prior.__getitem__) for name, prior in self.priors.items()}
+
     def layout(self, length: int) -> Layout:
         if length not in self._layouts:
             if length not in (self.lengths or range(1, MOST_INPUTS + 1)):
                 raise InputError(
-                    f"{self.name} takes {_either(self.lengths) or f'1 to {MOST_INPUTS:,}'} inputs, not {length}"
+                    f"{self.name} takes {_either(self.lengths) or f'1 to {MOST_INPUTS:,}'} inputs, "
+                    f"not {length}"
                 )
             self._layouts[length] = Layout(self.declarations, int(length))
         return self._layouts[length]
@@ -126,13 +131,15 @@ class Vocabulary:
     def _unknown_values(self, name: Value, wanted: Any) -> list[Value]:
         if name not in self.declarations.priors:
             raise InputError(
-                f"{self.name} has no unknown {name!r}; it has: {_either(list(self.declarations.priors)) or 'none'}"
+                f"{self.name} has no unknown {name!r}; it has: "
+                + (_either(list(self.declarations.priors)) or "none")
             )
         values = list(self.declarations.priors[name])
         for value in wanted:
             if value not in values:
                 raise InputError(
-                    f"{value!r} is not a value of the unknown {name}, which takes {_either(list(map(repr, values)))}"
+                    f"{value!r} is not a value of the unknown {name}, "
+                    f"which takes {_either(list(map(repr, values)))}"
                 )
         return values
 

@@ -11,7 +11,6 @@ import numpy as np
 from ..data.archive import Archive
 from ..data.cells import label_texts
 from ..data.examples import Examples, Labels, check_lengths, column
-from ..data.making import likeliest_unknowns
 from ..data.packed import Rows
 from ..data.pools import Pool, Shape, array_pool, image_pool
 from ..data.table import read_table
@@ -112,7 +111,7 @@ def predictions(
         status = np.where(accepted, "consistent", "inconsistent")
         if correct and len(rejected := np.flatnonzero(~accepted)):
             broken = batch.take(rejected)
-            best = broken.query(kb, unknowns=likeliest_unknowns(kb), budget=budget).best(broken.scores)
+            best = broken.query(kb, unknowns=kb.likeliest_unknowns, budget=budget).best(broken.scores)
             mended = best.found > 0
             for group, rows in best.labels.items():
                 labels[group][rejected[mended]] = rows[mended, 0]

@@ -59,7 +59,7 @@ class _Rewriter(ast.Transformer):
             terms = [term for term in _terms(literal) if _variables(term) <= bound]
             if terms:
                 zero = reduce(partial(apply, BinaryOperator.And), map(guarded, terms), _ZERO)
-                self.checks += [_check(_ZERO, []), _check(zero, _Mute().visit_sequence(context))]
+                self.checks += [_check(_ZERO, []), _check(zero, list(map(_Mute(), context)))]
             rewritten.append(_Mute()(literal) if terms else literal)
         return rewritten
 

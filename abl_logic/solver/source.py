@@ -24,6 +24,13 @@ _REFUSED = {
     # clingo ends the process when it reports such a character.
     r"[^\t\n -~]": "the character {text!r} may stand only inside a string or a comment",
 }
+_SLIPS = {
+    r"\bis\b": "write = in place of is",
+    r"\bmod\b": "write \\ in place of mod",
+    r"\\\+": "write not in place of \\+",
+    r"^\s*(#(\s|$)|//)": "a comment starts with %",
+    r"\[.*\]\s*\)": "there are no lists: write (a; b; c) for each of several values, or 0..9",
+}
 
 
 def read_program(path: Path) -> str:
@@ -60,6 +67,17 @@ class Source:
         path, text = list(self.texts.items())[at]
         last = text.rstrip().count("\n") + 1  # clingo puts an unexpected end of file on the line after.
         return f"{path}:{min(line - self._lines_before[at], last)}"
+
+    def hint(self, line: int) -> str:
+        """For a syntax error on that line: what is likely to have been meant."""
+        *before, code = self.code.split("\n")[:line]
+        previous = next((each.rstrip() for each in reversed(before) if each.strip()), ".")
+        for pattern, advice in _SLIPS.items():
+            if re.search(pattern, code):
+                return f" ({advice})"
+        if not code.strip() or previous[-1] not in ".,;-]{:":
+            return " (is a full stop missing before this? And % starts a comment: the remainder is \\)"
+        return ""
 
     def _add(self, path: Path, text: str) -> None:
         def where(match: re.Match[str]) -> str:

@@ -25,7 +25,7 @@ _DROPPED = {
     ASTType.ShowTerm,
 }
 _PLACE = re.compile(r"^(<\w+>):(\d+):[\d:-]+: (\w+): ", re.MULTILINE)
-_FACT = re.compile(r"""(-?_*[a-z][\w']*)\((?:-?\w+,?)+\)\.""")
+_FACT = re.compile(r"""(-?_*[a-z][\w']*)\(-?\w+(?:,-?\w+)*\)\.""")
 
 
 class Statements:
@@ -38,7 +38,7 @@ class Statements:
         self.checked: list[AST] = []  # the same, with their arithmetic guarded
         self.heads: dict[Signature, list[AST]] = defaultdict(list)
         self.externals: set[Signature] = set()
-        self.read: dict[Signature, AST] = {}
+        self.read: dict[Signature, AST] = {}  # where each is first used, other than as a head
         self.excused: set[Signature] = set()
         messages: list[str] = []
         parsed: list[AST] = []
@@ -72,6 +72,9 @@ class Statements:
         elif text.startswith("unsafe variables"):
             names = ", ".join(name for name in re.findall(r"'([^' ]+'*)' is unsafe", text) if name[0] != "#")
             text = f"unsafe variables: {names or '_'}; each must occur in a positive atom of the body"
+            text += " (a value starts in lower case, or stands in quotes)"
+        elif text.startswith(("syntax error", "lexer error")):
+            text += self.source.hint(int(place[2]))
         elif text.startswith("operation undefined"):
             text += " (a division by zero, or arithmetic on something that is not a number)"
         return KnowledgeError(f"{self.source.where(int(place[2]))}: {text}")
@@ -113,8 +116,9 @@ class Statements:
                 self.heads[signature].append(statement)
                 if kind == ASTType.External:
                     self.externals.add(signature)
+        places = [atom.symbol.location for atom in derived]
         for node in descendants(statement):
-            if node.ast_type == ASTType.SymbolicAtom:
+            if node.ast_type == ASTType.SymbolicAtom and node.symbol.location not in places:
                 for signature in _signatures(node.symbol):
                     self.read.setdefault(signature, node.symbol)
         self.checked += checked(statement) if re.search(r"[+*/\\]|[^:]-", text) else [statement]

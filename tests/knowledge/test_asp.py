@@ -156,7 +156,8 @@ def test_fractions_are_compared_by_value(asp):
 
 def test_only_optimal_answer_sets_count(asp):
     kb = asp(
-        "concept(v, 0..2). inputs(1). 1 { result(0..2) } 1. :- result(R), v(0, V), R < V. #minimize { R : result(R) }."
+        "concept(v, 0..2). inputs(1). 1 { result(0..2) } 1. :- result(R), v(0, V), R < V. "
+        "#minimize { R : result(R) }."
     )
     assert [kb.deduce([value]) for value in range(3)] == [0, 1, 2]
     assert kb.abduce([[[0.8, 0.1, 0.1]]], [2], k=3)[0].labels == [[2]]
@@ -179,6 +180,10 @@ def test_one_undefined_atom_is_no_mistake(asp):
     ("text", "message"),
     [
         (SUM + "p :- q r.", r"kb.lp:2: syntax error"),
+        (SUM + "p(S) :- v(0, A), S is A.", r"kb.lp:2: syntax error.*write = in place of is"),
+        (SUM + "p(1)\np(2).", r"kb.lp:3: syntax error.*full stop missing"),
+        (SUM + "concept(w, a; b).", r"kb.lp:2: concept/1 means nothing: use concept/2; several values need"),
+        (SUM + "p(" + "a" * 99 + ") :- typo.", r"kb.lp:2: no rule derives typo/0"),
         (SUM + "p :-", r"kb.lp:2: syntax error"),
         (SUM + ":- vv(0, 1).", r"kb.lp:2: no rule derives vv/2; did you mean v/2"),
         (SUM + ":- v(1).", r"kb.lp:2: no rule derives v/1"),

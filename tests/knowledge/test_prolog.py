@@ -27,16 +27,39 @@ total([X|Xs], S) :- total(Xs, T), S is T + X.
 twice(X) --> [X], [X].
 """
 TESTS = [
-    "{x} = {y}", r"{x} \= {y}", "{x} == {y}", r"{x} \== {y}", "{x} =< {y}", "dif({x}, {y})", "next({x}, {y})",
-    r"\+ next({x}, {y})", "integer({x})", "member({x}, [0, 2])", "memberchk({x}, [{y}, 1])", "once(next({x}, _))",
-    "phrase(twice(_), [{x}, {y}])", "maplist(next, [{x}], [{y}])", "nth0({x}, [1, 1, 2], {y})", "true", "true",
-]  # fmt: skip
+    "{x} = {y}",
+    r"{x} \= {y}",
+    "{x} == {y}",
+    r"{x} \== {y}",
+    "{x} =< {y}",
+    "dif({x}, {y})",
+    "next({x}, {y})",
+    r"\+ next({x}, {y})",
+    "integer({x})",
+    "member({x}, [0, 2])",
+    "memberchk({x}, [{y}, 1])",
+    "once(next({x}, _))",
+    "phrase(twice(_), [{x}, {y}])",
+    "maplist(next, [{x}], [{y}])",
+    "nth0({x}, [1, 1, 2], {y})",
+    "true",
+    "true",
+]
 STEPS = [
-    "{z} = {x}", "{z} is {x} + {y}", "bigger({x}, {y}, {z})", "next({x}, {z})", "total([{x}, {y}], {z})",
-    "( {test} -> {z} = {x} ; {z} = 2 )", "( {z} = {x} ; {z} = {y}, {test} )", "( next({x}, {z}) -> true ; {z} = 0 )",
-    "foldl(bigger, [{x}, {y}], 0, {z})", "findall(E, next({x}, E), L{z}), length(L{z}, {z})", "member({z}, [{x}, {y}])",
-    "( next({x}, {z}) *-> true ; {z} = {y} )", "call(bigger({x}), {y}, {z})",
-]  # fmt: skip
+    "{z} = {x}",
+    "{z} is {x} + {y}",
+    "bigger({x}, {y}, {z})",
+    "next({x}, {z})",
+    "total([{x}, {y}], {z})",
+    "( {test} -> {z} = {x} ; {z} = 2 )",
+    "( {z} = {x} ; {z} = {y}, {test} )",
+    "( next({x}, {z}) -> true ; {z} = 0 )",
+    "foldl(bigger, [{x}, {y}], 0, {z})",
+    "findall(E, next({x}, E), L{z}), length(L{z}, {z})",
+    "member({z}, [{x}, {y}])",
+    "( next({x}, {z}) *-> true ; {z} = {y} )",
+    "call(bigger({x}), {y}, {z})",
+]
 
 
 def random_program(seed):
@@ -74,7 +97,8 @@ def test_lazy_labels_change_no_answer(tmp_path, seed):
 def test_values_come_back_unchanged(prolog, engine):
     kb = prolog(
         r"""
-        concept(v, V) :- member(V, [cat, 'Cat', 'New York', 'it''s', '猫', -1, 1.5, 1r3, "text", [1, a], true, f(x, 'Y')]).
+        concept(v, V) :- member(V, [cat, 'Cat', 'New York', 'it''s', '猫', -1, 1.5, 1r3]).
+        concept(v, V) :- member(V, ["text", [1, a], true, f(x, 'Y')]).
         concept(v, V) :- V is 2**70.
         inputs(1).
         logic_forward([V], V).
@@ -116,7 +140,8 @@ def test_a_file_with_only_logic_forward_and_labels_that_stay_labels(tmp_path, en
 @pytest.mark.parametrize(
     ("text", "result", "count"),
     [
-        (":- use_module(library(clpfd)).\nlogic_forward([A, B], S) :- all_different([A, B]), S #= A + B.", 2, 2),
+        (":- use_module(library(clpfd)).\nlogic_forward([A, B], S) :- all_different([A, B]),"
+         " S #= A + B.", 2, 2),
         (":- table path/2.\npath(X, Y) :- path(X, Z), edge(Z, Y).\npath(X, Y) :- edge(X, Y).\n"
          "edge(0, 1). edge(1, 0). edge(1, 2).\nlogic_forward([A, B], yes) :- path(A, B).", "yes", 6),
         ("zeros(0) --> [].\nzeros(N) --> [0], zeros(M), { N is M + 1 }.\n"
@@ -166,7 +191,7 @@ def test_several_concepts_constants_and_included_files(prolog, tmp_path, engine)
             r"kb.pl:4: .*must not call halt",
         ),
         ("logic_forward([A, _], 1) :- A == 2, halt.", r"kb.pl:3: .*must not call halt"),
-        ("logic_forward(_, 1) :- G = halt(0), G.", r"kb.pl.*(halt|died)"),
+        ("logic_forward(_, 1) :- G = halt(0), G.", r"kb.pl:3: .*must not call halt"),
         ("logic_forward(_, 1).\n:- fail.", r"kb.pl:4: .*failed"),
         ("logic_forward(_, 1) :- lp.\nlp :- lp.", r"kb.pl:4: .*endless loop"),
         ("logic_forward(_, 1) :- catch(lp, _, true), lp.\nlp :- lp.", r"kb.pl:4: .*endless loop"),
@@ -176,6 +201,7 @@ def test_several_concepts_constants_and_included_files(prolog, tmp_path, engine)
             r"kb.pl:4: .*zero.*\[\d, 0\]",
         ),
         ("logic_forward(_, _).", r"kb.pl:3: .*unbound"),
+        ("concept(w, [1, 2]).\nlogic_forward(_, 1).", "w has one value, a list"),
         ("forward(_, 1).", "must define logic_forward"),
         ("concept(v, 1.0).\nlogic_forward(_, 1).", "1 and 1.0 are equal in Python"),
     ],
@@ -191,7 +217,8 @@ def test_a_stack_overflow_is_named_with_its_line(prolog):
 
 
 def test_out_of_budget_is_never_impossible_even_if_the_program_catches_everything(prolog):
-    text = "concept(v, V) :- between(0, 9, V).\ninputs(12).\nlogic_forward(L, S) :- catch((sum_list(L, S), forall(between(1, 999, _), true)), _, fail)."
+    text = "concept(v, V) :- between(0, 9, V).\ninputs(12).\n"
+    text += "logic_forward(L, S) :- catch((sum_list(L, S), forall(between(1, 999, _), true)), _, fail)."
     kb = prolog(text)
     probs = np.random.default_rng(0).dirichlet(np.ones(10), (2, 12))
     assert [answer.status for answer in kb.abduce(probs, [108, 109], budget=0.1)] == ["budget"] * 2

@@ -105,7 +105,7 @@ def test_large_sudoku_falls_to_the_solver_and_is_truthful_about_its_budget():
     grid = np.reshape(hard.labels[0], (9, 9))
     boxes = grid.reshape(3, 3, 3, 3).swapaxes(1, 2).reshape(9, 9)
     assert all(len(set(unit)) == 9 for unit in itertools.chain(grid, grid.T, boxes))
-    with pytest.raises(BudgetError, match="example 0 did not finish within the budget of 0.1 s"):
+    with pytest.raises(BudgetError, match=r"example 0 did not finish within the budget of 0\.1 s"):
         kb.marginals(probs, budget=0.1)
     with pytest.raises(BudgetError, match="does not compile"):
         load_kb("sudoku", engine="compiled", limits=Limits(nodes=1 << 12))

@@ -20,7 +20,8 @@ WHOLE, PARTS = ("result", 1), ("result", 2)
 
 _FIXED = (CONCEPT, ATTRIBUTE, INPUTS, COLUMNS)
 _BY_LENGTH = (SHOWS, UNKNOWN, PRIOR)
-RESERVED = {name for name, _ in (*_FIXED, *_BY_LENGTH, INPUT, LENGTH, CHOSEN, WHOLE)} | {ATTRIBUTES}
+DECLARED = (*_FIXED, *_BY_LENGTH, WHOLE, PARTS)
+RESERVED = {name for name, _ in (*DECLARED, INPUT, LENGTH, CHOSEN)} | {ATTRIBUTES}
 
 Facts = dict[Signature, list[list[Symbol]]]
 
@@ -43,6 +44,7 @@ class DeclarationReader:
 
     def read(self) -> Declarations:
         statements, facts = self.statements, self._bare
+        self._check_arities()
         if WHOLE in statements.heads and PARTS in statements.heads:
             raise self._error(PARTS, "use result/1 or result/2, not both")
         concepts = {
@@ -74,6 +76,15 @@ class DeclarationReader:
                     ", input/1 and length/1" if signature in _BY_LENGTH else ""
                 )
                 raise self._error(signature, f"{signature[0]}/{signature[1]} may depend on {allowed} only")
+
+    def _check_arities(self) -> None:
+        """One of our words with another arity, which nothing reads either, can only be a slip."""
+        for name, arity in self.statements.heads.keys() - self.statements.read.keys() - set(DECLARED):
+            if meant := [f"{name}/{count}" for word, count in DECLARED if word == name]:
+                advice = "; several values need brackets, as in concept(c, (a; b))" * (arity == 1)
+                raise self._error(
+                    (name, arity), f"{name}/{arity} means nothing: use {' or '.join(meant)}{advice}"
+                )
 
     def _facts_at(self, length: int) -> Facts:
         if not self.statements.heads.keys() & _BY_LENGTH:

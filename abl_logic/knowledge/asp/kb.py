@@ -106,17 +106,17 @@ class _AspSpace(Space):
     ) -> None:
         self.layout, self.reason = layout, reason
         self.engine = "compiled" if isinstance(engine, DiagramEngine) else "solver"
-        self._observations, self._engine, self._has_result = observations, engine, has_result
+        self.observations, self._engine, self._has_result = observations, engine, has_result
 
     def route(self, examples: Examples) -> list[Route]:
         given = np.empty((len(examples.known), len(self._engine.sizes)), dtype=np.int32)
         given[:, : self.layout.scored] = examples.known
-        self._observations.encode(examples.results, examples.facts, given[:, self.layout.scored :])
+        self.observations.encode(examples.results, examples.facts, given[:, self.layout.scored :])
         return [Route(None, self._engine, given)]
 
     def deduce(self, examples: Examples) -> list[Any]:
         given = self.route(examples)[0].given
-        parts = slice(given.shape[1] - self._observations.parts, None)
+        parts = slice(given.shape[1] - self.observations.parts, None)
         request = Request(given, np.empty((len(given), 0)), examples.budget)
         given[:, parts] = FREE
         status, values = self._engine.open_values(request)
@@ -124,7 +124,7 @@ class _AspSpace(Space):
         # Parts that each have one value may still never stand in one answer set together.
         given[:, parts] = np.maximum(codes, 0)
         together = self._engine.holds(request)[0] if codes.shape[1] > 1 else status
-        results: list[Any] = [self._observations.decode(row) for row in given[:, parts].tolist()]
+        results: list[Any] = [self.observations.decode(row) for row in given[:, parts].tolist()]
         for failure, where in (
             (NoResult.NONE, ~codes.any(axis=1) & self._has_result),
             (NoResult.SEVERAL, (codes == SEVERAL).any(axis=1) | (together == Status.IMPOSSIBLE)),

@@ -19,7 +19,7 @@ class Observations:
     """A part is coded 0 if it is not observed, then from 1 by its value, and last if no rule derives it."""
 
     def __init__(self, evidence: Evidence, name: str, max_err: float) -> None:
-        self._evidence, self._name, self._max_err = evidence, name, max_err
+        self.evidence, self._name, self._max_err = evidence, name, max_err
         self._facts = {text: at for at, text in enumerate(evidence.facts)}
         self._parts = {key: at for at, key in enumerate(evidence.keys or [])}
         self._codes = [{value: code for code, value in enumerate(part, 1)} for part in evidence.values]
@@ -45,10 +45,10 @@ class Observations:
             for row, part, value in observed:
                 parts[row, part] = self._code(row, part, value)
             if ((parts == 0) | (parts == self._other)).all():
-                check_kinds(((value, self._evidence.values[part]) for _, part, value in observed), self._name)
+                check_kinds(((value, self.evidence.values[part]) for _, part, value in observed), self._name)
 
     def decode(self, codes: Sequence[int]) -> Any:
-        keys, values = self._evidence.keys, self._evidence.values
+        keys, values = self.evidence.keys, self.evidence.values
         if keys is None:
             return values[0][codes[0] - 1] if values and codes[0] else None
         result = {key: part[code - 1] for key, part, code in zip(keys, values, codes, strict=True) if code}
@@ -58,7 +58,7 @@ class Observations:
     @cached_property
     def _table(self) -> tuple[int, np.ndarray, np.ndarray] | None:
         """If all results are small integers: the least, each part's codes from there, and their starts."""
-        values, keys = self._evidence.values, self._evidence.keys
+        values, keys = self.evidence.values, self.evidence.keys
         integers: set[Any] = {value for part in values for value in part}
         if not integers or not all(isinstance(value, int) for value in integers):
             return None
@@ -90,7 +90,7 @@ class Observations:
     def _split(self, row: int, result: Any) -> Iterator[tuple[int, Any]]:
         if result is None:
             return
-        if self._evidence.keys is None:
+        if self.evidence.keys is None:
             if not self._codes:
                 raise ExampleError(
                     row, f"the result is {result!r}, but {self._name} has no rule for a result"
@@ -119,10 +119,10 @@ class Observations:
             raise ExampleError(row, f"the result {value} {fault}")
         if isinstance(value, float):
             if part not in self._numbers:
-                self._numbers[part] = Numbers(self._evidence.values[part], self._max_err)
+                self._numbers[part] = Numbers(self.evidence.values[part], self._max_err)
             near = self._numbers[part].matching(value)
             if len(near) > 1:
-                matched = _some(self._evidence.values[part][at] for at in near)
+                matched = _some(self.evidence.values[part][at] for at in near)
                 raise ExampleError(row, f"the result {value} is within max_err of several values: {matched}")
             return near[0] + 1 if near else int(self._other[part])
         try:

@@ -18,7 +18,7 @@ from abl_logic.knowledge.layout import Layout
 from abl_logic.knowledge.space import Examples, NoResult, Space
 from abl_logic.knowledge.values import checked_values, frozen
 from abl_logic.solver.limits import Limits
-from abl_logic.solver.prolog.program import Program, PrologService
+from abl_logic.solver.prolog.program import Program, PrologService, Variable
 from abl_logic.solver.search import Pool
 from abl_logic.solver.searcher import Task
 from abl_logic.solver.source import read_program
@@ -48,17 +48,15 @@ class PrologKB(KnowledgeBase):
         name, path, limits = str(pl_file), Path(pl_file), limits or Limits()
         self.constants = dict(constants or {})
         given = None if pseudo_label_list is None else checked_values(name, "label", pseudo_label_list)
-        self._service = PrologService(
-            path, path.absolute(), read_program(path), self.constants, given, limits
-        )
-        self._worker = Worker(self._service.started, name, limits)
+        self.service = PrologService(path, path.absolute(), read_program(path), self.constants, given, limits)
+        self._worker = Worker(self.service.started, name, limits)
         program: Program = self._worker.call("describe", doing="loading")
         for warning in program.warnings:
             logger.warning("%s", warning)
         self._declared = _declarations(program)
         super().__init__(name, self._declared.with_columns(columns), engine, max_err, limits)
         self.pseudo_label_list = list(next(iter(self.concepts.values())))
-        self.sources = {path: self._service.text} | {
+        self.sources = {path: self.service.text} | {
             other: read_program(other) for other in program.other_files
         }
         content = list(self.sources.values()), sorted(map(str, self.constants.items())), self.groups
@@ -72,14 +70,16 @@ class PrologKB(KnowledgeBase):
     def logic_forward(self, pseudo_label: Any) -> Any:
         return self.deduce(pseudo_label)
 
+    def variables(self, length: int) -> list[Variable]:
+        """Prolog knows a value by its place among the solutions of concept/2, whatever the columns' order."""
+        places = {
+            name: [self._declared.concepts[name].index(value) for value in values]
+            for name, values in self.concepts.items()
+        }
+        return [(at, name, places[name]) for name, inputs in self.shown(length).items() for at in inputs]
+
     def _make_space(self, length: int) -> Space:
-        layout = self.layout(length)
-        # Prolog knows a value by its place among the solutions of concept/2, whatever the order of columns.
-        variables = [
-            (at, group, [self._declared.concepts[group].index(value) for value in self.concepts[group]])
-            for group, inputs in layout.shown.items()
-            for at in inputs
-        ]
+        layout, variables = self.layout(length), self.variables(length)
         share, samples = self._worker.call("probe", variables, doing="trying labellings")
         obstacle = "it was asked to" if self.requested_engine == "solver" else self._obstacle(layout, share)
         if not obstacle:
@@ -95,7 +95,7 @@ class PrologKB(KnowledgeBase):
         if self.requested_engine == "compiled":
             raise self._not_compiled(length, obstacle)
         pool = Pool(
-            partial(self._service.searcher, variables, self.max_err), self.name, self.limits, reusable=False
+            partial(self.service.searcher, variables, self.max_err), self.name, self.limits, reusable=False
         )
         runner, deduce = partial(_same, pool), partial(_deduce, pool)
         return SearchSpace(
@@ -107,7 +107,7 @@ class PrologKB(KnowledgeBase):
             return f"it has too many labellings to list (over {self.limits.labellings:,})"
         return ""
 
-    def _table(self, layout: Layout, variables: list[Any], seconds: float) -> Table | None:
+    def _table(self, layout: Layout, variables: list[Variable], seconds: float) -> Table | None:
         try:
             listed = self._worker.call("table", variables, seconds, doing="listing", seconds=2 * seconds + 10)
         except BudgetError:
@@ -140,10 +140,16 @@ def _declarations(program: Program) -> Declarations:
         concept: checked_values(program.places["concept"], concept, values)
         for concept, values in program.concepts.items()
     }
+    for concept, values in concepts.items():
+        if len(values) == 1 and isinstance(values[0], list):
+            advice = f"concept({concept}, V) :- member(V, [...])."
+            raise KnowledgeError(
+                f"{program.places['concept']}: {concept} has one value, a list; write {advice}"
+            )
     for length in program.lengths:
         if type(length) is not int or not 0 < length <= MOST_INPUTS:
             raise KnowledgeError(
-                f"{program.places['inputs']}: inputs({length}) must give a number from 1 to {MOST_INPUTS:,}"
+                f"{program.places['inputs']}: inputs({length}) must be from 1 to {MOST_INPUTS:,}"
             )
     lengths, shows = tuple(sorted(set(program.lengths))), {}
     if len(concepts) > 1:

@@ -72,7 +72,7 @@ class TableSpace(FunctionSpace):
         self._numbers = Numbers(table.results, max_err)
         self._places = {frozen(result): at for at, result in enumerate(table.results)}
         self._sizes = np.array([*layout.sizes, len(table.results) + 1], dtype=np.int64)
-        self._whole = self._engine(table.rows, table.which)
+        self.whole = self._engine(table.rows, table.which)
         self._found: dict[Any, tuple[Engine, int]] = {}
 
     def route(self, examples: Examples) -> list[Route]:
@@ -84,7 +84,7 @@ class TableSpace(FunctionSpace):
                 ((result, self._table.results) for result in distinct if result is not None), self._name
             )
         given = np.column_stack([examples.known, codes[which]])
-        engines = list(dict.fromkeys(engine for engine, _ in found)) or [self._whole]
+        engines = list(dict.fromkeys(engine for engine, _ in found)) or [self.whole]
         if len(engines) == 1:
             return [Route(None, engines[0], given)]
         owners = np.array([engines.index(engine) for engine, _ in found])[which]
@@ -118,7 +118,7 @@ class TableSpace(FunctionSpace):
                 rows = self._table.rows[np.isin(self._table.which, places)]
                 self._found[key] = self._engine(rows, np.zeros(len(rows), dtype=rows.dtype)), 0
             else:
-                self._found[key] = self._whole, places[0] if places else len(self._table.results)
+                self._found[key] = self.whole, places[0] if places else len(self._table.results)
         return self._found[key]
 
     def _matching(self, observed: Any) -> list[int]:

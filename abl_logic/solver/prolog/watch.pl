@@ -38,6 +38,10 @@ awake(Deadline) :-
     rest,
     (   nb_getval(abl_stopped, false) -> wake(Deadline) ; Soon is Now + 0.01, wake(Soon), throw(abl_stop) ).
 
+% Loading replaces the calls to halt that it can see; these catch a goal that is built while running.
+:- forall(member(Halt, [halt, halt(_)]),
+          ( redefine_system_predicate(kb:Halt), assertz((kb:Halt :- throw(abl_halt))) )).
+
 labels(Labels) :- ( nb_current(abl_labels, Current) -> copy_term_nat(Current, Labels) ; Labels = [] ).
 
 fault(Place, Format-Arguments) :- format(string(Text), Format, Arguments), labels(Labels), throw(abl_fault(Place, Text, Labels)).
@@ -78,4 +82,7 @@ explained(error(resource_error(_), Overflow), abl_fault(Place, Text, [])) :- !,
     ).
 explained(Exception, abl_fault(Place, Text, Labels)) :-
     (   nb_current(abl_thrown, Place-Labels) -> true ; Place = '':0, Labels = [] ),
-    (   Exception = error(_, _) -> message_to_string(Exception, Text) ; format(string(Text), "uncaught exception ~q", [Exception]) ).
+    (   Exception = error(_, _) -> message_to_string(Exception, Text)
+    ;   Exception == abl_halt -> Text = "a knowledge base must not call halt"
+    ;   format(string(Text), "uncaught exception ~q", [Exception])
+    ).
