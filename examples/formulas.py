@@ -64,7 +64,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kb", nargs="?", default="formula.lp", help="or formula.pl")
     parser.add_argument("--data", type=Path, help="a folder with expr_{train,test}.json and symbols.npz")
-    parser.add_argument("--epochs", type=float, default=1)
+    parser.add_argument("--epochs", type=float, default=2)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     print("Data:", options.data or "generated formulas in a printed font, with noise")
