@@ -20,7 +20,7 @@ class BaseBridge(ABC):
             if not isinstance(given, kind):
                 raise InputError(f"a bridge needs {kind.__name__}, not {type(given).__name__}")
         self.model, self.reasoner = model, reasoner
-        model.attach(reasoner.kb, reasoner.columns.counts)
+        self._attach()
 
     @abstractmethod
     def predict(self, data_examples: ListData) -> Any:
@@ -55,6 +55,7 @@ class BaseBridge(ABC):
             examples = self.data_preprocess(*examples)
         data, kb = ListData(), self.reasoner.kb
         data.update(examples)
+        self._attach()
         if data.raw("X") is None or not len(data.raw("X")):
             raise InputError("there are no examples: X is empty")
         size = len(data.raw("X"))
@@ -66,3 +67,7 @@ class BaseBridge(ABC):
         if data.raw("gt_pseudo_label") is not None:
             data.gt_pseudo_label = label_field(kb, size, pack_labels(kb, data, "gt_pseudo_label").copy)
         return data
+
+    def _attach(self) -> None:
+        """Done at each use, since one model may serve bridges with different knowledge bases."""
+        self.model.attach(self.reasoner.kb, self.reasoner.columns.counts)

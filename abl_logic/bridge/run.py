@@ -167,11 +167,18 @@ class Run:
     def _identity(self) -> dict[str, Any]:
         results = self.data.raw("Y")
         observed = [r.tolist() if hasattr(r, "tolist") else r for r in (results, self.data.length)]
+        known = self.data.raw("known_label").groups if "known_label" in self.data else {}
         return {
             "knowledge base's fingerprint": self.kb.fingerprint,
             "number of examples": self.plan.examples,
             "checksum of the results": zlib.crc32(repr([observed, self.data.raw("facts")]).encode()),
             "reasoner": type(self.bridge.reasoner).__name__,
+            "reasoner's options": {
+                name: value
+                for name, value in vars(self.bridge.reasoner).items()
+                if type(value) in (int, float, str)
+            },
+            "number of known labels": sum(int((rows.flat() >= 0).sum()) for rows in known.values()),
             "segment size": self.plan.segment_size,
             "number of steps": self.plan.steps,
             "option shuffle": self.plan.shuffle,

@@ -27,6 +27,7 @@ from .tally import Progress, Tally
 
 logger = logging.getLogger("abl_logic")
 _INPUTS_A_CHUNK = 4096
+_READING_STEPS = "predict", "idx_to_pseudo_label"
 
 
 class SimpleBridge(BaseBridge):
@@ -41,6 +42,7 @@ class SimpleBridge(BaseBridge):
         self.seconds = 0.0  # its time, without evaluation
 
     def predict(self, data_examples: ListData) -> tuple[Sequence[Any], Sequence[Any]]:
+        self._attach()
         self.model.predict(data_examples)
         return data_examples.raw("pred_idx"), data_examples.raw("pred_prob")
 
@@ -114,19 +116,19 @@ class SimpleBridge(BaseBridge):
         validation = data if val_data is None else self.checked(val_data)
         with ranks.working(together=True):
             store = None if checkpoint is None else Checkpoint(checkpoint, checkpoint_seconds, resume)
-            if seed is None:
-                seed = (
-                    store.saved["identity"]["seed"]
-                    if store and store.saved
-                    else int(torch.randint(2**31, ()))
-                )
+            if seed is None and store and store.saved:
+                seed = store.saved["identity"]["seed"]
+            seed = int(torch.randint(2**31, ())) if seed is None else seed
             plan = Plan.of(len(data), loops, segment_size, shuffle, ranks.agreed(seed))
             if use_supervised_data:
                 data.known_label = known_labels(self.reasoner.kb, data, labeled_ratio, plan.seed)
             chores = Chores(validation, eval_interval, save_interval, save_dir, callback, store)
-            return Run(
-                self, data, labelled, plan, chores, recover=recover, learn_priors=learn_priors
-            ).finish()
+            # The watch reads the network directly, so it cannot judge a subclass's own way of reading it.
+            recover &= all(
+                getattr(type(self), step) is getattr(SimpleBridge, step) for step in _READING_STEPS
+            )
+            run = Run(self, data, labelled, plan, chores, recover=recover, learn_priors=learn_priors)
+            return run.finish()
 
     def train_segment(self, segment: ListData, labelled: ListData | None = None) -> Tally:
         """The five steps on one segment."""

@@ -81,7 +81,7 @@ class Watch:
         if self._collapsed:
             advice = "" if self.reasoner.log_priors else ' Try a prior to align to, such as prior="uniform".'
             return f"The network gives nearly every input the same label.{advice}"
-        if self._revised > _POOR:
+        if _POOR < self._revised < 1:  # it is 1 where the probe found no explanation to judge by
             return f"Training ends with {self._revised:.0%} of the labels at odds with the knowledge base."
         return None
 
@@ -95,8 +95,10 @@ class Watch:
                 weights.detach().copy_(torch.from_numpy(random.normal(0, 1e-3, weights.shape)))
 
     def softens(self, step: int, attempt: int) -> bool:
-        """Whether to train on exact marginals: an untrained network's best labelling is an arbitrary one,
-        and being taught it is what most often leads to a wrong reading. A restart is more careful still."""
+        """Whether to train on exact marginals: while the network is guessing, or early in a restart.
+
+        An untrained network's best labelling is arbitrary, and being taught it leads to wrong readings.
+        """
         if not self._may_soften or step >= _SOFT_PART * self.plan.steps:
             return False
         if step == 0:
@@ -118,27 +120,18 @@ class Watch:
     def _relabel(self, step: int) -> bool:
         # The solver is slow, so there the search gets a small part of the queries that training has made.
         share = step * self.plan.segment_size // (2 * len(self._sample))
-        sweeps = (
-            _MOST_SWEEPS
-            if self.reasoner.kb.engine == "compiled"
-            else min(_MOST_SWEEPS, _FEWEST_SWEEPS + share)
-        )
+        sweeps = _MOST_SWEEPS if self.reasoner.kb.engine == "compiled" else _FEWEST_SWEEPS + share
         relabelled = False
         for concept in self.reasoner.kb.concepts:
-            head = self.model.head(concept, self.data[self._sample])
-            if (
-                head is not None
-                and (order := better_names(self._probe(_LOOK), concept, sweeps, step)) is not None
-            ):
-                reorder_rows(head, self.model.networks[concept].optimizer, order)
-                names = self.reasoner.columns.labels[concept]
-                changes = ", ".join(
-                    f"{names[old]} as {names[new]}" for new, old in enumerate(order.tolist()) if new != old
-                )
-                self._say(
-                    f"step {step}: the network had the wrong names for {concept}. Relabelled {changes}."
-                )
-                relabelled = True
+            if (head := self.model.head(concept, self.data[self._sample])) is None:
+                continue
+            if (order := better_names(self._probe(_LOOK), concept, min(sweeps, _MOST_SWEEPS), step)) is None:
+                continue
+            reorder_rows(head, self.model.networks[concept].optimizer, order)
+            names = self.reasoner.columns.labels[concept]
+            moves = (f"{names[old]} as {names[new]}" for new, old in enumerate(order.tolist()) if new != old)
+            self._say(f"step {step}: {concept} had the wrong names. Relabelled {', '.join(moves)}.")
+            relabelled = True
         return relabelled
 
 

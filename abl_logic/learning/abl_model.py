@@ -53,6 +53,8 @@ class ABLModel:
 
     def attach(self, kb: KnowledgeBase, columns: dict[str, int]) -> None:
         """Learn from `kb` which inputs show which concept. A bridge calls this."""
+        if kb is self._kb and columns is self._columns:
+            return
         groups = groups_of(kb)
         if set(self.base_model) != set(groups) if isinstance(self.base_model, dict) else len(groups) > 1:
             raise InputError(f"the knowledge base needs ABLModel({{name: model}}) with the names {groups}")

@@ -71,6 +71,6 @@ if __name__ == "__main__":
         bridge.reasoner.kb.query = lambda n, results, query=query, asked=asked, **rest: (
             asked.append(len(results)) or query(n, results, **rest)
         )
-        outcomes[name] = outcome(bridge, checkpoint=folder / name, **options) | {"first query": asked[0]}
+        outcomes[name] = outcome(bridge, checkpoint=folder / name, **options) | {"query sizes": asked}
     torch.save(outcomes, folder / f"{rank}.pt")
     torch.distributed.destroy_process_group()

@@ -1,6 +1,7 @@
 """A run that is broken off, or shared between ranks, ends as an unbroken single one does."""
 
 import errno
+import statistics
 import subprocess
 import sys
 from pathlib import Path
@@ -50,6 +51,8 @@ def saved(tmp_path):
         ({"method": "abl"}, {}, "reasoner was A3BLReasoner"),
         ({"stuck": True}, {}, "does not fit this network"),
         ({}, {"segment_size": 5}, "segment size was 10, and is now 5"),
+        ({"method": "a3bl"}, {}, "topK"),
+        ({}, {"use_supervised_data": True}, "known labels was 0"),
         ({}, {"seed": 4}, "seed was 3"),
         ({}, {"resume": False}, "exists"),
     ],
@@ -109,7 +112,7 @@ def test_two_ranks_match_one_process(tmp_path, monkeypatch):
     first, second = (torch.load(tmp_path / f"{rank}.pt") for rank in "01")
     for name, (built, options) in SHARED_RUNS.items():
         alone, shared = outcome(build(chancy=False, **built), **options), first[name]
-        assert shared["first query"] == options.get("segment_size", 10) // 2
+        assert statistics.mode(shared["query sizes"]) == options.get("segment_size", 10) // 2
         torch.testing.assert_close(shared["weights"], second[name]["weights"], rtol=0, atol=0)
         torch.testing.assert_close(shared["weights"], alone["weights"], rtol=1e-4, atol=1e-4)
         torch.testing.assert_close(shared["history"], alone["history"], rtol=1e-4, atol=1e-4)

@@ -273,3 +273,23 @@ def test_a_model_must_fit_the_knowledge_base():
         make_bridge("abl", blank_model(), load_kb("addition")).train(sums(2))
     with pytest.raises(InputError, match=r"\['a', 'b'\]"):
         make_bridge("abl", blank_model(), AspKB.from_text("concept(a, 0..3; b, 0..3). inputs(1)."))
+
+
+def test_one_model_may_serve_two_knowledge_bases():
+    model, X = ABLModel(Parrot()), [[0.9, 0.1]]
+    pairs = make_bridge("abl", model, adding(2))
+    singles = make_bridge("abl", model, AspKB.from_text("concept(bit, 0..1). inputs(1)."))
+    for bridge, length in (pairs, 2), (singles, 1), (pairs, 2):
+        assert bridge.test(([X * length], [[0] * length], None))["symbol_accuracy"] == 1
+
+
+def test_a_subclass_may_prepare_inputs_that_the_network_could_not_take():
+    class Decodes(SimpleBridge):
+        def predict(self, data):
+            data.X = [[torch.eye(4)[int(text)] for text in pair] for pair in data.X]
+            return super().predict(data)
+
+    _, labels, results = sums(150)
+    bridge = Decodes(blank_model(), A3BLReasoner(adding()), [SymbolAccuracy()])
+    history = bridge.train((labels.astype(str).tolist(), labels, results), loops=2, segment_size=25)
+    assert history[-1]["symbol_accuracy"] == 1
