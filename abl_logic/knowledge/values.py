@@ -21,8 +21,8 @@ class Rounded(float):
 def as_array(data: Any) -> np.ndarray:
     """An array, also from a tensor on any device, which is known by its methods to leave torch unloaded."""
     if hasattr(data, "detach"):
-        data = data.detach().cpu()
-        return (data.float() if data.dtype.is_floating_point and data.dtype.itemsize < 4 else data).numpy()
+        narrow = data.dtype.is_floating_point and data.dtype.itemsize < 4  # NumPy has no bfloat16.
+        return (data.float() if narrow else data).numpy(force=True)
     return np.asarray(data)
 
 

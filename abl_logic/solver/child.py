@@ -19,7 +19,7 @@ _replies: list[IO[bytes]] = []  # In a child, its pipe to the parent.
 def pump(stream: IO[bytes], deliver: Callable[[Any], object]) -> None:
     """Deliver each message, and None once the other side has gone."""
     try:
-        with stream, suppress(EOFError, OSError, pickle.UnpicklingError):
+        with stream, suppress(EOFError, pickle.UnpicklingError):  # The stream ends, perhaps within a message.
             while True:
                 deliver(pickle.load(stream))
     finally:

@@ -48,7 +48,13 @@ class Grounding:
 
         # Undefined predicates are found by name beforehand; clingo would also flag one atom that happens
         # to have no rule, which is no mistake.
-        options = [*self._statements.arguments, *_SOLVER_OPTIONS, "--warn=no-atom-undefined"]
+        # Nor is a global variable in an aggregate, as in #max { A; B }.
+        options = [
+            *self._statements.arguments,
+            *_SOLVER_OPTIONS,
+            "-Wno-atom-undefined",
+            "-Wno-global-variable",
+        ]
         self.control = clingo.Control(options, logger=note, message_limit=2**31 - 1)
         self.control.register_observer(self)  # type: ignore[arg-type]
         try:

@@ -172,6 +172,11 @@ def test_edge_directives(asp):
     assert asp("attribute(a; b). inputs(1). #edge (1, 2) : a(0). #edge (2, 1) : b(0).").count() == 3
 
 
+def test_a_global_variable_in_an_aggregate_is_no_mistake(asp):
+    kb = asp("concept(v, 0..2). inputs(2). result(M) :- v(0, A), v(1, B), M = #max { A; B }.")
+    assert kb.count(2) == 5
+
+
 def test_one_undefined_atom_is_no_mistake(asp):
     assert asp("concept(v, 0..1). inputs(1). p(1). :- v(0, 0), not p(2).").count() == 1
 

@@ -84,7 +84,7 @@ def random_program(seed):
 def test_lazy_labels_change_no_answer(tmp_path, seed):
     """The oracle is plain swipl, calling the program on each complete labelling."""
     (path := tmp_path / "kb.pl").write_text(random_program(seed))
-    goal = "findall([L, R], (length(L, 3), maplist(concept(v), L), logic_forward(L, R)), All), print(All)"
+    goal = "findall([L, R], (length(L, 3), maplist(concept(v), L), logic_forward(L, R)), All), print(All), nl"
     pairs = json.loads(subprocess.check_output(["swipl", "-q", "-g", goal, "-t", "halt", path]))
     oracle = Oracle.of_function(
         range(3), 3, lambda labels: {result for each, result in pairs if each == labels}
@@ -146,6 +146,8 @@ def test_a_file_with_only_logic_forward_and_labels_that_stay_labels(tmp_path, en
          "edge(0, 1). edge(1, 0). edge(1, 2).\nlogic_forward([A, B], yes) :- path(A, B).", "yes", 6),
         ("zeros(0) --> [].\nzeros(N) --> [0], zeros(M), { N is M + 1 }.\n"
          "logic_forward(L, N) :- phrase(zeros(N), L, _).", 1, 3),
+        ("twice --> [X], [X].\nlogic_forward([A, B], 1) :- integer(A), phrase(twice, [A, B]).\n"
+         "logic_forward(L, 2) :- phrase(twice, L).", 2, 3),
         ("logic_forward([A, B]) :- A < B.", None, 3),
         ("logic_forward([A, B], frac(A, B)) :- B > 0.", 1.0, 2),
         ("logic_forward([A, B], (A, B, c)).", (1, None, "c"), 3),
@@ -209,6 +211,17 @@ def test_several_concepts_constants_and_included_files(prolog, tmp_path, engine)
 def test_mistakes_are_named_with_their_line(prolog, text, message):
     with pytest.raises(KnowledgeError, match=message):
         prolog(HEAD + text, limits=Limits(budget=1.5))
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_file_as_editors_save_it(tmp_path, monkeypatch, newline):
+    monkeypatch.setenv("LC_ALL", "C")
+    (path := tmp_path / "règles 猫.pl").write_text(
+        "% déjà\nconcept(v, '猫').\ninputs(1).\nlogic_forward([V], N) :- atom_length(V, N).",
+        encoding="utf-8-sig",
+        newline=newline,
+    )
+    assert load_kb(path).deduce(["猫"]) == 1
 
 
 def test_a_stack_overflow_is_named_with_its_line(prolog):

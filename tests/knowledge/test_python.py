@@ -1,6 +1,7 @@
 import itertools
 import math
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -77,6 +78,14 @@ def test_a_large_space_is_searched_and_never_answered_inconsistently():
     assert kb.abduce(probs[:1], [3], max_iter=1)[0].status == "budget"
     with pytest.raises(BudgetError):
         kb.marginals(probs, [3, 3], budget=0.05)
+
+
+def test_knowledge_bases_do_not_disturb_each_other(engine):
+    kbs = [
+        python_kb(function, [2, 3], engine=engine) for function in (lambda v: sum(v), lambda v: math.prod(v))
+    ]
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(lambda kb: kb.deduce([2, 3]), kbs * 5)) == [5, 6] * 5
 
 
 def test_forget_drops_the_table():

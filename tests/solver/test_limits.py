@@ -39,6 +39,30 @@ def test_a_crash_of_the_grounder_is_an_error():
         AspKB.from_text(HEAD + "p((-2147483647 - 1) / -1).")
 
 
+def test_files_that_kill_a_bare_solver_leave_the_caller_alive(tmp_path):
+    prolog = "concept(v, 0). inputs(1).\nlogic_forward(_, 1) :- go.\n"
+    files = {
+        "accent.lp": HEAD + "p(é).",
+        "quote.lp": HEAD + "p(\u201cx\u201d).",
+        "endless.lp": HEAD + "n(0). n(X + 1) :- n(X).",
+        "halt.pl": prolog + "go.\n:- halt.",
+        "loop.pl": prolog + "go :- go.",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text, encoding="utf-8")
+    script = """
+import sys
+from abl_logic import AblError, Limits, load_kb
+for name in sys.argv[1:]:
+    try:
+        load_kb(name, limits=Limits(rules=10_000, budget=1))
+    except AblError as error:
+        print(str(error).split(": ")[0])
+"""
+    places = subprocess.check_output([sys.executable, "-c", script, *files], cwd=tmp_path, text=True).split()
+    assert places == ["accent.lp:2", "quote.lp:2", "endless.lp", "halt.pl:4", "loop.pl:3"]
+
+
 def test_limits_are_checked():
     with pytest.raises(InputError, match="seconds must be a positive number"):
         Limits(seconds=0)

@@ -1,7 +1,9 @@
 """A Prolog knowledge base inside its own process: loading it, listing it and searching it."""
 
 import math
+import os
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,6 +43,8 @@ class PrologService:
     limits: Limits
 
     def started(self) -> Self:
+        if sys.platform == "linux":  # Under another locale Prolog cannot name every file.
+            os.environ["LC_ALL"] = "C.UTF-8"
         try:
             from pyswip import Prolog
         except Exception as error:  # pyswip's own error for this is no ImportError.

@@ -88,7 +88,8 @@ apply(Qualified, Extra) :-
 
 apply_grammar(Module:Body, List, Rest) :-
     (   var(Body) -> settle(Body, _), must_be(nonvar, Body) ; true ),
-    dcg_translate_rule((body --> Body), (body(List, Rest) :- Goal)),
+    dcg_translate_rule((body --> Body), Rule),  % It caches by its output, which must therefore be unbound.
+    Rule = (body(List, Rest) :- Goal),
     apply(Module:Goal, []).
 
 map(Lists, _) :- maplist(=([]), Lists).
