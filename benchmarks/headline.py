@@ -23,7 +23,7 @@ OURS = ("--epochs 0.6", "--epochs 0.4", "--model lenet5 --epochs 1.4")
 
 
 def measure(python: object, module: str, *arguments: object) -> dict:
-    """The metrics that the module writes, with its wall time and the peak memory of its processes (on Linux)."""
+    """The metrics that the module writes, its wall time, and the peak memory of its processes on Linux."""
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w+") as log:
         out, start = Path(folder, "metrics.json"), time.perf_counter()
         environment = os.environ | {"PYTHONPATH": str(ROOT), "ABL_LOGIC_CACHE": folder}

@@ -73,7 +73,7 @@ def test_results_that_teach_nothing_are_an_error(cli, purses, result, message):
 def test_shortcuts_are_mentioned_before_training(cli):
     Path("parity.lp").write_text("concept(d, 0..3). inputs(2). result((A + B) \\ 2) :- d(0, A), d(1, B).")
     output = cli("train parity.lp --epochs 0.1").stderr
-    assert output.index("shortcut") < output.index("Training")
+    assert output.index("shortcut") < output.index("Training cnn")
     assert "shortcut" not in cli("train addition --epochs 0.1").stderr
 
 
@@ -89,7 +89,7 @@ def test_constraints_alone_teach_digits(cli):
 def test_a3bl_is_the_default_where_exact_marginals_are_out_of_reach(cli):
     Path("many.lp").write_text("concept(digit, 0..9). inputs(12). result(A) :- digit(0, A).")
     output = cli("train many.lp --engine solver --epochs 0.01 --batch-size 2 --out run").stderr
-    assert output.index("the method is a3bl") < output.index("Training")
+    assert output.index("the method is a3bl") < output.index("Training cnn")
     assert read("run/metrics.json")["method"] == "a3bl"
 
 
