@@ -6,10 +6,13 @@ import time
 from pathlib import Path
 
 from abl_logic.cli.train import command
-from abl_logic.reasoning import Reasoner
+from abl_logic.knowledge.load import warm_up
 
 
 def main(out: Path, arguments: list[str]) -> None:
+    warm_up()  # As the command does, before torch is imported.
+    from abl_logic.reasoning import Reasoner
+
     abduce, spent = Reasoner.batch_abduce, {"query_seconds": 0.0, "queries": 0}
 
     def timed(reasoner, examples):

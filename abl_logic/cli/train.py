@@ -65,6 +65,9 @@ def command(ctx: click.Context, out: Path | None, resume: bool, **settings: Any)
 
     KB is a .lp or .pl file, or the name of a shipped one, such as addition.
     """
+    from ..knowledge.load import warm_up
+
+    warm_up()
     from ..runs.training import train
 
     given = {

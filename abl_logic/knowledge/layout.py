@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -37,7 +38,7 @@ class Layout:
         self._slots = _runs({group: math.prod(shape) for group, shape in self.shapes.items()})
         self._unknown_slots = _runs(self.unknowns, self.slots - sum(self.unknowns.values()))
 
-        # An attribute that its input does not show is false, whatever the network says of it.
+        # To the engine, an attribute that its input does not show is false and costs nothing.
         self.hidden_slots = np.empty(0, dtype=np.int64)
         if declarations.attributes and length in declarations.shows:
             shown = [
@@ -59,6 +60,19 @@ class Layout:
         weights[:, self.hidden_slots] = 0
         return weights
 
+    @cached_property
+    def hidden(self) -> np.ndarray:
+        """The variables of the attributes that are not shown."""
+        return self.offsets.searchsorted(self.hidden_slots[::2])
+
+    def hidden_shares(self, scores: Mapping[str, np.ndarray]) -> np.ndarray:
+        """[examples, hidden, 2]. The result says nothing of these, so they stay as the network has them."""
+        flat = as_array(scores[ATTRIBUTES]).reshape(-1, math.prod(self.shapes[ATTRIBUTES])).astype(np.float64)
+        pairs = flat[:, self.hidden_slots - self._slots[ATTRIBUTES].start].reshape(
+            len(flat), len(self.hidden), 2
+        )
+        return np.exp(pairs - np.logaddexp.reduce(pairs, axis=2, keepdims=True))
+
     def join_labels(self, labels: Mapping[str, np.ndarray], examples: int) -> np.ndarray:
         """[examples, labels], with -1 for a group that is left out."""
         joined = np.full((examples, self.labels), -1, dtype=np.int32)
@@ -73,6 +87,8 @@ class Layout:
                     f"column indices of {group} must lie from -1 to {self.shapes[group][-1] - 1}"
                 )
             joined[:, self._variables[group]] = part
+        if len(self.hidden_slots):
+            joined[:, self.hidden] = 0
         return joined
 
     def split_scores(self, flat: np.ndarray) -> tuple[dict[str, np.ndarray], dict[Value, np.ndarray]]:

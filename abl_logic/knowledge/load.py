@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from abl_logic.errors import KnowledgeError
+from abl_logic.solver.worker import start_early
 
 if TYPE_CHECKING:
     from abl_logic.knowledge.base import KnowledgeBase
@@ -18,6 +19,13 @@ _LANGUAGES = {
 }
 
 _PACKAGE = Path(__file__).parents[1]
+
+
+def warm_up() -> None:
+    """Start the ASP compiler's process now. Call it before a slow import, such as torch's."""
+    start_early(
+        "abl_logic.knowledge.asp.service", "abl_logic.diagram.compiler", "abl_logic.diagram.answer_sets"
+    )
 
 
 def shipped() -> dict[str, Path]:

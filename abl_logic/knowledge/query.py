@@ -39,7 +39,7 @@ class Query:
         self, scores: Arrays, k: int = 1, around: Arrays | None = None, max_changes: Any = None
     ) -> Ranked:
         status, choices, totals = self._best(self._weights(scores), k, around, max_changes)
-        return Ranked(*self.layout.split_labels(choices), totals, (totals > -np.inf).sum(axis=1), status)
+        return self._ranked(scores, choices, totals, status)
 
     def posterior(
         self,
@@ -60,18 +60,14 @@ class Query:
             status, choices, ranked = self._best(weights, self.at_most(k), around, max_changes)
             totals = np.logaddexp.reduce(ranked, axis=1)
             shares = np.exp(ranked - np.where(totals > -np.inf, totals, 0)[:, None])
-            slots = (
-                np.maximum(choices, 0)
-                + self.layout.offsets
-                + (np.arange(self._size) * self.layout.slots)[:, None, None]
-            )
-            marginals = np.bincount(slots.ravel(), shares.repeat(self.layout.scored), weights.size).reshape(
-                weights.shape
-            )
+            starts = np.arange(0, weights.size, self.layout.slots)[:, None, None] + self.layout.offsets
+            slots, each = (starts + np.maximum(choices, 0)).ravel(), shares.repeat(self.layout.scored)
+            marginals = np.bincount(slots, each, weights.size).reshape(weights.shape)
         if exact:
             self._require(status, "the exact sum" if k is None else f"the best {k}", "; or pass a small k=")
         if len(self.layout.hidden_slots):
-            marginals[:, self.layout.hidden_slots] = 0
+            shares = self.layout.hidden_shares(scores) * (totals > -np.inf)[:, None, None]
+            marginals[:, self.layout.hidden_slots] = shares.reshape(self._size, len(self.layout.hidden_slots))
         return Posterior(totals, *self.layout.split_scores(marginals), status)
 
     def sample(self, scores: Arrays, n: int, seed: int | None = 0, *, exact: bool = False) -> Ranked:
@@ -87,13 +83,9 @@ class Query:
         )
         if exact:
             self._require(status, "exact sampling")
-        drawn = status == Status.OPTIMAL
-        totals = np.take_along_axis(weights[:, None], np.maximum(choices, 0) + self.layout.offsets, 2).sum(
-            axis=2
-        )
-        return Ranked(
-            *self.layout.split_labels(choices), np.where(drawn[:, None], totals, -np.inf), drawn * n, status
-        )
+        slots = np.maximum(choices, 0) + self.layout.offsets
+        totals = np.take_along_axis(weights[:, None], slots, 2).sum(axis=2)
+        return self._ranked(scores, choices, np.where(choices[:, :, 0] >= 0, totals, -np.inf), status)
 
     def count(self) -> list[int]:
         labels = self.layout.labels
@@ -131,6 +123,13 @@ class Query:
     def at_most(self, k: int) -> int:
         """k, or the number of all explanations if that is less, so that a huge k can mean "all of them"."""
         return min(_count("k", k), self.layout.explanations)
+
+    def _ranked(self, scores: Arrays, choices: np.ndarray, totals: np.ndarray, status: np.ndarray) -> Ranked:
+        found = totals > -np.inf
+        if len(self.layout.hidden_slots):
+            guesses = self.layout.hidden_shares(scores).argmax(axis=2)[:, None]
+            choices[:, :, self.layout.hidden] = np.where(found[:, :, None], guesses, -1)
+        return Ranked(*self.layout.split_labels(choices), totals, found.sum(axis=1), status)
 
     def _settled(self) -> Examples:
         known = self._examples.known.copy()

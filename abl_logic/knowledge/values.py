@@ -1,7 +1,7 @@
 """Labels and results as users hand them over, made plain and compared."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from itertools import repeat
 from numbers import Real
@@ -66,32 +66,43 @@ def matches(observed: Any, derived: Any, max_err: float) -> bool:
     numbers = int | float | Fraction
     if isinstance(observed, numbers) and isinstance(derived, numbers):
         gap: Any = observed - derived
-        return abs(gap) <= max(max_err, getattr(observed, "error", 0))
+        return abs(gap) <= max(max_err, _error(observed), _error(derived))
     return False
 
 
-def kind_of(value: Any) -> str:
-    if isinstance(value, list | tuple | dict):
-        return "a list"
-    return (
-        "a number" if isinstance(value, Real) else "text" if isinstance(value, str) else type(value).__name__
-    )
-
-
-def check_kinds(observed: Iterable[tuple[Any, Iterable[Any]]], name: str) -> None:
+def check_kinds(observed: Iterable[tuple[Any, Sequence[Any]]], name: str) -> None:
     """Refuse a batch in which no result is even of the same kind as the values that it should be among."""
     mismatch = None
     for value, derivable in observed:
-        kinds = {kind_of(each): each for each in derivable}
-        if not kinds or kind_of(value) in kinds:
+        if not derivable or any(_comparable(value, each) for each in derivable):
             return
-        mismatch = mismatch or (value, *kinds.values())
+        mismatch = mismatch or (value, derivable[0])
     if mismatch:
-        given, derived = mismatch[:2]
+        given, derived = mismatch
         raise InputError(
-            f"no result can match: {given!r} is {kind_of(given)}, but {name} derives {kind_of(derived)}, "
+            f"no result can match: {given!r} is {_kind(given)}, but {name} derives {_kind(derived)}, "
             f"such as {derived!r}"
         )
+
+
+def _comparable(observed: Any, derived: Any) -> bool:
+    if isinstance(observed, list | tuple) and isinstance(derived, list | tuple):
+        return all(map(_comparable, observed, derived))
+    if isinstance(observed, dict):
+        return isinstance(derived, list | tuple | dict)
+    return observed is None or _kind(observed) == _kind(derived)
+
+
+def _kind(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return "a list holding " + (" and ".join(dict.fromkeys(map(_kind, value))) or "nothing")
+    if isinstance(value, Real | str):
+        return "text" if isinstance(value, str) else "a number"
+    return f"a {type(value).__name__}"
+
+
+def _error(number: Any) -> float:
+    return number.error if isinstance(number, Rounded) else 0
 
 
 class Numbers:
@@ -102,17 +113,16 @@ class Numbers:
             (value, at) for at, value in enumerate(values) if isinstance(value, Real) and value == value
         )
         self._sorted, self._places = [value for value, _ in numbers], [at for _, at in numbers]
-        self._max_err = max_err
+        self._max_err, self._error = max_err, max(map(_error, self._sorted), default=0)
 
     def matching(self, number: Any) -> list[int]:
-        """The places of all within `max_err`; failing that, of the nearest within its own precision."""
+        """The places of all within `max_err`; failing that, of the nearest within either side's precision."""
         if number != number:
             return []
         near = self._within(number, self._max_err)
-        if not near and isinstance(number, Rounded):
-            near = sorted(self._within(number, number.error), key=lambda at: abs(self._sorted[at] - number))[
-                :1
-            ]
+        if not near and (error := max(self._error, _error(number))):
+            close = [at for at in self._within(number, error) if matches(number, self._sorted[at], 0)]
+            near = sorted(close, key=lambda at: abs(self._sorted[at] - number))[:1]
         return [self._places[at] for at in near]
 
     def _within(self, number: Any, error: float) -> list[int]:

@@ -21,6 +21,8 @@ _ZERO = ast.SymbolicTerm(_MUTED, Number(0))
 
 
 def checked(statement: AST) -> Iterator[AST]:
+    if statement.ast_type == ASTType.Definition:
+        yield from (_check(apply(BinaryOperator.And, guarded(term), 0), []) for term in _terms(statement))
     if statement.ast_type not in (ASTType.Rule, ASTType.Minimize):
         yield statement
         return
@@ -52,8 +54,8 @@ class _Rewriter(ast.Transformer):
             if not _is_simple(literal):
                 rewritten.append(self(literal))
                 continue
-            # What has no arithmetic may rule an instance out, and so may what is written earlier.
-            tests = [*outer, *literals[:at], *(each for each in literals[at + 1 :] if not _terms(each))]
+            # Two literals that both divide by zero must not each excuse the other.
+            tests = [*outer, *literals[:at], *filter(_only_adds, literals[at + 1 :])]
             others = [*outer, *literals[:at], *literals[at + 1 :]]
             context, bound = _context(others, tests) if _terms(literal) else ([], set())
             terms = [term for term in _terms(literal) if _variables(term) <= bound]
@@ -119,6 +121,11 @@ def _terms(node: AST) -> list[AST]:
     if node.ast_type == ASTType.BinaryOperation and not _has_interval(node):
         return [node]
     return [term for child in children(node) for term in _terms(child)]
+
+
+def _only_adds(literal: AST) -> bool:
+    operations = (node for node in descendants(literal) if node.ast_type == ASTType.BinaryOperation)
+    return all(node.operator_type in (BinaryOperator.Plus, BinaryOperator.Minus) for node in operations)
 
 
 def _has_interval(term: AST) -> bool:

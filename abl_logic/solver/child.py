@@ -1,5 +1,6 @@
 """The child process's side of a `Worker`."""
 
+import importlib
 import os
 import pickle
 import queue
@@ -36,6 +37,8 @@ def give_up(error: AblError) -> None:
 
 def _serve(requests: queue.SimpleQueue[Any], replies: IO[bytes]) -> None:
     _replies.append(replies)
+    for module in sys.argv[1:]:
+        importlib.import_module(module)
     service = None
     while True:
         make, method, arguments = requests.get()

@@ -1,5 +1,6 @@
 """Running clingo's grounder and keeping the rules that it emits."""
 
+import re
 from collections.abc import Sequence
 
 import clingo
@@ -15,6 +16,8 @@ from abl_logic.solver.statements import Statements
 # Forgetting between calls keeps an example's answer, ties included, from depending on the examples before it.
 _SOLVER_OPTIONS = ["--models=0", "--forget-on-step=varScores,signs,lemmaScores,lemmas"]
 _MOST_MESSAGES = 100
+# Arithmetic that is checked elsewhere, and the negative weights that #sum+ is meant to ignore.
+_HARMLESS = re.compile(rf"{MUTED_FILE}.*: info: |.*: info: tuple ignored:\s+-\d")
 
 
 class Grounding:
@@ -40,8 +43,7 @@ class Grounding:
         messages: list[str] = []
 
         def note(code: clingo.MessageCode, message: str) -> None:
-            is_warning = ": error: " not in message
-            if len(messages) < _MOST_MESSAGES and not (is_warning and message.startswith(MUTED_FILE)):
+            if len(messages) < _MOST_MESSAGES and not _HARMLESS.match(message):
                 messages.append(message)
                 if strict and code == clingo.MessageCode.OperationUndefined:
                     give_up(self._statements.explain([message]))  # What overflows is often endless too.

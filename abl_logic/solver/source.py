@@ -11,8 +11,8 @@ from abl_logic.errors import KnowledgeError
 LARGEST_INTEGER = 2**31 - 1
 IN_PARTS = "clingo's integers have 32 bits, so give a larger number in parts, such as result(Place, Digit)"
 
-_STRING = r'"(?:[^\\"\n]|\\["\\n])*"'
-_NOT_CODE = re.compile(rf"%\*|%[^\n]*|{_STRING}")
+STRING = r'"(?:[^\\"\n]|\\["\\n])*"'
+_NOT_CODE = re.compile(rf"%\*|%[^\n]*|{STRING}")
 _IN_BLOCK_COMMENT = re.compile(r"%\*|\*%|%[^\n]*")
 _INCLUDE = re.compile(r'#include\s*("\s*")\s*\.')
 _NUMBER = re.compile(r"(?<![\w'])(?:0x[0-9a-fA-F]+|0o[0-7]+|0b[01]+|[1-9]\d{9,})")

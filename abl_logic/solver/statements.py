@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from difflib import get_close_matches
 
 import clingo
@@ -12,7 +13,7 @@ from clingo.ast import AST, ASTType
 from abl_logic.errors import InputError, KnowledgeError
 from abl_logic.solver.arithmetic import checked
 from abl_logic.solver.overflow import OVERFLOW_FILE, descendants
-from abl_logic.solver.source import IN_PARTS, Source
+from abl_logic.solver.source import IN_PARTS, STRING, Source
 
 Signature = tuple[str, int]
 
@@ -67,7 +68,7 @@ class Statements:
         if not (place := places[at]):
             return KnowledgeError(f"{self.source.path}: {' '.join(messages[0].split())}")
         text = " ".join(_PLACE.sub("", messages[at]).split())
-        if place[1] == OVERFLOW_FILE:
+        if place[1] == OVERFLOW_FILE and text.startswith("operation undefined"):
             text = f"integer overflow: {IN_PARTS}"
         elif text.startswith("unsafe variables"):
             names = ", ".join(name for name in re.findall(r"'([^' ]+'*)' is unsafe", text) if name[0] != "#")
@@ -132,12 +133,13 @@ class Statements:
             )
         if re.fullmatch(r"-?\d+", value) and not (len(value) < 12 and -(2**31) <= int(value) < 2**31):
             raise InputError(f"the constant {name}={value} overflows: {IN_PARTS}")
-        try:
-            return (
-                clingo.parse_term(value, logger=lambda *_: None) if value.isascii() else clingo.String(value)
-            )
-        except RuntimeError:
-            return clingo.String(value)
+        # Only a plain value is read as a term. Arithmetic could overflow, or divide by zero, unseen.
+        with suppress(RuntimeError):
+            if not re.search(r"[^\w ,()'-]|\d\s*-", re.sub(STRING, "", value), re.ASCII):
+                term = clingo.parse_term(value, logger=lambda *_: None)
+                if str(term).replace(" ", "") == value.replace(" ", ""):
+                    return term
+        return clingo.String(value)
 
 
 def _head_atoms(head: AST) -> Iterator[AST]:

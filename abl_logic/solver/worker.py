@@ -35,11 +35,11 @@ def cores() -> int:
 
 
 class _Process:
-    def __init__(self) -> None:
+    def __init__(self, *imports: str) -> None:
         self.parent = os.getpid()
         self.errors = tempfile.TemporaryFile()  # noqa: SIM115 - closed by kill
         self.popen = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"from {child.__name__} import main; main()"],
+            [sys.executable, "-P", "-c", f"from {child.__name__} import main; main()", *imports],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.errors,
@@ -78,6 +78,12 @@ class _Process:
 
 
 _idle: list[_Process] = []
+
+
+def start_early(*imports: str) -> None:
+    """Have a child load these modules while the caller loads its own, for the next reusable worker."""
+    if not _idle:
+        _idle.append(_Process(*imports))
 
 
 @atexit.register

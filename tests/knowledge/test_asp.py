@@ -70,13 +70,16 @@ def test_attributes_are_independent_and_values_exclusive(asp):
     assert kb.log_prob([[[0.3, 0.7]]] * 2, ["s", "both"]).exp().tolist() == pytest.approx([0.3, 0])
 
 
-def test_an_attribute_that_an_input_does_not_show_is_false(asp):
-    kb = asp("attribute(a; b). inputs(3). shows(0, attributes). shows(2, b).")
+def test_an_attribute_that_an_input_does_not_show_is_left_as_the_network_has_it(asp):
+    kb = asp("attribute(a; b). inputs(3). shows(0, attributes). shows(2, b). :- a(2).")
     probs = np.full((1, 2, 2), 0.9)
     assert kb.count() == 8
-    assert kb.abduce(probs)[0].labels == [[[1, 1], [0, 1]]]
+    assert kb.consistent([[1, 1], [1, 1]])
+    assert kb.abduce(probs)[0].labels == [[[1, 1], [1, 1]]]
     assert kb.log_prob(probs).item() == pytest.approx(0)
-    assert kb.marginals(probs)[0].tolist() == [pytest.approx([0.9, 0.9]), pytest.approx([0, 0.9])]
+    np.testing.assert_allclose(kb.marginals(probs), probs)
+    kb.log_prob(tensor := torch.tensor(probs, requires_grad=True)).backward()
+    assert tensor.grad[0, 1, 0].item() == pytest.approx(0)
 
 
 def test_several_concepts_and_lengths(asp):
@@ -177,6 +180,24 @@ def test_a_global_variable_in_an_aggregate_is_no_mistake(asp):
     assert kb.count(2) == 5
 
 
+def test_a_sum_of_the_positive_weights(asp):
+    assert asp("concept(v, 0..2). inputs(2). result(S) :- S = #sum+ { V - 1, I : v(I, V) }.").count(0) == 4
+
+
+@pytest.mark.parametrize(
+    "value", [Fraction(1, 2), (1, "a"), (True,), -3, "1/2", "99999*99999", "New York", "é"]
+)
+def test_a_constant_comes_back_as_it_went_in(asp, value):
+    assert asp("concept(v, 0). inputs(1). result(c).", constants={"c": value}).deduce([0]) == value
+
+
+def test_a_float_matches_inside_a_tuple(asp):
+    kb = asp("concept(v, 1..3). inputs(2). result((A, frac(A, B))) :- v(0, A), v(1, B).")
+    assert kb.count((1, 1 / 3)) == 1
+    with pytest.raises(InputError, match="use result/2"):
+        kb.count((1, None))
+
+
 def test_one_undefined_atom_is_no_mistake(asp):
     assert asp("concept(v, 0..1). inputs(1). p(1). :- v(0, 0), not p(2).").count() == 1
 
@@ -201,6 +222,8 @@ def test_one_undefined_atom_is_no_mistake(asp):
         (SUM + "p(@f(1)).", r"kb.lp:2: external functions"),
         (SUM + "#program other.", r"kb.lp:2: .*#program"),
         (SUM + '#include "gone.lp".', r"kb.lp:2: the included file gone.lp does not exist"),
+        (SUM + "#const big = 100000 * 100000.", r"kb.lp:2: integer overflow"),
+        (SUM + "p(S) :- S = #sum { a : v(0, 1) }.", r"kb.lp:2: tuple ignored"),
         (SUM + "p(4294967297).", r"kb.lp:2: 4294967297 overflows"),
         (SUM + "p(V * 2000000000) :- v(0, V).", r"kb.lp:2: integer overflow.*in parts"),
         (SUM + "concept(input, 1).", r"kb.lp:2: input is one of abl_logic's own words"),

@@ -224,6 +224,23 @@ def test_a_file_as_editors_save_it(tmp_path, monkeypatch, newline):
     assert load_kb(path).deduce(["猫"]) == 1
 
 
+def test_a_file_behind_a_link_that_is_deleted_after_loading(tmp_path):
+    (tmp_path / "real").mkdir()
+    (tmp_path / "link").symlink_to(tmp_path / "real")
+    (path := tmp_path / "link" / ".." / "link" / "kb.pl").write_text(HEAD + "logic_forward([A, _], A).")
+    kb = load_kb(path, engine="solver")
+    path.unlink()
+    assert (kb.count(1), list(kb.sources)) == (3, [path])
+
+
+def test_an_included_file_that_changes_is_not_mixed_in(prolog, tmp_path):
+    (tmp_path / "rule.pl").write_text("logic_forward(_, 1).")
+    kb = prolog(HEAD + ":- include(rule).", engine="solver")
+    (tmp_path / "rule.pl").write_text("logic_forward(_, 2).")
+    with pytest.raises(KnowledgeError, match=r"rule.pl has changed"):
+        kb.deduce([0, 0])
+
+
 def test_a_stack_overflow_is_named_with_its_line(prolog):
     with pytest.raises(KnowledgeError, match=r"kb.pl:4: stack overflow"):
         prolog(HEAD + "logic_forward(_, R) :- deep(0, R).\ndeep(N, R) :- M is N + 1, deep(M, S), R is S + 1.")

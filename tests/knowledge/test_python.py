@@ -97,6 +97,22 @@ def test_forget_drops_the_table():
     assert kb.deduce([2]) == 10
 
 
+def test_a_result_in_single_precision_matches(engine):
+    kb = python_kb(lambda labels: torch.tensor(labels).sum(), [0.1, 0.2], engine=engine)
+    assert (kb.count(0.3, length=2), kb.count(0.3001, length=2)) == (2, 0)
+
+
+def test_parts_of_the_wrong_type_show_both(engine):
+    with pytest.raises(InputError, match=r"a list holding text, but Rules derives a list holding a number"):
+        python_kb(lambda labels: labels, [1, 2], engine=engine).count(["1", "2"], length=2)
+
+
+@pytest.mark.parametrize("name", ["groups", "engine", "limits"])
+def test_a_subclass_cannot_take_our_names_unawares(name):
+    with pytest.raises(KnowledgeError, match=f"self.{name}, so Rules needs another name"):
+        setattr(python_kb(lambda labels: 1, [0]), name, [])
+
+
 def test_values_must_be_distinct():
     with pytest.raises(KnowledgeError, match="1 and True are equal"):
         python_kb(sum, [1, True])

@@ -73,6 +73,7 @@ def test_overflow_is_found_wherever_it_stands(rule):
         ("r(Y) :- p(X), X < 10, Y = X * X.", [9]),
         ("r(Y) :- p(X), X - 3 != 0, Y = 6 / (X - 3).", [0]),
         ("r(Y) :- p(X), Y = 6 / (X - 3), X != 3.", [0]),
+        ("r(Y) :- p(X), Y = 6 / (X - 3), X - 3 != 0.", [0]),
         ("r(N) :- N = #count { X : p(X), X < 9, X * X > 0 }.", [1]),
         ("r((1; 2) * 3).", [3, 6]),
     ],

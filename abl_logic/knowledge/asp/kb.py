@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Mapping, Sequence
+from fractions import Fraction
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -12,7 +13,7 @@ import numpy as np
 from abl_logic.diagram.diagram import FREE
 from abl_logic.diagram.engine import DiagramEngine, Engine, Request, Status
 from abl_logic.diagram.sweeps import SEVERAL
-from abl_logic.errors import BudgetError, KnowledgeError
+from abl_logic.errors import BudgetError, InputError, KnowledgeError
 from abl_logic.knowledge.asp import cache
 from abl_logic.knowledge.asp.observations import Observations
 from abl_logic.knowledge.asp.service import AspService
@@ -20,6 +21,7 @@ from abl_logic.knowledge.base import KnowledgeBase
 from abl_logic.knowledge.declarations import Value
 from abl_logic.knowledge.layout import Layout
 from abl_logic.knowledge.space import Examples, NoResult, Route, Space
+from abl_logic.knowledge.values import plain
 from abl_logic.solver.limits import Limits
 from abl_logic.solver.search import Pool, SearchEngine
 from abl_logic.solver.source import Source
@@ -43,7 +45,7 @@ class AspKB(KnowledgeBase):
         limits = limits or Limits()
         self.source = Source.read(Path(path), text)
         self.sources = self.source.texts
-        self.constants = {name: _term_text(value) for name, value in (constants or {}).items()}
+        self.constants = {name: _term_text(plain(value)) for name, value in (constants or {}).items()}
         self._service = partial(AspService, self.source, self.constants, limits)
         worker = Worker(self._service, str(path), limits, reusable=True)
         declarations = worker.call("declarations", doing="grounding").with_columns(columns)
@@ -137,4 +139,13 @@ class _AspSpace(Space):
 
 
 def _term_text(value: object) -> str:
+    """Text is taken for a term if it is one, because that is how the command line gives every constant."""
+    if isinstance(value, list | tuple):
+        return f"({','.join(map(_term_text, value))}{',' * (len(value) == 1)})"
+    if isinstance(value, Fraction):
+        return f"frac({value.numerator},{value.denominator})"
+    if not isinstance(value, int | str):
+        raise InputError(
+            f"ASP has no constant such as {value!r}; use an integer, a Fraction, text or a tuple"
+        )
     return str(value).lower() if isinstance(value, bool) else str(value)

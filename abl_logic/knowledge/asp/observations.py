@@ -9,7 +9,7 @@ import numpy as np
 
 from abl_logic.knowledge.asp.instance import Evidence
 from abl_logic.knowledge.space import ExampleError
-from abl_logic.knowledge.values import Numbers, as_array, check_kinds, frozen, plain
+from abl_logic.knowledge.values import Numbers, as_array, check_kinds, frozen, matches, plain
 from abl_logic.solver.source import IN_PARTS, LARGEST_INTEGER
 
 _LARGEST_TABLE = 1 << 22
@@ -117,18 +117,27 @@ class Observations:
                 else "is not a number; use None for a missing one"
             )
             raise ExampleError(row, f"the result {value} {fault}")
+        values = self.evidence.values[part]
         if isinstance(value, float):
             if part not in self._numbers:
-                self._numbers[part] = Numbers(self.evidence.values[part], self._max_err)
+                self._numbers[part] = Numbers(values, self._max_err)
             near = self._numbers[part].matching(value)
-            if len(near) > 1:
-                matched = _some(self.evidence.values[part][at] for at in near)
-                raise ExampleError(row, f"the result {value} is within max_err of several values: {matched}")
-            return near[0] + 1 if near else int(self._other[part])
-        try:
-            return self._codes[part].get(value) or int(self._other[part])
-        except TypeError:
-            raise ExampleError(row, f"the result {value!r} is no value of {self._name}") from None
+        else:
+            try:
+                code = self._codes[part].get(value)
+            except TypeError:
+                raise ExampleError(row, f"the result {value!r} is no value of {self._name}") from None
+            if code or not isinstance(value, tuple):
+                return code or int(self._other[part])
+            near = [at for at, each in enumerate(values) if matches(value, each, self._max_err)]
+        if len(near) > 1:
+            advice = (
+                "to leave a part unobserved, use result/2" if isinstance(value, tuple) else "lower max_err"
+            )
+            raise ExampleError(
+                row, f"the result {value} matches {_some(values[at] for at in near)}; {advice}"
+            )
+        return near[0] + 1 if near else int(self._other[part])
 
     def _fact(self, row: int, atom: object) -> int:
         text = str(atom)

@@ -56,9 +56,8 @@ class PrologKB(KnowledgeBase):
         self._declared = _declarations(program)
         super().__init__(name, self._declared.with_columns(columns), engine, max_err, limits)
         self.pseudo_label_list = list(next(iter(self.concepts.values())))
-        self.sources = {path: self.service.text} | {
-            other: read_program(other) for other in program.other_files
-        }
+        self.service.others = {other: read_program(other) for other in program.other_files}
+        self.sources = {path: self.service.text, **self.service.others}
         content = list(self.sources.values()), sorted(map(str, self.constants.items())), self.groups
         self.fingerprint = hashlib.sha256(repr(content).encode()).hexdigest()
         self.prepare(self.lengths[:1])

@@ -25,6 +25,8 @@ from abl_logic.solver.limits import Limits
 from abl_logic.solver.search import Runner
 
 _PROBES, _PROBE_SECONDS = 200, 0.2
+# Names that a subclass might well pick for its own data.
+_RESERVED = {"attributes", "concepts", "groups", "layout", "lengths", "limits", "priors", "query", "space"}
 
 
 class KBBase(KnowledgeBase):
@@ -45,6 +47,7 @@ class KBBase(KnowledgeBase):
         engine: str = "auto",
         limits: Limits | None = None,
     ) -> None:
+        own = set(vars(self))
         name, concepts = type(self).__name__, pseudo_label_list
         if not isinstance(concepts, Mapping):
             concepts = {} if concepts is None else {"label": concepts}
@@ -62,6 +65,19 @@ class KBBase(KnowledgeBase):
         self.reads_inputs = (
             len(parameters) > 1 and parameters[1].kind <= inspect.Parameter.POSITIONAL_OR_KEYWORD
         )
+        self._ours = _RESERVED
+        for attribute in own:
+            self._refuse(attribute)
+
+    def __setattr__(self, attribute: str, value: object) -> None:
+        self._refuse(attribute)
+        super().__setattr__(attribute, value)
+
+    def _refuse(self, attribute: str) -> None:
+        if attribute in vars(self).get("_ours", ()) or attribute == "engine":
+            raise KnowledgeError(
+                f"KBBase itself uses self.{attribute}, so {type(self).__name__} needs another name"
+            )
 
     @abstractmethod
     def logic_forward(self, *arguments: Any, **options: Any) -> Any:

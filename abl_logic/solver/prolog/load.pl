@@ -9,11 +9,11 @@
 %!  values(?Concept, -Values:compound) is nondet.
 
 load_kb(File, Text, Constants, Seconds) :-
-    nb_setval(abl_file, File),
+    nb_setval(abl_file, File),  % With no `modified`, a file that has since been deleted would not count as source.
     forall(member([Name, Value], Constants), assertz(constant(Name, Value))),
     setup_call_cleanup(
         ( open_string(Text, Stream), set_stream(Stream, file_name(File)), assertz(loading) ),
-        within(Seconds, load_files(kb:File, [stream(Stream)]), Finished),
+        within(Seconds, load_files(kb:File, [stream(Stream), modified(1)]), Finished),
         ( retractall(loading), close(Stream) )),
     forall(complaint(error, Place, Complaint), fault(Place, "~w"-[Complaint])),
     (   Finished == true -> true ; fault('':0, "loading took over ~w s"-[Seconds]) ),

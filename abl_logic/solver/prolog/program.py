@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,6 +13,7 @@ from abl_logic.errors import KnowledgeError, SetupError
 from abl_logic.solver.limits import Limits
 from abl_logic.solver.prolog.terms import expectation, from_json, term
 from abl_logic.solver.searcher import Found, Searcher, Task
+from abl_logic.solver.source import read_program
 
 Variable = tuple[int, str, list[int]]
 """A label: its input, its concept, and for each column the value's place among that concept's."""
@@ -41,8 +42,12 @@ class PrologService:
     constants: Mapping[str, object]
     labels: Sequence[Any] | None  # in place of concept/2
     limits: Limits
+    others: Mapping[Path, str] = field(default_factory=dict)  # the files that it loads, as they first were
 
     def started(self) -> Self:
+        for path, text in self.others.items():
+            if read_program(path) != text:
+                raise KnowledgeError(f"{path} has changed since {self.name} was loaded; load that again")
         if sys.platform == "linux":  # Under another locale Prolog cannot name every file.
             os.environ["LC_ALL"] = "C.UTF-8"
         try:
