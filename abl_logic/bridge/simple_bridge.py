@@ -108,7 +108,8 @@ class SimpleBridge(BaseBridge):
         data = self.checked(train_data)
         if self.reasoner.kb.has_result and data.raw("Y") is None and not use_supervised_data:
             raise InputError(
-                "the knowledge base derives a result, but Y is None; for no results, give a list of None"
+                "the knowledge base derives a result, but Y is None. If it only returns True or False, give "
+                "True for every example; if no result is known, give a list of None"
             )
         if labeled_ratio != 1 and not use_supervised_data:
             raise InputError("labeled_ratio needs use_supervised_data=True")

@@ -204,6 +204,8 @@ class KnowledgeBase(Vocabulary, ABC):
             given[:, : layout.labels] = layout.join_labels(known, size)
         pins = [(slice(None), unknowns)] if isinstance(unknowns, Mapping) else enumerate(unknowns or ())
         for rows, values in pins:
+            if not isinstance(values, Mapping | None):
+                raise InputError(f"unknowns must be a dict of values by name, not {values!r}")
             for name, value in (values or {}).items():
                 column = self._unknown_values(name, [value := frozen(plain(value))]).index(value)
                 if name in layout.unknowns:
@@ -218,6 +220,8 @@ class KnowledgeBase(Vocabulary, ABC):
 
     def space(self, length: int) -> Space:
         """The labellings of one length, prepared on first use."""
+        if not isinstance(length, int | np.integer):
+            raise InputError(f"length must be a number of inputs, not {length!r}")
         if length not in self._spaces:
             with _preparing:
                 if (length := self.layout(length).length) not in self._spaces:

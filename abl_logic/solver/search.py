@@ -11,6 +11,7 @@ import numpy as np
 from abl_logic.diagram.diagram import FREE, Diagram
 from abl_logic.diagram.engine import DiagramEngine, Engine, Request, Status, status_of
 from abl_logic.diagram.sweeps import SEVERAL
+from abl_logic.errors import BudgetError
 from abl_logic.solver.limits import Limits
 from abl_logic.solver.searcher import Found, Searcher, Task
 from abl_logic.solver.worker import Worker, cores
@@ -162,13 +163,18 @@ class SearchEngine(Engine):
                 yield np.array(rows), engine
             else:
                 new.append(key)
-        step = cores() if request.all_or_nothing else len(sharing) + 1
+        step = cores() if request.all_or_nothing or self._listing else len(sharing) + 1
         for start in range(0, len(new), step):
             keys = new[start : start + step]
             tasks = self._tasks(request[np.array([sharing[key][0] for key in keys])], self._most + 1)
             spoilt = False
             for key, (finished, solutions) in zip(keys, self._run("solutions", tasks), strict=True):
                 if not finished or len(solutions) > self._most:
+                    if self._listing:
+                        raise BudgetError(
+                            "weak constraints need every answer set of an example listed, and there are too "
+                            f"many: over {self._most:,}, or more than fit in the budget of {request.budget:g} s"
+                        )
                     spoilt = request.all_or_nothing
                     continue
                 diagram = Diagram.from_rows(np.array(solutions, dtype=np.int32).reshape(-1, self.scored))

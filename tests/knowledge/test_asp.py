@@ -167,8 +167,9 @@ def test_only_optimal_answer_sets_count(asp):
 
 
 def test_weak_constraints_on_too_many_labellings_are_a_budget_error(asp):
-    with pytest.raises(BudgetError):
-        asp("concept(v, 0..9). inputs(9). {c}. :~ c. [1]", limits=Limits(labellings=500)).count()
+    text, probs = "concept(v, 0..9). inputs(9). {c}. :~ c. [1]", np.full((1, 9, 10), 0.1)
+    with pytest.raises(BudgetError, match="weak constraints"):
+        asp(text, limits=Limits(labellings=500)).abduce(probs)
 
 
 def test_edge_directives(asp):

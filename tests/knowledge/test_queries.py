@@ -128,6 +128,8 @@ def test_results_of_the_wrong_type_show_both(adder):
         (np.full((1, 2, 2), 0.5), [1], {"k": 0}, "k must be"),
         (np.full((1, 2, 2), 0.5), [1], {"budget": -1}, "budget must be"),
         (np.full((1, 2, 2), 0.5), [1], {"unknowns": {"u": 1}}, "no unknown 'u'"),
+        (np.full((1, 2, 2), 0.5), [1], {"unknowns": ["u"]}, "unknowns must be a dict"),
+        (np.full((1, 2, 2), 0.5), [1], {"facts": [3]}, "example 0: .*facts"),
         (np.full((1, 2, 2), 0.5), [1], {"facts": [["f"]]}, "example 0: .*fact"),
     ],
 )
