@@ -39,7 +39,8 @@ def three_digits(language: str, engine: str):
         ),
         "Prolog": (
             ".pl",
-            "concept(d, D) :- between(0, 9, D). logic_forward([A, B, C], R) :- R is max(A, max(B, C)) * (A + B + C).",
+            "concept(d, D) :- between(0, 9, D). "
+            "logic_forward([A, B, C], R) :- R is max(A, max(B, C)) * (A + B + C).",
         ),
     }[language]
     with tempfile.NamedTemporaryFile("w", suffix=suffix) as file:

@@ -173,7 +173,7 @@ class SearchEngine(Engine):
                     if self._listing:
                         raise BudgetError(
                             "weak constraints need every answer set of an example listed, and there are too "
-                            f"many: over {self._most:,}, or more than fit in the budget of {request.budget:g} s"
+                            f"many: over {self._most:,}, or more than fit in a budget of {request.budget:g} s"
                         )
                     spoilt = request.all_or_nothing
                     continue
