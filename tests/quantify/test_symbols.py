@@ -144,6 +144,6 @@ def test_a_posterior_over_the_budget_is_an_error_and_never_an_approximation():
 def test_a_reasoner_aligns_to_the_estimate(addition):
     estimate = estimate_prevalence(addition, [2] * 90 + [0] * 5 + [1] * 10)  # ones, and a few zeros
     leaning = np.array([0.3, 0.1, 0.3, *[0.3 / 7] * 7])
-    batch = ListData(X=[[0, 0]], pred_prob=[np.stack([leaning, leaning])], Y=[2])
+    batch = ListData(X=[[0, 0]] * 50, pred_prob=[np.stack([leaning, leaning])] * 50, Y=[2] * 50)
     assert sorted(Reasoner(addition).batch_abduce(batch)[0]) == [0, 2]
     assert Reasoner(addition, prior=estimate.prior).batch_abduce(batch)[0] == [1, 1]
