@@ -31,8 +31,8 @@ def test_inputs_counted_from_one():
 
 
 def test_a_misspelt_result():
-    found = check("reslt(A + B) :- digit(0, A), digit(1, B).")
-    assert found.warnings == ["my.lp:3: nothing reads reslt/1; did you mean result/1?"]
+    found = check("rslt(A + B) :- digit(0, A), digit(1, B).")
+    assert found.warnings == ["my.lp:3: nothing reads rslt/1; did you mean result/1?"]
     assert "it can teach nothing" in found.mistakes[0]
 
 

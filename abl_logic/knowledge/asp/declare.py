@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import replace
+from difflib import get_close_matches
 from fractions import Fraction
 
 from clingo import Symbol, SymbolType
@@ -44,7 +45,7 @@ class DeclarationReader:
 
     def read(self) -> Declarations:
         statements, facts = self.statements, self._bare
-        self._check_arities()
+        self._check_near_misses()
         if WHOLE in statements.heads and PARTS in statements.heads:
             raise self._error(PARTS, "use result/1 or result/2, not both")
         concepts = {
@@ -77,14 +78,20 @@ class DeclarationReader:
                 )
                 raise self._error(signature, f"{signature[0]}/{signature[1]} may depend on {allowed} only")
 
-    def _check_arities(self) -> None:
-        """One of our words with another arity, which nothing reads either, can only be a slip."""
-        for name, arity in self.statements.heads.keys() - self.statements.read.keys() - set(DECLARED):
-            if meant := [f"{name}/{count}" for word, count in DECLARED if word == name]:
-                advice = "; several values need brackets, as in concept(c, (a; b))" * (arity == 1)
-                raise self._error(
-                    (name, arity), f"{name}/{arity} means nothing: use {' or '.join(meant)}{advice}"
-                )
+    def _check_near_misses(self) -> None:
+        """A predicate that nothing reads, and that is all but one of ours, can only be a slip."""
+        statements = self.statements
+        unread = statements.heads.keys() - statements.read.keys() - statements.excused - set(DECLARED)
+        for name, arity in sorted(unread):
+            meant = [
+                f"{word}/{count}"
+                for word, count in DECLARED
+                if word == name or (count == arity and get_close_matches(name, [word], cutoff=0.9))
+            ]
+            if meant:
+                advice = " Several values need brackets, as in concept(c, (a; b))." * (name == "concept")
+                message = f"nothing reads {name}/{arity}; did you mean {' or '.join(meant)}?{advice}"
+                raise self._error((name, arity), message)
 
     def _facts_at(self, length: int) -> Facts:
         if not self.statements.heads.keys() & _BY_LENGTH:
