@@ -4,6 +4,9 @@ Orders are built bottom up: what is read first goes to the bottom, so that each 
 on top of what is there instead of rebuilding it.
 """
 
+import math
+import statistics
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,12 +14,16 @@ import numpy as np
 from abl_logic.diagram.plan import Plan
 
 _FORCE_ROUNDS = 100
+_HUB_FACTOR, _MOST_HUB_VALUES = 6, 256
 
 
 def orders(plan: Plan) -> Iterator[tuple[str, list[int]]]:
     """Distinct orders, top first, each with the name of its heuristic; the likeliest comes first."""
+    readers = Counter(vertex for read in plan.reads for vertex in read)
+    hubs = _hubs(plan, readers)
     seen: list[list[int]] = []
-    for name, order in _bottom_up(plan):
+    for name, order in _bottom_up(plan, readers):
+        order = sorted(order, key=hubs.__contains__)
         if len(plan.parts) == 1:  # A lone result on top is an index: a query visits only what lies below it.
             order.sort(key=plan.parts.__contains__)
         if order not in seen:
@@ -24,13 +31,20 @@ def orders(plan: Plan) -> Iterator[tuple[str, list[int]]]:
             yield name, order[::-1]
 
 
-def _bottom_up(plan: Plan) -> Iterator[tuple[str, list[int]]]:
-    greedy = _with_parts(plan, _greedy(plan))
+def _hubs(plan: Plan, readers: Counter[int]) -> set[int]:
+    """The few variables that every position reads, such as a multiplier. They are best decided first."""
+    usual = max(1, statistics.median(readers[variable] for variable in range(len(plan.program.free))))
+    hubs = {variable for variable in range(len(plan.sizes)) if readers[variable] > _HUB_FACTOR * usual}
+    return hubs if math.prod(plan.sizes[hub] for hub in hubs) <= _MOST_HUB_VALUES else set()
+
+
+def _bottom_up(plan: Plan, readers: Counter[int]) -> Iterator[tuple[str, list[int]]]:
+    greedy = _with_parts(plan, _greedy(plan), readers)
     yield "greedy", greedy
     yield "FORCE", _force(plan, greedy)
     declared = [variable for variable in range(len(plan.sizes)) if variable not in plan.parts]
-    yield "FORCE from the declared order", _force(plan, _with_parts(plan, declared))
-    yield "declared", _with_parts(plan, declared)
+    yield "second FORCE", _force(plan, _with_parts(plan, declared, readers))
+    yield "declared", _with_parts(plan, declared, readers)
 
 
 def _greedy(plan: Plan) -> list[int]:
@@ -48,10 +62,11 @@ def _greedy(plan: Plan) -> list[int]:
     missing = np.array([support[sink].bit_count() for sink in plan.sinks], dtype=np.float64)
     missing -= missing / (count + 1)  # Among equals, the larger: it shares most with what is placed.
 
+    apart = np.full(len(missing), count)  # What shares nothing with what is placed must wait.
     order: list[int] = []
     visited: set[int] = set()
     for _ in plan.sinks:
-        at = int(missing.argmin())
+        at = int((missing + apart).argmin())
         missing[at] = np.inf
         stack = [plan.sinks[at]]
         while stack:
@@ -61,20 +76,28 @@ def _greedy(plan: Plan) -> list[int]:
                 stack += sorted(plan.reads[vertex], key=lambda other: (depth[other], -other))
                 if vertex < count:
                     order.append(vertex)
-                    missing -= needed_by[vertex >> 3] >> (vertex & 7) & 1
+                    needing = needed_by[vertex >> 3] >> (vertex & 7) & 1
+                    missing -= needing
+                    apart[needing.view(bool)] = 0
     unread = [variable for variable in range(count) if variable not in visited and variable not in plan.parts]
     return unread + order
 
 
-def _with_parts(plan: Plan, order: list[int]) -> list[int]:
+def _with_parts(plan: Plan, order: list[int], readers: Counter[int]) -> list[int]:
     """Put each part of the result just above the variables that its rules read most directly."""
     height = {variable: float(at) for at, variable in enumerate(order)}
     nearest = [(0, -height.get(variable, 0.0)) for variable in range(len(plan.sizes))]
+
+    def nearest_of(read: frozenset[int]) -> tuple[int, float]:
+        # What much else reads too, such as a sign, says little about where this belongs.
+        fewest = min((readers[vertex] for vertex in read), default=0)
+        return min((nearest[each] for each in read if readers[each] <= 2 * fewest + 1), default=(0, 0.0))
+
     for read in plan.reads[len(plan.sizes) :]:
-        steps, below = min(nearest[vertex] for vertex in read)
+        steps, below = nearest_of(read)
         nearest.append((steps + 1, below))
     for part, read in plan.parts.items():
-        height[part] = 0.5 - min((nearest[vertex] for vertex in read), default=(0, 0.0))[1]
+        height[part] = 0.5 - nearest_of(read)[1]
     return sorted(height, key=height.__getitem__)
 
 

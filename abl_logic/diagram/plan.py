@@ -6,6 +6,8 @@ from itertools import chain
 
 from abl_logic.diagram.program import GroundProgram, Rule, Unsupported, components
 
+_WIDE = 8
+
 
 @dataclass
 class Stratum:
@@ -47,6 +49,9 @@ class Plan:
         for stratum in self.strata:
             guesses = [self.chosen[atom] for atom in stratum.atoms if atom in self.chosen]
             read = self._read(set().union(*(needs[atom] for atom in stratum.atoms)))
+            if len(read) > _WIDE and not stratum.recursive:  # Which of these belong together is in its rules.
+                reads = (self._read(set(map(abs, rule.body))) for rule in self.rules[stratum.atoms[0]])
+                read = frozenset(self._vertex_reading(each) for each in reads if each)
             if read := read.union(guesses, stratum.guessed.values()):
                 self._vertex.update(dict.fromkeys(stratum.atoms, self._vertex_reading(read)))
 

@@ -1,5 +1,6 @@
 """The child process's side of a `Worker`."""
 
+import gc
 import importlib
 import os
 import pickle
@@ -54,6 +55,7 @@ def _serve(requests: queue.SimpleQueue[Any], replies: IO[bytes]) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # A ground program is millions of small objects, none of them garbage.
     # Keep the pipes to ourselves: a knowledge base may print, or try to read.
     incoming, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
