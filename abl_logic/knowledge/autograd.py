@@ -43,7 +43,9 @@ class _Known(torch.autograd.Function):
             raise InputError(
                 "log_prob has a first derivative only, so it cannot be used with create_graph=True"
             )
-        factors = incoming.numpy(force=True) * context.factor
+        factors = incoming.numpy(force=True)
+        if context.factor != 1:
+            factors = factors * context.factor
         gradients: list[torch.Tensor | None] = [None]
         for (row, derivative), device, needed in zip(
             context.derivatives, context.devices, context.needs_input_grad[1:], strict=True

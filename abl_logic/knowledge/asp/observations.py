@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from abl_logic.jit import jit
 from abl_logic.knowledge.asp.instance import Evidence
 from abl_logic.knowledge.space import ExampleError
 from abl_logic.knowledge.values import Numbers, as_array, check_kinds, frozen, matches, plain
@@ -39,6 +40,7 @@ class Observations:
         if type(results) is list and all(result is None for result in results):
             return
         if not self._encode_integers(results, parts):
+            parts.fill(0)
             observed = [
                 (row, *each) for row, result in enumerate(plain(results)) for each in self._split(row, result)
             ]
@@ -56,8 +58,8 @@ class Observations:
         return list(result.values()) if in_order else result
 
     @cached_property
-    def _table(self) -> tuple[int, np.ndarray, np.ndarray] | None:
-        """If all results are small integers: the least, each part's codes from there, and their starts."""
+    def _table(self) -> tuple[int, np.ndarray] | None:
+        """If all results are small integers: the least, and each part's code for every one from there."""
         values, keys = self.evidence.values, self.evidence.keys
         integers: set[Any] = {value for part in values for value in part}
         if not integers or not all(isinstance(value, int) for value in integers):
@@ -68,24 +70,18 @@ class Observations:
         table = self._other[:, None].repeat(span, axis=1)
         for at, part in enumerate(values):
             table[at, np.array(part, dtype=np.int64) - low] = np.arange(1, len(part) + 1)
-        return low, table, np.arange(0, table.size, span)
+        return low, table
 
     def _encode_integers(self, results: Any, codes: np.ndarray) -> bool:
         """The usual case, with no loop over examples. Anything odd is left to the general way."""
         if self._table is None or not len(codes):
             return False
-        low, table, starts = self._table
         try:
-            array = as_array(results)
-        except (ValueError, TypeError, RuntimeError):  # The results do not form an array.
+            array = as_array(results).astype(np.int64, casting="safe", copy=False)
+        except (ValueError, TypeError, RuntimeError):  # The results do not form an array of integers.
             return False
-        if array.dtype.kind not in "iub" or array.shape != codes.shape[: 2 if self._parts else 1]:
-            return False
-        places = np.subtract(array.reshape(codes.shape), low, dtype=np.int64, casting="unsafe")
-        if places.view(np.uint64).max() >= table.shape[1]:  # Unsigned, a negative one is too large too.
-            return False
-        codes[:] = table.take(places + starts)
-        return True
+        fits = array.shape == codes.shape[: 2 if self._parts else 1]
+        return fits and _look_up(array.reshape(codes.shape), *self._table, codes)
 
     def _split(self, row: int, result: Any) -> Iterator[tuple[int, Any]]:
         if result is None:
@@ -147,6 +143,17 @@ class Observations:
             known = f"it declares {_some(self._facts)}" if self._facts else "it has none"
             raise ExampleError(row, f"the fact {atom} is not an #external of {self._name}; {known}")
         return self._facts[text]
+
+
+@jit
+def _look_up(results: np.ndarray, low: int, table: np.ndarray, codes: np.ndarray) -> bool:
+    """False if a result lies outside the table. In NumPy this would cost more than a small batch's sweep."""
+    for row in range(len(results)):
+        for part in range(len(table)):
+            if not low <= results[row, part] < low + table.shape[1]:
+                return False
+            codes[row, part] = table[part, results[row, part] - low]
+    return True
 
 
 def _some(values: Iterable[object]) -> str:
