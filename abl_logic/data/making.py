@@ -147,7 +147,7 @@ class Maker:
     def _draw_labellings(self, length: int, count: int) -> Labels:
         kb = self.kb
         unknowns = kb.likeliest_unknowns
-        shapes = score_shapes(kb, length)
+        shapes = kb.layout(length).shapes
         if kb.engine == "compiled":
             scores = {group: np.zeros((1, *shape)) for group, shape in shapes.items()}
             query = kb.query(length, [None], unknowns=unknowns)
@@ -157,14 +157,6 @@ class Maker:
         scores = {group: self.random.gumbel(size=(count, *shape)) for group, shape in shapes.items()}
         ranked = kb.query(length, [None] * count, unknowns=unknowns, budget=SEARCH_SECONDS).best(scores)
         return {group: labels[ranked.found > 0, 0] for group, labels in ranked.labels.items()}
-
-
-def score_shapes(kb: KnowledgeBase, length: int) -> dict[str, tuple[int, ...]]:
-    """The shape of one example's scores in a query."""
-    return {
-        group: (len(inputs), *((len(kb.attributes), 2) if group == ATTRIBUTES else [len(kb.concepts[group])]))
-        for group, inputs in kb.shown(length).items()
-    }
 
 
 def _distinct(labels: Labels) -> tuple[Labels, np.ndarray]:

@@ -12,7 +12,6 @@ from torch import Tensor, nn
 
 from ..data.examples import Dataset, Examples
 from ..data.labels import groups_of
-from ..data.making import score_shapes
 from ..data.packed import ATTRIBUTES
 from ..data.sources import BUILT_IN as BUILT_IN_DATA
 from ..errors import InputError
@@ -87,7 +86,7 @@ def _default_method(kb: KnowledgeBase, train: Examples, options: Options) -> str
     for example in np.flatnonzero(train.lengths == length)[:8].tolist():
         facts = None if train.facts is None else [train.facts[example]]
         query = kb.query(length, [train.result(example)], facts=facts, budget=options.budget * PROBE_SHARE)
-        scores = {group: np.zeros((1, *shape)) for group, shape in score_shapes(kb, length).items()}
+        scores = {group: np.zeros((1, *shape)) for group, shape in kb.layout(length).shapes.items()}
         if query.posterior(scores).status[0] == Status.BUDGET:
             log.info(
                 "Exact marginals are out of reach for this knowledge base, so the method is a3bl: "

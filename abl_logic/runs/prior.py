@@ -5,7 +5,6 @@ import logging
 import numpy as np
 
 from ..data.examples import Examples
-from ..data.making import score_shapes
 from ..data.packed import ATTRIBUTES
 from ..knowledge import KnowledgeBase, Status
 
@@ -40,7 +39,7 @@ def _shares_among_accepted(kb: KnowledgeBase, lengths: np.ndarray, budget: float
     """What the shares would be if every accepted labelling of a length were as likely as any other."""
     totals: dict[str, np.ndarray] = {}
     for length, examples in zip(*np.unique(lengths, return_counts=True), strict=True):
-        scores = {group: np.zeros((1, *shape)) for group, shape in score_shapes(kb, int(length)).items()}
+        scores = {group: np.zeros((1, *shape)) for group, shape in kb.layout(int(length)).shapes.items()}
         found = kb.query(int(length), [None], budget=budget).posterior(scores)
         if found.status[0] != Status.OPTIMAL:
             log.info("The accepted labellings cannot be counted within the budget, so the prior is uniform.")
