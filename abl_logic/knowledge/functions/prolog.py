@@ -85,9 +85,7 @@ class PrologKB(KnowledgeBase):
             seconds = self.limits.seconds / (1 if self.requested_engine == "compiled" else 4)
             table = self._table(layout, variables, seconds)
             if table is not None:
-                if len(self._spaces) + 1 == len(self.lengths) and (
-                    not self._spaces or self.engine == "compiled"
-                ):
+                if len(self._spaces) + 1 == len(self.lengths):  # The last length: searches have a pool.
                     self._worker.close()
                 return TableSpace(self.name, layout, table, self.has_result, self.max_err)
             obstacle = f"listing its labellings passed {seconds:g} s or {self.limits.labellings:,} of them"

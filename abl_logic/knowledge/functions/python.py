@@ -65,6 +65,7 @@ class KBBase(KnowledgeBase):
         self.reads_inputs = (
             len(parameters) > 1 and parameters[1].kind <= inspect.Parameter.POSITIONAL_OR_KEYWORD
         )
+        self._needs_inputs = self.reads_inputs and parameters[1].default is inspect.Parameter.empty
         self._ours = _RESERVED
         for attribute in own:
             self._refuse(attribute)
@@ -146,14 +147,12 @@ class KBBase(KnowledgeBase):
             if at == len(results):
                 results.append(result)
             which.append(at)
-        accepted = np.flatnonzero(np.array(which) >= 0)
-        rows, rest = (
-            np.empty((len(accepted), layout.scored), np.min_scalar_type(layout.sizes.max())),
-            accepted,
-        )
+        codes = np.array(which)
+        rest = accepted = np.flatnonzero(codes >= 0)
+        rows = np.empty((len(accepted), layout.scored), np.min_scalar_type(layout.sizes.max()))
         for variable in reversed(range(layout.scored)):
             rest, rows[:, variable] = np.divmod(rest, layout.sizes[variable])
-        return Table(rows, np.array(which)[accepted], results)
+        return Table(rows, codes[accepted], results)
 
     def _runner(self, layout: Layout, samples: list[Any], examples: Examples) -> Runner:
         labels, kinds = self._labeller(layout), set(map(type, samples))
@@ -175,14 +174,11 @@ class KBBase(KnowledgeBase):
         return [NoResult.REJECTED if result is None else result for result in results]
 
     def _inputs(self, examples: Examples, row: int) -> list[Any]:
-        if self.reads_inputs and examples.inputs is None:
-            if (
-                inspect.Parameter.empty
-                is list(inspect.signature(self.logic_forward).parameters.values())[1].default
-            ):
-                raise InputError(f"{self.name}.logic_forward reads each example's inputs, so pass inputs=")
-            return []
-        return [examples.inputs[row]] if self.reads_inputs and examples.inputs is not None else []
+        if examples.inputs is not None:
+            return [examples.inputs[row]] if self.reads_inputs else []
+        if self._needs_inputs:
+            raise InputError(f"{self.name}.logic_forward reads each example's inputs, so pass inputs=")
+        return []
 
     def _labeller(self, layout: Layout) -> Callable[[Sequence[int]], Any]:
         """From a value for each variable to what `logic_forward` takes. It runs millions of times."""
