@@ -29,10 +29,11 @@ def main() -> None:
             *accuracies,
             PUBLISHED.get(digits, ""),
             mean(runs, "train_seconds"),
+            max(run["wall_seconds"] for run in runs),
         ]
 
     print_table(
-        ["Digits", "Digits right, %", "Sums right, %", "Published, %", "Training, s"],
+        ["Digits", "Digits right, %", "Sums right, %", "Published, %", "Training, s", "Longest process, s"],
         map(row, options.digits),
     )
 
