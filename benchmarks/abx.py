@@ -8,8 +8,8 @@ import sys
 import tempfile
 import time
 
-from .abx_worker import WORKLOADS
-from .common import ROOT, peer_python, print_table
+from benchmarks.abx_worker import WORKLOADS
+from benchmarks.common import ROOT, peer_python, print_table
 
 TOO_LARGE_FOR_PEER = "10,000 items ON"
 ENVIRONMENT = os.environ | {"TQDM_DISABLE": "1", "CUDA_VISIBLE_DEVICES": ""}

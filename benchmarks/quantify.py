@@ -23,9 +23,8 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from abl_logic.quantify import APP, EMQ, QuaNet, ae
-
-from .common import ROOT, peer_python, print_table
-from .quantify_quapy import EmbeddingLogistic, save_task
+from benchmarks.common import ROOT, peer_python, print_table
+from benchmarks.quantify_quapy import EmbeddingLogistic, save_task
 
 EMBEDDING_SIZE = 20
 

@@ -22,8 +22,7 @@ from abl_logic.learning.networks import cnn
 from abl_logic.learning.recipe import Recipe
 from abl_logic.quantify import ae, estimate_prevalence
 from abl_logic.quantify.protocols import draw_bags
-
-from .common import print_table
+from benchmarks.common import print_table
 
 # A bridge mends or restarts a stuck run by default, which can hide what the prior does.
 RUNS = {"abl": ("abl", True), "abl, recover=False": ("abl", False), "posterior": ("posterior", True)}

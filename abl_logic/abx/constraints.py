@@ -7,9 +7,8 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
+from abl_logic.abx.arrays import label_codes
 from abl_logic.errors import InputError
-
-from .arrays import label_codes
 
 Constraints = Iterable[pl.Expr]
 

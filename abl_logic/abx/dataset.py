@@ -11,10 +11,9 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from abl_logic.abx.arrays import offsets, spans
+from abl_logic.abx.items import find_feature_files, load_features, read_items
 from abl_logic.errors import BudgetError, InputError
-
-from .arrays import offsets, spans
-from .items import find_feature_files, load_features, read_items
 
 Labels = pl.DataFrame | Mapping[str, Sequence[Any] | np.ndarray]
 

@@ -5,13 +5,12 @@ import math
 import numpy as np
 from numba.extending import register_jitable
 
+from abl_logic.abx.arrays import offsets, runs
+from abl_logic.abx.dataset import Dataset
+from abl_logic.abx.tiles import LANES
+from abl_logic.abx.warping import ANGULAR, BATCH, EUCLIDEAN, KL, NAMES, Items, fill_rows
 from abl_logic.errors import InputError
 from abl_logic.jit import jit
-
-from .arrays import offsets, runs
-from .dataset import Dataset
-from .tiles import LANES
-from .warping import ANGULAR, BATCH, EUCLIDEAN, KL, NAMES, Items, fill_rows
 
 _KL_SMOOTHING = 1e-6
 

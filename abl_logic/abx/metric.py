@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from abl_logic.abx.dataset import Dataset
+from abl_logic.abx.score import Score
+from abl_logic.abx.task import Subsampler, Task, require_integer
 from abl_logic.data.labels import groups_of, pack_labels, values_of
 from abl_logic.data.list_data import ListData
 from abl_logic.data.metrics import BaseMetric
 from abl_logic.data.packed import ATTRIBUTES, is_packed, unpack
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
-
-from .dataset import Dataset
-from .score import Score
-from .task import Subsampler, Task, require_integer
 
 _LEAST_SAMPLE = 10  # Inputs of each symbol, however many symbols there are.
 

@@ -8,13 +8,12 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri, stdtrit
 
+from abl_logic.abx.arrays import label_codes
+from abl_logic.abx.constraints import Constraints, Filter
+from abl_logic.abx.sweep import sweep
+from abl_logic.abx.task import Task, as_names, require_integer
 from abl_logic.errors import InputError
 from abl_logic.files import replacing
-
-from .arrays import label_codes
-from .constraints import Constraints, Filter
-from .sweep import sweep
-from .task import Task, as_names, require_integer
 
 Levels = str | Sequence[str | Sequence[str]] | None
 

@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numba
 import numpy as np
 
-from .arrays import batches, offsets, runs, spans
-from .constraints import Filter
-from .counting import Rows, Tally, count_by_rank, count_under_masks
-from .distances import Distance
-from .task import Task
+from abl_logic.abx.arrays import batches, offsets, runs, spans
+from abl_logic.abx.constraints import Filter
+from abl_logic.abx.counting import Rows, Tally, count_by_rank, count_under_masks
+from abl_logic.abx.distances import Distance
+from abl_logic.abx.task import Task
 
 _CHUNK_DISTANCES = 2_000_000
 _CHUNK_MASKS = 500_000

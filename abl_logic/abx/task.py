@@ -12,10 +12,9 @@ from numbers import Integral
 import numpy as np
 import polars as pl
 
+from abl_logic.abx.arrays import joint_codes, label_codes, offsets, runs, spans
+from abl_logic.abx.dataset import Dataset
 from abl_logic.errors import BudgetError, InputError
-
-from .arrays import joint_codes, label_codes, offsets, runs, spans
-from .dataset import Dataset
 
 _MOST_CELLS = 100_000_000
 

@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
+from abl_logic.abx.tiles import LANES, ROWS, divergence_tile, dot_tile, square_tile
 from abl_logic.jit import jit
-
-from .tiles import LANES, ROWS, divergence_tile, dot_tile, square_tile
 
 NAMES = ("angular", "euclidean", "kl_symmetric", "identical")
 ANGULAR, EUCLIDEAN, KL, IDENTICAL = range(4)

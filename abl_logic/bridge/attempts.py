@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from .probe import Reading
+from abl_logic.bridge.probe import Reading
 
 MOST_ATTEMPTS = 4
 _ALIKE = 0.02  # as a difference in the share of labels revised

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..data.labels import label_field, pack_labels, row_counts
-from ..data.list_data import ListData
-from ..errors import InputError
-from ..learning import ABLModel
-from ..reasoning import Reasoner
+from abl_logic.data.labels import label_field, pack_labels, row_counts
+from abl_logic.data.list_data import ListData
+from abl_logic.errors import InputError
+from abl_logic.learning import ABLModel
+from abl_logic.reasoning import Reasoner
 
 Examples = ListData | tuple[Any, Any, Any]
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..data import ranks
-from ..errors import InputError
-from ..learning.storage import read_state, write_state
+from abl_logic.data import ranks
+from abl_logic.errors import InputError
+from abl_logic.learning.storage import read_state, write_state
 
 
 class Checkpoint:

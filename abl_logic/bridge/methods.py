@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..data.list_data import ListData
-from ..data.metrics import BaseMetric, ReasoningMetric, SymbolAccuracy
-from ..errors import InputError
-from ..knowledge import KnowledgeBase
-from ..learning import ABLModel
-from ..reasoning import A3BLReasoner, Reasoner, VerificationReasoner
-from .simple_bridge import SimpleBridge
+from abl_logic.bridge.simple_bridge import SimpleBridge
+from abl_logic.data.list_data import ListData
+from abl_logic.data.metrics import BaseMetric, ReasoningMetric, SymbolAccuracy
+from abl_logic.errors import InputError
+from abl_logic.knowledge import KnowledgeBase
+from abl_logic.learning import ABLModel
+from abl_logic.reasoning import A3BLReasoner, Reasoner, VerificationReasoner
 
 METHODS = ("posterior", "abl", "a3bl", "verification")
 

@@ -6,8 +6,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..data.packed import Index
-from ..errors import InputError
+from abl_logic.data.packed import Index
+from abl_logic.errors import InputError
 
 
 @dataclass

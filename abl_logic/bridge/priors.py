@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..data.list_data import ListData
-from ..knowledge import KnowledgeBase
-from ..reasoning.abduced import belief_field
-from .plan import Plan
+from abl_logic.bridge.plan import Plan
+from abl_logic.data.list_data import ListData
+from abl_logic.knowledge import KnowledgeBase
+from abl_logic.reasoning.abduced import belief_field
 
 _WINDOW = 4096  # examples; older beliefs came from a worse model
 _LEAST_SHARE = 1e-9  # a value that fell to zero could never come back

@@ -5,14 +5,14 @@ from statistics import fmean
 
 import numpy as np
 
-from ..data.labels import pack_labels
-from ..data.list_data import ListData
-from ..data.packed import Groups, Rows
-from ..knowledge import Status
-from ..learning import ABLModel
-from ..reasoning import Reasoner
-from ..reasoning.alignment import aligned
-from ..reasoning.problem import Problem, part_of
+from abl_logic.data.labels import pack_labels
+from abl_logic.data.list_data import ListData
+from abl_logic.data.packed import Groups, Rows
+from abl_logic.knowledge import Status
+from abl_logic.learning import ABLModel
+from abl_logic.reasoning import Reasoner
+from abl_logic.reasoning.alignment import aligned
+from abl_logic.reasoning.problem import Problem, part_of
 
 _DOUBT = 0.02  # mixed into every prediction, so that one overconfident mistake cannot decide a comparison
 _SOLVER_CANDIDATES = 4

@@ -5,7 +5,7 @@ A stuck network has usually learned to tell the classes apart, and has only give
 
 import numpy as np
 
-from .probe import Probe
+from abl_logic.bridge.probe import Probe
 
 _EM_ROUNDS = 12
 _STARTS = 8

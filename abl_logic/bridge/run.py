@@ -10,20 +10,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..data import ranks
-from ..data.list_data import ListData
-from ..errors import InputError
-from ..learning.parallel import broadcast_weights
-from ..learning.storage import host_copy
-from .attempts import Attempts, State
-from .checkpoint import Checkpoint
-from .plan import Plan
-from .priors import PriorLearner
-from .tally import Progress, Tally
-from .watch import Watch
+from abl_logic.bridge.attempts import Attempts, State
+from abl_logic.bridge.checkpoint import Checkpoint
+from abl_logic.bridge.plan import Plan
+from abl_logic.bridge.priors import PriorLearner
+from abl_logic.bridge.tally import Progress, Tally
+from abl_logic.bridge.watch import Watch
+from abl_logic.data import ranks
+from abl_logic.data.list_data import ListData
+from abl_logic.errors import InputError
+from abl_logic.learning.parallel import broadcast_weights
+from abl_logic.learning.storage import host_copy
 
 if TYPE_CHECKING:
-    from .simple_bridge import SimpleBridge
+    from abl_logic.bridge.simple_bridge import SimpleBridge
 
 logger = logging.getLogger("abl_logic")
 _REASONS = {"impossible": "impossible", "budget": "over budget", "rejected": "rejected"}

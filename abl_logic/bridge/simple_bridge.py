@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..data import ranks
-from ..data.labels import groups_of, label_field, pack_labels
-from ..data.list_data import ListData
-from ..data.metrics import BaseMetric
-from ..data.packed import Groups, Packed, as_lists, is_packed, unpack
-from ..errors import InputError
-from ..knowledge import Status
-from ..learning import ABLModel
-from ..reasoning import Reasoner
-from ..reasoning.abduced import is_usable
-from .base_bridge import BaseBridge, Examples
-from .checkpoint import Checkpoint
-from .plan import Plan
-from .run import Chores, Run
-from .supervision import joined, known_labels
-from .tally import Progress, Tally
+from abl_logic.bridge.base_bridge import BaseBridge, Examples
+from abl_logic.bridge.checkpoint import Checkpoint
+from abl_logic.bridge.plan import Plan
+from abl_logic.bridge.run import Chores, Run
+from abl_logic.bridge.supervision import joined, known_labels
+from abl_logic.bridge.tally import Progress, Tally
+from abl_logic.data import ranks
+from abl_logic.data.labels import groups_of, label_field, pack_labels
+from abl_logic.data.list_data import ListData
+from abl_logic.data.metrics import BaseMetric
+from abl_logic.data.packed import Groups, Packed, as_lists, is_packed, unpack
+from abl_logic.errors import InputError
+from abl_logic.knowledge import Status
+from abl_logic.learning import ABLModel
+from abl_logic.reasoning import Reasoner
+from abl_logic.reasoning.abduced import is_usable
 
 logger = logging.getLogger("abl_logic")
 _INPUTS_A_CHUNK = 4096

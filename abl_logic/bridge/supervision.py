@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from ..data.inputs import Inputs
-from ..data.labels import label_field, pack_labels
-from ..data.list_data import ListData
-from ..data.packed import Packed, Rows
-from ..errors import InputError
-from ..knowledge import KnowledgeBase
-from ..learning import ABLModel
+from abl_logic.data.inputs import Inputs
+from abl_logic.data.labels import label_field, pack_labels
+from abl_logic.data.list_data import ListData
+from abl_logic.data.packed import Packed, Rows
+from abl_logic.errors import InputError
+from abl_logic.knowledge import KnowledgeBase
+from abl_logic.learning import ABLModel
 
 
 def known_labels(kb: KnowledgeBase, data: ListData, ratio: float, seed: int) -> Packed:

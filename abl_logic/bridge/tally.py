@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..knowledge import Status
+from abl_logic.knowledge import Status
 
 
 @dataclass

@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from torch import nn
 
-from ..data.list_data import ListData
-from ..learning import ABLModel, BasicNN, MultiLabelBasicNN
-from ..learning.head import reorder_rows
-from ..reasoning import Reasoner, VerificationReasoner
-from .plan import Plan
-from .probe import Probe, Reading
-from .renaming import better_names
+from abl_logic.bridge.plan import Plan
+from abl_logic.bridge.probe import Probe, Reading
+from abl_logic.bridge.renaming import better_names
+from abl_logic.data.list_data import ListData
+from abl_logic.learning import ABLModel, BasicNN, MultiLabelBasicNN
+from abl_logic.learning.head import reorder_rows
+from abl_logic.reasoning import Reasoner, VerificationReasoner
 
 logger = logging.getLogger("abl_logic")
 

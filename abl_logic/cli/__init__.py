@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from ..errors import AblError
+from abl_logic.errors import AblError
 
 COMMANDS = ("train", "check", "abduce", "explain", "predict", "report")
 

@@ -1,3 +1,3 @@
-from . import main
+from abl_logic.cli import main
 
 main(prog_name="abl-logic")

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
-from . import Command, options
+from abl_logic.cli import Command, options
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -41,8 +41,8 @@ def example_options(function: Function) -> Function:
 def read_example(
     probs: str | None, log: bool, result: str | None, facts: tuple[str, ...], unknowns: tuple[str, ...]
 ) -> dict[str, Any]:
-    from ..data.cells import parse_facts, parse_value
-    from ..diagnosis.reading import read_probs, read_unknowns
+    from abl_logic.data.cells import parse_facts, parse_value
+    from abl_logic.diagnosis.reading import read_probs, read_unknowns
 
     return {
         "probs": None if probs is None else read_probs(probs),
@@ -67,8 +67,8 @@ def command(
     **example: Any,
 ) -> None:
     """List the most probable labellings of one example that fit its result."""
-    from ..diagnosis import abduce_example
-    from ..knowledge import load_kb
+    from abl_logic.diagnosis import abduce_example
+    from abl_logic.knowledge import load_kb
 
     if example["probs"] is None:
         raise click.UsageError("Missing option '--probs'.")

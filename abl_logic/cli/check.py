@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import click
 
-from . import Command, options
+from abl_logic.cli import Command, options
 
 
 @click.command("check", cls=Command)
@@ -34,8 +34,8 @@ def command(
 
     KB is a file, or the name of one that comes with abl_logic. The exit status is 1 if it has a mistake.
     """
-    from ..diagnosis import check_kb
-    from ..knowledge import load_kb
+    from abl_logic.diagnosis import check_kb
+    from abl_logic.knowledge import load_kb
 
     with _collecting_warnings() as warnings:
         start = time.perf_counter()
@@ -43,7 +43,7 @@ def command(
         loaded.prepare()
         seconds, examples = time.perf_counter() - start, None
         if data is not None:
-            from ..data.sources import load_dataset
+            from abl_logic.data.sources import load_dataset
 
             examples = load_dataset(data, loaded, test_share=0).train
     findings = check_kb(loaded, examples, budget=budget)

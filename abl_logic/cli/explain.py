@@ -7,8 +7,8 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from . import Command
-from .abduce import example_options, read_example
+from abl_logic.cli import Command
+from abl_logic.cli.abduce import example_options, read_example
 
 _WITH_A_RUN = ("source", "number", "data", "budget", "as_json")
 
@@ -39,13 +39,13 @@ def command(
     Give a RUN and the number that its report shows for an EXAMPLE; in a table, that is the row. Or give a
     KB with --probs or --labels, and --result.
     """
-    from ..diagnosis import explain_example
-    from ..diagnosis.reading import read_labels
-    from ..knowledge import load_kb
+    from abl_logic.diagnosis import explain_example
+    from abl_logic.diagnosis.reading import read_labels
+    from abl_logic.knowledge import load_kb
 
     about: dict[str, Any] = {}
     if number is not None or Path(source, "run.json").exists():
-        from ..runs import Run
+        from abl_logic.runs import Run
 
         for each in context.command.params:
             if (

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..errors import InputError
-from . import Command, options
+from abl_logic.cli import Command, options
+from abl_logic.errors import InputError
 
 if TYPE_CHECKING:
-    from ..runs import Prediction
+    from abl_logic.runs import Prediction
 
 
 @click.command("predict", cls=Command)
@@ -40,9 +40,9 @@ def command(
 
     INPUTS is a table with the columns input_0, input_1, ..., an .npz, or the image files of one example.
     """
-    from ..data.sources import TABLES
-    from ..runs import Run
-    from ..runs.folder import write_text
+    from abl_logic.data.sources import TABLES
+    from abl_logic.runs import Run
+    from abl_logic.runs.folder import write_text
 
     if out and out.exists():
         raise InputError(f"{out} exists, and is not overwritten")
@@ -62,7 +62,7 @@ def command(
 
 
 def _as_json_lines(predictions: "list[Prediction]") -> str:
-    from ..data.cells import as_json
+    from abl_logic.data.cells import as_json
 
     fields = ("name", "files", "labels", "result", "probability", "status")
     return "".join(
@@ -71,7 +71,7 @@ def _as_json_lines(predictions: "list[Prediction]") -> str:
 
 
 def _as_csv(predictions: "list[Prediction]") -> str:
-    from ..data.cells import format_value, inert
+    from abl_logic.data.cells import format_value, inert
 
     width = max(len(each.label_texts) for each in predictions)
     prefixes = ("input", "label") if predictions[0].files else ("label",)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from . import Command, options
+from abl_logic.cli import Command, options
 
 
 @click.command("report", cls=Command)
@@ -16,9 +16,9 @@ def command(run: Path, data: str | None, device: str) -> None:
 
     It has the curves, the confusion matrix, and the most revised and the impossible examples.
     """
-    from ..runs import Run
-    from ..runs.folder import write_text
-    from ..runs.report import render_report
+    from abl_logic.runs import Run
+    from abl_logic.runs.folder import write_text
+    from abl_logic.runs.report import render_report
 
     page = run / "report.html"
     write_text(page, render_report(Run(run, device=device, data=data)))

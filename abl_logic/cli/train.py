@@ -6,9 +6,9 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from ..runs.options import Options
-from . import Command, options
-from .options import POSITIVE, Number
+from abl_logic.cli import Command, options
+from abl_logic.cli.options import POSITIVE, Number
+from abl_logic.runs.options import Options
 
 COUNT = click.IntRange(1)
 
@@ -65,10 +65,10 @@ def command(ctx: click.Context, out: Path | None, resume: bool, **settings: Any)
 
     KB is a .lp or .pl file, or the name of a shipped one, such as addition.
     """
-    from ..knowledge.load import warm_up
+    from abl_logic.knowledge.load import warm_up
 
     warm_up()
-    from ..runs.training import train
+    from abl_logic.runs.training import train
 
     given = {
         name: value

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..knowledge import KnowledgeBase
-from .packed import ATTRIBUTES
+from abl_logic.data.packed import ATTRIBUTES
+from abl_logic.errors import InputError
+from abl_logic.knowledge import KnowledgeBase
 
 NO_ATTRIBUTES = "none"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")

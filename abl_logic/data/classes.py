@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from .inputs import Inputs
-from .packed import Rows
-from .pools import Pool
+from abl_logic.data.inputs import Inputs
+from abl_logic.data.packed import Rows
+from abl_logic.data.pools import Pool
+from abl_logic.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..knowledge import KnowledgeBase
-from ..knowledge.space import ExampleError
-from .cells import LabelReader, groups_by_input
-from .inputs import Inputs
-from .labels import groups_of, label_column
-from .list_data import ListData
-from .packed import ATTRIBUTES
-from .pools import Pool
+from abl_logic.data.cells import LabelReader, groups_by_input
+from abl_logic.data.inputs import Inputs
+from abl_logic.data.labels import groups_of, label_column
+from abl_logic.data.list_data import ListData
+from abl_logic.data.packed import ATTRIBUTES
+from abl_logic.data.pools import Pool
+from abl_logic.errors import InputError
+from abl_logic.knowledge import KnowledgeBase
+from abl_logic.knowledge.space import ExampleError
 
 log = logging.getLogger("abl_logic")
 

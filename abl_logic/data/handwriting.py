@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
-from ..files import cache_folder
-from .classes import Classes
-from .pools import array_pool
+from abl_logic.data.classes import Classes
+from abl_logic.data.pools import array_pool
+from abl_logic.errors import InputError
+from abl_logic.files import cache_folder
 
 MNIST_MIRROR = "https://ossci-datasets.s3.amazonaws.com/mnist/"
 MNIST_SHA256 = {

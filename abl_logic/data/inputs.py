@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from .packed import Index, Rows
+from abl_logic.data.packed import Index, Rows
+from abl_logic.errors import InputError
 
 
 class Picked(Sequence[Any]):

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..knowledge import KnowledgeBase
-from .list_data import ListData
-from .packed import ATTRIBUTES, Groups, Packed, Rows, by_group, is_packed, unpack
+from abl_logic.data.list_data import ListData
+from abl_logic.data.packed import ATTRIBUTES, Groups, Packed, Rows, by_group, is_packed, unpack
+from abl_logic.errors import InputError
+from abl_logic.knowledge import KnowledgeBase
 
 
 def groups_of(kb: KnowledgeBase) -> list[str]:

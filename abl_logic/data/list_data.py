@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .inputs import Inputs
-from .packed import Index, Packed, by_group, is_packed
+from abl_logic.data.inputs import Inputs
+from abl_logic.data.packed import Index, Packed, by_group, is_packed
 
 
 class _Entry(NamedTuple):

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..knowledge import KnowledgeBase
-from .cells import LabelReader, format_value, groups_by_input
-from .classes import Classes, Deck
-from .examples import Dataset, Examples, Labels, blank_labels, column
-from .packed import ATTRIBUTES
+from abl_logic.data.cells import LabelReader, format_value, groups_by_input
+from abl_logic.data.classes import Classes, Deck
+from abl_logic.data.examples import Dataset, Examples, Labels, blank_labels, column
+from abl_logic.data.packed import ATTRIBUTES
+from abl_logic.errors import InputError
+from abl_logic.knowledge import KnowledgeBase
 
 log = logging.getLogger("abl_logic")
 

@@ -4,12 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any
 
-from ..errors import InputError
-from ..knowledge import KnowledgeBase
-from .labels import pack_labels
-from .list_data import ListData
-from .packed import is_packed
-from .queries import Queries
+from abl_logic.data.labels import pack_labels
+from abl_logic.data.list_data import ListData
+from abl_logic.data.packed import is_packed
+from abl_logic.data.queries import Queries
+from abl_logic.errors import InputError
+from abl_logic.knowledge import KnowledgeBase
 
 
 class BaseMetric(ABC):

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import InputError
-from ..knowledge.declarations import ATTRIBUTES as ATTRIBUTES
+from abl_logic.errors import InputError
+from abl_logic.knowledge.declarations import ATTRIBUTES as ATTRIBUTES
 
 Index = slice | np.ndarray
 

@@ -12,7 +12,7 @@ import torch
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from ..errors import InputError
+from abl_logic.errors import InputError
 
 log = logging.getLogger("abl_logic")
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..knowledge import KnowledgeBase, Query
-from . import ranks
-from .labels import groups_of, lengths_of
-from .list_data import ListData
-from .packed import Groups, Index, padding
+from abl_logic.data import ranks
+from abl_logic.data.labels import groups_of, lengths_of
+from abl_logic.data.list_data import ListData
+from abl_logic.data.packed import Groups, Index, padding
+from abl_logic.knowledge import KnowledgeBase, Query
 
 Arrays = dict[str, np.ndarray]
 Answer = dict[Any, np.ndarray]  # any arrays with one entry an example

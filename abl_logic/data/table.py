@@ -11,11 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..knowledge import KnowledgeBase
-from .cells import parse_facts, parse_value, revived
-from .examples import Examples, check_lengths, check_observations, column, read_labels, read_splits
-from .pools import Pool
+from abl_logic.data.cells import parse_facts, parse_value, revived
+from abl_logic.data.examples import (
+    Examples,
+    check_lengths,
+    check_observations,
+    column,
+    read_labels,
+    read_splits,
+)
+from abl_logic.data.pools import Pool
+from abl_logic.errors import InputError
+from abl_logic.knowledge import KnowledgeBase
 
 _KNOWN = re.compile(r"(input|label)_?(\d+)|(result|fact|split)s?")
 _TERM = re.compile(r'(?!(nan|inf)$)[a-z]\w*(\(.*\))?|".*"')

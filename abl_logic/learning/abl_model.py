@@ -9,17 +9,17 @@ import numpy as np
 import torch
 from torch import nn
 
-from ..data import ranks
-from ..data.inputs import Inputs, Picked
-from ..data.labels import groups_of
-from ..data.list_data import ListData
-from ..data.packed import ATTRIBUTES, Groups, Packed, Rows, as_probabilities, is_packed, unpack
-from ..errors import InputError
-from ..knowledge import KnowledgeBase
-from . import estimators
-from .basic_nn import BasicNN, MultiLabelBasicNN
-from .head import watching_layers
-from .storage import read_state, write_state
+from abl_logic.data import ranks
+from abl_logic.data.inputs import Inputs, Picked
+from abl_logic.data.labels import groups_of
+from abl_logic.data.list_data import ListData
+from abl_logic.data.packed import ATTRIBUTES, Groups, Packed, Rows, as_probabilities, is_packed, unpack
+from abl_logic.errors import InputError
+from abl_logic.knowledge import KnowledgeBase
+from abl_logic.learning import estimators
+from abl_logic.learning.basic_nn import BasicNN, MultiLabelBasicNN
+from abl_logic.learning.head import watching_layers
+from abl_logic.learning.storage import read_state, write_state
 
 
 class ABLModel:

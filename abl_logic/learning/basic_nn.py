@@ -10,13 +10,13 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import Dataset
 
-from ..data import ranks
-from ..data.inputs import Picked
-from ..errors import InputError
-from .head import features_of
-from .layout import channels_last, convolution_stacks
-from .parallel import shared_forward, sum_gradients
-from .storage import read_state, write_state
+from abl_logic.data import ranks
+from abl_logic.data.inputs import Picked
+from abl_logic.errors import InputError
+from abl_logic.learning.head import features_of
+from abl_logic.learning.layout import channels_last, convolution_stacks
+from abl_logic.learning.parallel import shared_forward, sum_gradients
+from abl_logic.learning.storage import read_state, write_state
 
 Transform = Callable[[Any], Any]
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..data.inputs import Picked
-from ..data.packed import to_log_probs
-from ..errors import InputError, SetupError
+from abl_logic.data.inputs import Picked
+from abl_logic.data.packed import to_log_probs
+from abl_logic.errors import InputError, SetupError
 
 # A forest's zero, or a class that it has not met yet, is no proof that the label is impossible.
 _LEAST_PROBABILITY = 1e-9

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..errors import InputError
+from abl_logic.errors import InputError
 
 
 @contextmanager

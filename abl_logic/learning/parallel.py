@@ -8,8 +8,8 @@ import torch.distributed as dist
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from ..data import ranks
-from ..data.inputs import Picked
+from abl_logic.data import ranks
+from abl_logic.data.inputs import Picked
 
 
 def shared_forward(forward: Callable[[Picked], Tensor], inputs: Picked) -> Tensor:

@@ -7,9 +7,9 @@ from itertools import count
 import torch
 from torch import Tensor, nn
 
-from .basic_nn import BasicNN, MultiLabelBasicNN
-from .muon import Muon
-from .networks import ImageLayers, has_fast_bfloat16
+from abl_logic.learning.basic_nn import BasicNN, MultiLabelBasicNN
+from abl_logic.learning.muon import Muon
+from abl_logic.learning.networks import ImageLayers, has_fast_bfloat16
 
 LEARNING_RATES = {"muon": 1e-2, "adamw": 1e-3}
 WARM_UP = 0.15  # The share of the steps over which the learning rate rises; it falls to zero over the rest.

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..errors import InputError
-from ..files import replacing
+from abl_logic.errors import InputError
+from abl_logic.files import replacing
 
 FORMAT_VERSION = 1
 

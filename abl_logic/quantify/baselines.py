@@ -8,11 +8,11 @@ from scipy.special import logsumexp, softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import pairwise_distances_chunked
 
-from ..errors import InputError
-from .base import Quantifier
-from .checks import check_between, check_count, distributions
-from .mixtures import least_hellinger, least_squares, maximum_likelihood
-from .protocols import Seed
+from abl_logic.errors import InputError
+from abl_logic.quantify.base import Quantifier
+from abl_logic.quantify.checks import check_between, check_count, distributions
+from abl_logic.quantify.mixtures import least_hellinger, least_squares, maximum_likelihood
+from abl_logic.quantify.protocols import Seed
 
 TOLERANCE = 1e-10
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
+from abl_logic.errors import InputError
 
 
 def check_count(name: str, value: Any, least: int = 1) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import nnls
 from sklearn.exceptions import ConvergenceWarning
 
-from ..jit import jit
+from abl_logic.jit import jit
 
 # A first step can be tiny only because it starts near a corner. QuaPy takes as many.
 MIN_STEPS = 12

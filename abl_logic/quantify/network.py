@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ..errors import InputError
+from abl_logic.errors import InputError
 
 BAGS_AN_EPOCH = 1024
 

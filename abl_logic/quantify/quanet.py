@@ -9,12 +9,12 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from ..errors import InputError
-from .base import Quantifier, in_groups
-from .baselines import ACC, CC, EMQ, PACC, PCC
-from .checks import check_between, check_count, count_items
-from .network import Network, Summaries, train
-from .protocols import UPP, Seed, shares, take
+from abl_logic.errors import InputError
+from abl_logic.quantify.base import Quantifier, in_groups
+from abl_logic.quantify.baselines import ACC, CC, EMQ, PACC, PCC
+from abl_logic.quantify.checks import check_between, check_count, count_items
+from abl_logic.quantify.network import Network, Summaries, train
+from abl_logic.quantify.protocols import UPP, Seed, shares, take
 
 # The LSTM reads a sorted bag as this many slices, each the mean of an equal share of the items.
 STEPS = 8

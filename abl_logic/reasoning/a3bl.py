@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from ..data.packed import Groups
-from ..errors import InputError
-from ..knowledge import KnowledgeBase
-from .abduced import Abduced
-from .problem import Problem
-from .reasoner import ADDITIVE_COSTS, Reasoner
+from abl_logic.data.packed import Groups
+from abl_logic.errors import InputError
+from abl_logic.knowledge import KnowledgeBase
+from abl_logic.reasoning.abduced import Abduced
+from abl_logic.reasoning.problem import Problem
+from abl_logic.reasoning.reasoner import ADDITIVE_COSTS, Reasoner
 
 
 class A3BLReasoner(Reasoner):

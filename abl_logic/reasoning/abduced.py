@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ..data import ranks
-from ..data.labels import label_field
-from ..data.packed import ATTRIBUTES, Groups, Packed, Rows
-from ..data.queries import Answer, Arrays
-from ..knowledge import Status
-from .columns import Columns
-from .problem import Problem, part_of, total_by_example
+from abl_logic.data import ranks
+from abl_logic.data.labels import label_field
+from abl_logic.data.packed import ATTRIBUTES, Groups, Packed, Rows
+from abl_logic.data.queries import Answer, Arrays
+from abl_logic.knowledge import Status
+from abl_logic.reasoning.columns import Columns
+from abl_logic.reasoning.problem import Problem, part_of, total_by_example
 
 REJECTED = max(Status) + 1  # beside the values of Status in `abduced_status`
 

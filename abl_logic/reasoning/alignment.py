@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..data.packed import ATTRIBUTES, Groups
-from ..errors import InputError
+from abl_logic.data.packed import ATTRIBUTES, Groups
+from abl_logic.errors import InputError
 
 _INPUTS_A_CLASS = 4
 

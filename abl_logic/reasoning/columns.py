@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..data.labels import groups_of, values_of
-from ..data.packed import ATTRIBUTES, Groups
-from ..errors import InputError
-from ..knowledge import KnowledgeBase
+from abl_logic.data.labels import groups_of, values_of
+from abl_logic.data.packed import ATTRIBUTES, Groups
+from abl_logic.errors import InputError
+from abl_logic.knowledge import KnowledgeBase
 
 
 class Columns:

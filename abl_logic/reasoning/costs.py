@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ..data.labels import label_field
-from ..data.list_data import ListData
-from ..data.packed import Groups, Packed, Rows, as_lists, unpack
-from ..data.queries import Answer
-from ..errors import BudgetError, InputError
-from ..knowledge import Status
-from .columns import Columns
-from .problem import Problem, part_of
+from abl_logic.data.labels import label_field
+from abl_logic.data.list_data import ListData
+from abl_logic.data.packed import Groups, Packed, Rows, as_lists, unpack
+from abl_logic.data.queries import Answer
+from abl_logic.errors import BudgetError, InputError
+from abl_logic.knowledge import Status
+from abl_logic.reasoning.columns import Columns
+from abl_logic.reasoning.problem import Problem, part_of
 
 Cost = Callable[[ListData, list[Any], list[Any], list[Any]], Any]
 MOST_CANDIDATES = 4096
@@ -57,7 +57,7 @@ def candidates_of(
 
 def most_similar(problem: Problem, weights: Groups) -> tuple[Answer, np.ndarray]:
     """Each example's likeliest candidates, and the position of the one that ABLSim chooses."""
-    from .similarity import choose_by_similarity
+    from abl_logic.reasoning.similarity import choose_by_similarity
 
     if problem.data.raw("embeddings") is None:
         raise InputError('dist_func="similarity" needs the field `embeddings`, which ABLModel.predict sets')

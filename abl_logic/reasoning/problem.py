@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..data.labels import pack_labels
-from ..data.list_data import ListData
-from ..data.packed import ATTRIBUTES, Groups
-from ..data.queries import Answer, Arrays, Block, Queries
-from ..knowledge import KnowledgeBase, Query, Status
+from abl_logic.data.labels import pack_labels
+from abl_logic.data.list_data import ListData
+from abl_logic.data.packed import ATTRIBUTES, Groups
+from abl_logic.data.queries import Answer, Arrays, Block, Queries
+from abl_logic.knowledge import KnowledgeBase, Query, Status
 
 # One change outweighs any difference between the log-priors of unknowns.
 _DECISIVE = 100.0

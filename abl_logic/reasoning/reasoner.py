@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from ..data import ranks
-from ..data.labels import groups_of, label_field, lengths_of, pack_labels, row_counts
-from ..data.list_data import ListData
-from ..data.packed import ATTRIBUTES, Groups, Packed, is_packed, to_log_probs, unpack
-from ..errors import InputError
-from ..knowledge import KnowledgeBase
-from ..knowledge.lattice import enumerate_label_assignments, top_k_satisfying
-from .abduced import Abduced, is_complete, is_usable, where_examples
-from .alignment import aligned, read_prior
-from .columns import Columns
-from .costs import Cost, least_cost, most_similar
-from .problem import Problem
+from abl_logic.data import ranks
+from abl_logic.data.labels import groups_of, label_field, lengths_of, pack_labels, row_counts
+from abl_logic.data.list_data import ListData
+from abl_logic.data.packed import ATTRIBUTES, Groups, Packed, is_packed, to_log_probs, unpack
+from abl_logic.errors import InputError
+from abl_logic.knowledge import KnowledgeBase
+from abl_logic.knowledge.lattice import enumerate_label_assignments, top_k_satisfying
+from abl_logic.reasoning.abduced import Abduced, is_complete, is_usable, where_examples
+from abl_logic.reasoning.alignment import aligned, read_prior
+from abl_logic.reasoning.columns import Columns
+from abl_logic.reasoning.costs import Cost, least_cost, most_similar
+from abl_logic.reasoning.problem import Problem
 
 __all__ = ["Reasoner", "enumerate_label_assignments", "top_k_satisfying"]
 

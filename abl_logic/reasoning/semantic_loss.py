@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..knowledge import KnowledgeBase
-from ..knowledge.direct import direct_log_prob
+from abl_logic.knowledge import KnowledgeBase
+from abl_logic.knowledge.direct import direct_log_prob
 
 logger = logging.getLogger("abl_logic")
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..jit import jit
+from abl_logic.jit import jit
 
 EXAMPLES_AT_ONCE = 128
 _BEAM = 600

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from ..data.labels import label_field, pack_labels
-from ..data.list_data import ListData
-from ..data.packed import Groups, Rows, as_lists
-from ..errors import InputError
-from ..knowledge import KnowledgeBase
-from .abduced import Abduced, where_examples
-from .costs import candidates_of
-from .problem import Problem, part_of, total_by_example
-from .reasoner import Reasoner
+from abl_logic.data.labels import label_field, pack_labels
+from abl_logic.data.list_data import ListData
+from abl_logic.data.packed import Groups, Rows, as_lists
+from abl_logic.errors import InputError
+from abl_logic.knowledge import KnowledgeBase
+from abl_logic.reasoning.abduced import Abduced, where_examples
+from abl_logic.reasoning.costs import candidates_of
+from abl_logic.reasoning.problem import Problem, part_of, total_by_example
+from abl_logic.reasoning.reasoner import Reasoner
 
 
 class VerificationReasoner(Reasoner):

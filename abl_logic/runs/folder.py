@@ -11,10 +11,10 @@ from typing import Any
 
 import filelock
 
-from ..errors import InputError
-from ..files import replacing
-from ..knowledge import KnowledgeBase, load_kb
-from .options import Options
+from abl_logic.errors import InputError
+from abl_logic.files import replacing
+from abl_logic.knowledge import KnowledgeBase, load_kb
+from abl_logic.runs.options import Options
 
 FORMAT_VERSION = 1
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ..bridge import Progress
-from ..errors import InputError, SetupError
-from .folder import Folder, write_text
+from abl_logic.bridge import Progress
+from abl_logic.errors import InputError, SetupError
+from abl_logic.runs.folder import Folder, write_text
 
 log = logging.getLogger("abl_logic")
 

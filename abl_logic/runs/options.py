@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..errors import InputError
+from abl_logic.errors import InputError
 
 # These may differ when a run is resumed. The knowledge base and the data are compared by content instead.
 CHANGEABLE = {"kb", "data", "device", "stream", "checkpoint_seconds", "tensorboard"}

@@ -10,17 +10,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..data.examples import Dataset, Examples
-from ..data.labels import groups_of
-from ..data.packed import ATTRIBUTES
-from ..data.sources import BUILT_IN as BUILT_IN_DATA
-from ..errors import InputError
-from ..knowledge import KnowledgeBase, Status
-from ..learning.networks import BUILT_IN, Standardise, import_factory
-from ..learning.recipe import LEARNING_RATES, MANY_EPOCHS, Recipe
-from .folder import Record, copied_sources
-from .options import Options
-from .prior import default_prior, prior_shares
+from abl_logic.data.examples import Dataset, Examples
+from abl_logic.data.labels import groups_of
+from abl_logic.data.packed import ATTRIBUTES
+from abl_logic.data.sources import BUILT_IN as BUILT_IN_DATA
+from abl_logic.errors import InputError
+from abl_logic.knowledge import KnowledgeBase, Status
+from abl_logic.learning.networks import BUILT_IN, Standardise, import_factory
+from abl_logic.learning.recipe import LEARNING_RATES, MANY_EPOCHS, Recipe
+from abl_logic.runs.folder import Record, copied_sources
+from abl_logic.runs.options import Options
+from abl_logic.runs.prior import default_prior, prior_shares
 
 log = logging.getLogger("abl_logic")
 

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.archive import Archive
-from ..data.cells import label_texts
-from ..data.examples import Examples, Labels, check_lengths, column
-from ..data.packed import Rows
-from ..data.pools import Pool, Shape, array_pool, image_pool
-from ..data.table import read_table
-from ..errors import InputError
-from ..knowledge import KnowledgeBase, Query
+from abl_logic.data.archive import Archive
+from abl_logic.data.cells import label_texts
+from abl_logic.data.examples import Examples, Labels, check_lengths, column
+from abl_logic.data.packed import Rows
+from abl_logic.data.pools import Pool, Shape, array_pool, image_pool
+from abl_logic.data.table import read_table
+from abl_logic.errors import InputError
+from abl_logic.knowledge import KnowledgeBase, Query
 
 
 @dataclass(frozen=True)

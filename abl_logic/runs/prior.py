@@ -4,9 +4,9 @@ import logging
 
 import numpy as np
 
-from ..data.examples import Examples
-from ..data.packed import ATTRIBUTES
-from ..knowledge import KnowledgeBase, Status
+from abl_logic.data.examples import Examples
+from abl_logic.data.packed import ATTRIBUTES
+from abl_logic.knowledge import KnowledgeBase, Status
 
 log = logging.getLogger("abl_logic")
 
@@ -21,7 +21,7 @@ def prior_shares(name: str, kb: KnowledgeBase, train: Examples, budget: float) -
     if name == "none":
         return {}
     if name == "results":
-        from ..quantify import estimate_prevalence
+        from abl_logic.quantify import estimate_prevalence
 
         data = train.as_list_data(kb)
         shares = estimate_prevalence(

@@ -8,12 +8,12 @@ from typing import Any
 
 import jinja2
 
-from ..data.cells import format_value, label_texts
-from ..data.examples import Examples
-from .folder import copied_sources
-from .journal import read_log
-from .review import Case, confusions, scan, separation
-from .run import Run
+from abl_logic.data.cells import format_value, label_texts
+from abl_logic.data.examples import Examples
+from abl_logic.runs.folder import copied_sources
+from abl_logic.runs.journal import read_log
+from abl_logic.runs.review import Case, confusions, scan, separation
+from abl_logic.runs.run import Run
 
 PICTURE_SIDE = 96
 

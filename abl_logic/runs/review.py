@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ..bridge import make_bridge
-from ..data.cells import format_value, label_texts
-from ..data.examples import Examples, Labels
-from ..data.packed import ATTRIBUTES
-from ..errors import SetupError
-from ..knowledge import KnowledgeBase, Status
-from .predict import Batch
-from .run import Run
+from abl_logic.bridge import make_bridge
+from abl_logic.data.cells import format_value, label_texts
+from abl_logic.data.examples import Examples, Labels
+from abl_logic.data.packed import ATTRIBUTES
+from abl_logic.errors import SetupError
+from abl_logic.knowledge import KnowledgeBase, Status
+from abl_logic.runs.predict import Batch
+from abl_logic.runs.run import Run
 
 SHOWN = 12  # Examples of each kind.
 SCAN_SECONDS = 30.0
@@ -77,7 +77,7 @@ def separation(run: Run, examples: Examples) -> dict[str, Any]:
     if not examples or not examples.labels:
         return {}
     try:
-        from ..abx import ABXMetric
+        from abl_logic.abx import ABXMetric
     except SetupError as error:
         return {"missing": str(error)}
     bridge = make_bridge("abl", run.model, run.kb, metric_list=[ABXMetric(run.kb)])

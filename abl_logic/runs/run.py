@@ -8,18 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from ..data.examples import Dataset, Examples
-from ..data.packed import ATTRIBUTES, unpack
-from ..data.sources import load_dataset
-from ..errors import InputError
-from ..knowledge import KnowledgeBase
-from ..learning import ABLModel
-from ..learning.recipe import Recipe
-from ..learning.storage import read_state
-from .folder import Folder, Record, open_kb, read_json
-from .options import Options
-from .plan import make_networks, output_counts, usable_device
-from .predict import Batch, Prediction, predictions, read_inputs, require_same_scale
+from abl_logic.data.examples import Dataset, Examples
+from abl_logic.data.packed import ATTRIBUTES, unpack
+from abl_logic.data.sources import load_dataset
+from abl_logic.errors import InputError
+from abl_logic.knowledge import KnowledgeBase
+from abl_logic.learning import ABLModel
+from abl_logic.learning.recipe import Recipe
+from abl_logic.learning.storage import read_state
+from abl_logic.runs.folder import Folder, Record, open_kb, read_json
+from abl_logic.runs.options import Options
+from abl_logic.runs.plan import make_networks, output_counts, usable_device
+from abl_logic.runs.predict import Batch, Prediction, predictions, read_inputs, require_same_scale
 
 INPUTS_A_BATCH = 2_048
 

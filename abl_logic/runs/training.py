@@ -13,21 +13,21 @@ import numpy as np
 import torch
 import torch.distributed as dist
 
-from ..bridge import SimpleBridge, make_bridge
-from ..data import ranks
-from ..data.examples import Dataset
-from ..data.packed import ATTRIBUTES
-from ..diagnosis import shortcut_warning
-from ..errors import InputError
-from ..knowledge import KnowledgeBase
-from ..learning import ABLModel
-from ..learning.recipe import Recipe
-from ..learning.storage import write_state
-from .folder import Folder, Record, open_kb, read_json, write_json
-from .journal import Journal, tensorboard_writer
-from .options import Options
-from .plan import TOP_K, make_networks, make_record, usable_device
-from .run import dataset_of
+from abl_logic.bridge import SimpleBridge, make_bridge
+from abl_logic.data import ranks
+from abl_logic.data.examples import Dataset
+from abl_logic.data.packed import ATTRIBUTES
+from abl_logic.diagnosis import shortcut_warning
+from abl_logic.errors import InputError
+from abl_logic.knowledge import KnowledgeBase
+from abl_logic.learning import ABLModel
+from abl_logic.learning.recipe import Recipe
+from abl_logic.learning.storage import write_state
+from abl_logic.runs.folder import Folder, Record, open_kb, read_json, write_json
+from abl_logic.runs.journal import Journal, tensorboard_writer
+from abl_logic.runs.options import Options
+from abl_logic.runs.plan import TOP_K, make_networks, make_record, usable_device
+from abl_logic.runs.run import dataset_of
 
 log = logging.getLogger("abl_logic")
 
