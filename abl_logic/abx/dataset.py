@@ -1,6 +1,5 @@
 """The items to compare: a table of labels, and one or more frames of features for each row."""
 
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from itertools import chain
@@ -14,6 +13,7 @@ import polars as pl
 from abl_logic.abx.arrays import offsets, spans
 from abl_logic.abx.items import find_feature_files, load_features, read_items
 from abl_logic.errors import BudgetError, InputError
+from abl_logic.knowledge.values import as_array
 
 Labels = pl.DataFrame | Mapping[str, Sequence[Any] | np.ndarray]
 
@@ -121,12 +121,8 @@ def pool_dataset(dataset: Dataset, pooling_name: str) -> Dataset:
 
 def _numbers(values: Any, what: str) -> np.ndarray:
     """`values` as float32 where that holds them exactly, else as float64."""
-    torch = sys.modules.get("torch")  # Whoever passes a tensor has imported it.
-    if torch is not None and isinstance(values, torch.Tensor):
-        values = values.detach().cpu().to(torch.float32 if values.dtype == torch.bfloat16 else values.dtype)
-        values = values.numpy()
     try:
-        array = np.asarray(values)
+        array = as_array(values)
     except ValueError as error:
         raise InputError(f"{what} must be a rectangular array: {error}") from error
     if array.dtype.kind not in "biuf":

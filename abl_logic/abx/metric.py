@@ -8,8 +8,9 @@ import polars as pl
 
 from abl_logic.abx.dataset import Dataset
 from abl_logic.abx.score import Score
-from abl_logic.abx.task import Subsampler, Task, require_integer
-from abl_logic.data.labels import groups_of, pack_labels, values_of
+from abl_logic.abx.task import Subsampler, Task
+from abl_logic.checks import check_count
+from abl_logic.data.labels import pack_labels, values_of
 from abl_logic.data.list_data import ListData
 from abl_logic.data.metrics import BaseMetric
 from abl_logic.data.packed import ATTRIBUTES, is_packed, unpack
@@ -39,7 +40,7 @@ class ABXMetric(BaseMetric):
             raise InputError(
                 f"merged_above must lie between 0 and 0.5, which is chance, not {merged_above!r}"
             )
-        require_integer("max_inputs", max_inputs, 1)
+        check_count("max_inputs", max_inputs, 1)
         self.kb, self.merged_above, self.max_inputs = kb, merged_above, max_inputs
 
     def process(self, data_examples: ListData) -> None:
@@ -48,7 +49,7 @@ class ABXMetric(BaseMetric):
         true = pack_labels(self.kb, data_examples, "gt_pseudo_label")
         predicted = pack_labels(self.kb, data_examples, "pred_pseudo_label")
         outputs, chunk = data_examples.raw("pred_prob"), {}
-        for group, rows in unpack(outputs, groups_of(self.kb)).items():
+        for group, rows in unpack(outputs, list(self.kb.groups)).items():
             probs = rows.flat().astype(np.float64)
             if is_packed(outputs):  # Then it holds logarithms, and both sides of each attribute.
                 probs = np.exp(probs[..., 1] if group == ATTRIBUTES else probs)
@@ -59,7 +60,7 @@ class ABXMetric(BaseMetric):
     def compute_metrics(self) -> dict[str, Any]:
         """`abx_symbols` has a row for each true symbol; `abx_error` is the mean over their pairs."""
         symbols, errors = [], []
-        for group in groups_of(self.kb):
+        for group in self.kb.groups:
             chunks = [chunk[group] for chunk in self.results if group in chunk]
             if not chunks:
                 continue

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from scipy.special import ndtri, stdtrit
 
 from abl_logic.abx.arrays import label_codes
+from abl_logic.abx.bootstrap import interval_around
 from abl_logic.abx.constraints import Constraints, Filter
 from abl_logic.abx.sweep import sweep
-from abl_logic.abx.task import Task, as_names, require_integer
+from abl_logic.abx.task import Task, as_names
+from abl_logic.checks import check_count
 from abl_logic.errors import InputError
 from abl_logic.files import replacing
 
@@ -63,15 +64,15 @@ class Score:
         """
         if not 0 < confidence < 1:
             raise InputError(f"confidence must lie between 0 and 1, not {confidence!r}")
-        require_integer("n_resamples", n_resamples, 2)
-        require_integer("seed", seed, 0)
+        check_count("n_resamples", n_resamples, 2)
+        check_count("seed", seed, 0)
         weights, random = self._weights(levels, weighted), np.random.default_rng(seed)
         centre = self._mean(weights)
         if resample is None:
             strata = self._item_influence(weights, centre)
         else:
             strata = [self._value_influence(weights, centre, resample)]
-        low, high = np.clip(centre + _bootstrap(strata, confidence, n_resamples, random), 0, 1)
+        low, high = np.clip(centre + interval_around(strata, confidence, n_resamples, random), 0, 1)
         return float(low), float(high)
 
     def write_csv(self, file: str | Path) -> None:
@@ -162,24 +163,3 @@ class Score:
             raise InputError(f"too few values of {column!r} to resample: the cells hold {len(influence)}")
         # Leaving a value out takes away its cells in both roles, as in the jackknife.
         return influence * (len(influence) - 1) / (len(influence) - len(roles))
-
-
-def _bootstrap(
-    strata: list[np.ndarray], confidence: float, count: int, random: np.random.Generator
-) -> np.ndarray:
-    """How far below and above the score the interval reaches.
-
-    A resample moves the score, to first order, by the summed influence of the units that it draws.
-    """
-    strata = [units - units.mean() for units in strata if np.ptp(units) > 1e-12]
-    if not strata:
-        return np.zeros(2)
-    shifts = np.zeros(count)
-    for units in strata:
-        for some in np.array_split(shifts, 1 + count * len(units) // 2_000_000):
-            # Drawing one unit fewer gives a small stratum its full variance.
-            some += random.choice(units, (len(some), len(units) - 1)).mean(axis=1) * len(units)
-    # With few units the spread is itself uncertain: widen by Student's t, at Welch's degrees of freedom.
-    variances, sizes = np.transpose([(units @ units, len(units)) for units in strata])
-    freedom, upper = variances.sum() ** 2 / (variances**2 / (sizes - 1)).sum(), (1 + confidence) / 2
-    return np.quantile(shifts, [1 - upper, upper]) * stdtrit(freedom, upper) / ndtri(upper)

@@ -7,13 +7,13 @@ A *panel* is a group of A with a group of X. Each other group at A's site is a B
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral
 
 import numpy as np
 import polars as pl
 
 from abl_logic.abx.arrays import joint_codes, label_codes, offsets, runs, spans
 from abl_logic.abx.dataset import Dataset
+from abl_logic.checks import check_count
 from abl_logic.errors import BudgetError, InputError
 
 _MOST_CELLS = 100_000_000
@@ -31,11 +31,11 @@ class Subsampler:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        require_integer("seed", self.seed, 0)
+        check_count("seed", self.seed, 0)
         if self.max_size_group is not None:
-            require_integer("max_size_group", self.max_size_group, 2)
+            check_count("max_size_group", self.max_size_group, 2)
         if self.max_x_across is not None:
-            require_integer("max_x_across", self.max_x_across, 1)
+            check_count("max_x_across", self.max_x_across, 1)
 
 
 class Task:
@@ -143,11 +143,6 @@ class Task:
 
 def as_names(names: str | Sequence[str] | None) -> list[str]:
     return [] if names is None else [names] if isinstance(names, str) else list(names)
-
-
-def require_integer(name: str, value: object, least: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
 
 
 def _sample(keys: np.ndarray, most: int | None, random: np.random.Generator) -> np.ndarray:

@@ -15,7 +15,7 @@ from abl_logic.bridge.run import Chores, Run
 from abl_logic.bridge.supervision import joined, known_labels
 from abl_logic.bridge.tally import Progress, Tally
 from abl_logic.data import ranks
-from abl_logic.data.labels import groups_of, label_field, pack_labels
+from abl_logic.data.labels import label_field, pack_labels
 from abl_logic.data.list_data import ListData
 from abl_logic.data.metrics import BaseMetric
 from abl_logic.data.packed import Groups, Packed, as_lists, is_packed, unpack
@@ -48,7 +48,9 @@ class SimpleBridge(BaseBridge):
 
     def idx_to_pseudo_label(self, data_examples: ListData) -> Sequence[Any]:
         kb, columns, indices = self.reasoner.kb, self.reasoner.columns, data_examples.raw("pred_idx")
-        labels = label_field(kb, len(indices), lambda: columns.indices_to_kb(unpack(indices, groups_of(kb))))
+        labels = label_field(
+            kb, len(indices), lambda: columns.indices_to_kb(unpack(indices, list(kb.groups)))
+        )
         data_examples.pred_pseudo_label = labels
         return labels
 

@@ -8,7 +8,7 @@ import click
 from click.core import ParameterSource
 
 from abl_logic.cli import Command
-from abl_logic.cli.abduce import example_options, read_example
+from abl_logic.cli.example import example_options, read_example
 
 _WITH_A_RUN = ("source", "number", "data", "budget", "as_json")
 

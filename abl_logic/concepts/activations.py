@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from abl_logic.concepts.tap import Layers, Tap, batches, fingerprint
+from abl_logic.concepts.batches import batches
+from abl_logic.concepts.tap import Layers, Tap, fingerprint
 from abl_logic.errors import InputError
 from abl_logic.files import cache_folder
 

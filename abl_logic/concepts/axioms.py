@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from abl_logic.diagnosis.internals import program_of
+from abl_logic.diagnosis.inspection import program_of
 from abl_logic.diagnosis.switches import Switched
 from abl_logic.errors import BudgetError, InputError
 from abl_logic.knowledge import AspKB

@@ -12,7 +12,7 @@ import numpy as np
 from abl_logic.concepts.axioms import Axioms
 from abl_logic.concepts.justifications import cheapest_justifications
 from abl_logic.concepts.ontology import require_attributes
-from abl_logic.diagnosis.switches import minimal
+from abl_logic.diagnosis.minimal import minimal
 from abl_logic.errors import BudgetError, InputError, KnowledgeError
 from abl_logic.knowledge import KnowledgeBase
 from abl_logic.knowledge.values import as_array, plain

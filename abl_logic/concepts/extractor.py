@@ -11,8 +11,9 @@ from safetensors.torch import save_file
 from torch import nn
 
 from abl_logic.concepts.activations import Activations
+from abl_logic.concepts.batches import batches
 from abl_logic.concepts.mapping import MappingNetwork, SimultaneousMapping, SingleMapping
-from abl_logic.concepts.tap import Tap, batches, fingerprint
+from abl_logic.concepts.tap import Tap, fingerprint
 from abl_logic.errors import InputError
 from abl_logic.files import replacing
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, milp
 
-from abl_logic.diagnosis.switches import minimal
+from abl_logic.diagnosis.minimal import minimal
 from abl_logic.errors import BudgetError
 
 Holds = Callable[[Sequence[int]], bool]

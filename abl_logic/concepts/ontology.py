@@ -3,8 +3,9 @@
 import difflib
 from collections.abc import Iterable, Sequence
 
-from abl_logic.diagnosis.internals import program_of
-from abl_logic.diagram.program import GroundProgram, components
+from abl_logic.diagnosis.inspection import program_of
+from abl_logic.diagram.components import components
+from abl_logic.diagram.program import GroundProgram
 from abl_logic.errors import InputError
 from abl_logic.knowledge import AspKB, KnowledgeBase
 

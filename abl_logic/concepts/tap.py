@@ -3,16 +3,14 @@
 import difflib
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 from torch import nn
-from torch.utils.data import DataLoader, default_collate
 
 from abl_logic.errors import InputError
 
@@ -109,26 +107,6 @@ class Tap:
             return 1 if dimensions == 2 else self.channel_axis or 1
         is_sequence = dimensions == 3 and not any(isinstance(m, nn.Conv1d) for m in self.model.modules())
         return -1 if is_sequence or isinstance(module, _CHANNELS_LAST) else 1
-
-
-def batches(inputs: Any, size: int) -> Iterator[Any]:
-    """Batches, in order, of a tensor, an array, or a dataset of inputs, (input, label) pairs or dicts."""
-    if isinstance(inputs, DataLoader):
-        raise InputError(
-            "a DataLoader may shuffle or drop examples, which parts them from their labels: pass its .dataset"
-        )
-    if isinstance(inputs, Mapping):
-        raise InputError(f"pass a list with a dict for each example, not one dict of {list(inputs)}")
-    if len(inputs) == 0 or size < 1:
-        raise InputError(f"cannot read {len(inputs)} inputs in batches of {size}")
-    for start in range(0, len(inputs), size):
-        if isinstance(inputs, np.ndarray):
-            yield torch.from_numpy(inputs[start : start + size].copy())
-        elif isinstance(inputs, torch.Tensor):
-            yield inputs[start : start + size]
-        else:
-            items = [inputs[row] for row in range(start, min(start + size, len(inputs)))]
-            yield default_collate([item[0] if isinstance(item, tuple) else item for item in items])
 
 
 def fingerprint(model: nn.Module) -> str:

@@ -1,7 +1,6 @@
-"""Examples as the readers give them, and their split into training and held-out sets."""
+"""Examples as the readers give them."""
 
 import hashlib
-import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,24 +9,13 @@ import numpy as np
 
 from abl_logic.data.cells import LabelReader, groups_by_input
 from abl_logic.data.inputs import Inputs
-from abl_logic.data.labels import groups_of, label_column
+from abl_logic.data.labels import label_column
 from abl_logic.data.list_data import ListData
 from abl_logic.data.packed import ATTRIBUTES
 from abl_logic.data.pools import Pool
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
 from abl_logic.knowledge.space import ExampleError
-
-log = logging.getLogger("abl_logic")
-
-SPLITS = {
-    "train": "train",
-    "training": "train",
-    "val": "val",
-    "valid": "val",
-    "validation": "val",
-    "test": "test",
-}
 
 Labels = dict[str, np.ndarray]  # Column indices [examples, rows] by group, -1 where unknown.
 
@@ -109,14 +97,6 @@ def column(entries: Sequence[Any]) -> np.ndarray:
     return np.fromiter(entries, object, len(entries))
 
 
-def check_lengths(kb: KnowledgeBase, lengths: np.ndarray, where: Callable[[int], str]) -> None:
-    wrong = ~np.isin(lengths, kb.lengths) if kb.lengths else lengths < 1
-    if wrong.any():
-        takes = " or ".join(map(str, kb.lengths)) or "one or more"
-        example = int(wrong.argmax())
-        raise InputError(f"{where(example)}: {lengths[example]} inputs, but the knowledge base takes {takes}")
-
-
 def check_observations(kb: KnowledgeBase, examples: Examples, where: Callable[[int], str]) -> None:
     """Meet an undeclared fact or a malformed result now, where its place in the source is known."""
     lengths = examples.lengths
@@ -131,7 +111,7 @@ def check_observations(kb: KnowledgeBase, examples: Examples, where: Callable[[i
 
 def blank_labels(kb: KnowledgeBase, examples: int, lengths: Sequence[int]) -> Labels:
     labels = {}
-    for group in groups_of(kb):
+    for group in kb.groups:
         rows = max(len(kb.shown(length).get(group, ())) for length in lengths)
         labels[group] = np.full((examples, rows, *[len(kb.attributes)] * (group == ATTRIBUTES)), -1)
     return labels
@@ -152,48 +132,3 @@ def read_labels(
                 for group, index in label.items():
                     labels[group][members[codes == code], shown[group].index(position)] = index
     return labels
-
-
-def read_splits(names: Sequence[Any], where: Callable[[int], str]) -> np.ndarray:
-    splits = [SPLITS.get(str(name).strip().lower()) for name in names]
-    if None in splits:
-        example = splits.index(None)
-        raise InputError(f"{where(example)}: the split is {str(names[example])!r}, not train, val or test")
-    return np.array(splits)
-
-
-def split(examples: Examples, splits: np.ndarray | None, test_share: float, seed: int) -> Dataset:
-    """Split as `splits` says, or else hold out a share that has no input in common with the rest."""
-    if splits is None:
-        splits = _hold_out(examples.index, test_share, np.random.default_rng(seed))
-    dataset = Dataset(*(examples[splits == name] for name in ("train", "val", "test")))
-    if not len(dataset.train):
-        raise InputError("no example is left to train on")
-    if shared := np.count_nonzero(np.intersect1d(dataset.train.index, dataset.test.index) >= 0):
-        log.warning("The given split has %d inputs in both training and test examples.", shared)
-    return dataset
-
-
-def _hold_out(index: np.ndarray, share: float, random: np.random.Generator) -> np.ndarray:
-    """Examples give up their inputs to the test set in a random order, for as long as the share allows."""
-    if share == 0:
-        return np.full(len(index), "train")
-    turns = np.broadcast_to(random.permutation(len(index))[:, None], index.shape)
-    used = np.where(index >= 0, index, index[:, :1])
-    given_up = np.full(index.max() + 1, len(index))
-    np.minimum.at(given_up, used, turns)
-    first, last = given_up[used].min(1), given_up[used].max(1)
-    wanted = max(1, round(share * len(index)))
-    # An example with inputs on both sides can serve neither; no more are lost than `wanted`.
-    cut = min(np.sort(last)[wanted - 1] + 1, np.sort(first)[min(2 * wanted, len(index) - 1)])
-    if cut == 0:
-        raise InputError(
-            "the examples are too few, or share too many inputs, for any to be held out: "
-            "give them a split, or pass --test-share 0"
-        )
-    splits = np.select([last < cut, first >= cut], ["test", "train"], "")
-    if lost := np.count_nonzero(splits == ""):
-        log.warning(
-            "Left out %d examples that share inputs with held-out ones; a split column avoids that.", lost
-        )
-    return splits

@@ -11,10 +11,7 @@ from abl_logic.data.list_data import ListData
 from abl_logic.data.packed import ATTRIBUTES, Groups, Packed, Rows, by_group, is_packed, unpack
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
-
-
-def groups_of(kb: KnowledgeBase) -> list[str]:
-    return list(kb.groups)
+from abl_logic.wording import listed
 
 
 def values_of(kb: KnowledgeBase, group: str) -> Sequence[Any]:
@@ -35,14 +32,10 @@ def lengths_of(data: ListData) -> np.ndarray:
 
 def row_counts(kb: KnowledgeBase, lengths: np.ndarray) -> dict[str, np.ndarray]:
     """How many of each example's inputs show each group."""
-    counts = {group: np.zeros(len(lengths), np.int64) for group in groups_of(kb)}
+    check_lengths(kb, lengths, "example {}".format)
+    counts = {group: np.zeros(len(lengths), np.int64) for group in kb.groups}
     for length in np.unique(lengths).tolist():
         members = lengths == length
-        if length == 0 or (kb.lengths and length not in kb.lengths):
-            takes = " or ".join(map(str, kb.lengths)) or "at least one"
-            raise InputError(
-                f"example {members.argmax()} has {length} inputs, but the knowledge base takes {takes}"
-            )
         for group, shown in kb.shown(length).items():
             counts[group][members] = len(shown)
     return counts
@@ -71,7 +64,7 @@ def _as_values(kb: KnowledgeBase, group: str, rows: Rows) -> list[Any]:
 
 def pack_labels(kb: KnowledgeBase, data: ListData, name: str, *, may_be_empty: bool = False) -> Groups:
     """The labels in the field `name` as indices into the values of `kb`, -1 where they are None."""
-    field, groups = data.raw(name), groups_of(kb)
+    field, groups = data.raw(name), list(kb.groups)
     if is_packed(field):
         return unpack(field, groups)
     counts = row_counts(kb, lengths_of(data))
@@ -113,3 +106,11 @@ def _scalars(labels: Any, width: int) -> list[Any]:
     if width > 1 or (labels and isinstance(labels[0], list)):
         return list(chain.from_iterable([None] * width if row is None else row for row in labels))
     return labels
+
+
+def check_lengths(kb: KnowledgeBase, lengths: np.ndarray, where: Callable[[int], str]) -> None:
+    wrong = ~np.isin(lengths, kb.lengths) if kb.lengths else lengths < 1
+    if wrong.any():
+        takes = listed(kb.lengths, "or") or "one or more"
+        example = int(wrong.argmax())
+        raise InputError(f"{where(example)}: {lengths[example]} inputs, but the knowledge base takes {takes}")

@@ -147,14 +147,13 @@ class Maker:
     def _draw_labellings(self, length: int, count: int) -> Labels:
         kb = self.kb
         unknowns = kb.likeliest_unknowns
-        shapes = kb.layout(length).shapes
+        layout = kb.layout(length)
         if kb.engine == "compiled":
-            scores = {group: np.zeros((1, *shape)) for group, shape in shapes.items()}
             query = kb.query(length, [None], unknowns=unknowns)
-            ranked = query.sample(scores, count, int(self.random.integers(2**31)))
+            ranked = query.sample(layout.even_scores(), count, int(self.random.integers(2**31)))
             return {group: labels[0, : ranked.found[0]] for group, labels in ranked.labels.items()}
         # Exact draws would need every labelling listed. The best under random scores is nearly as fair.
-        scores = {group: self.random.gumbel(size=(count, *shape)) for group, shape in shapes.items()}
+        scores = {group: self.random.gumbel(size=(count, *shape)) for group, shape in layout.shapes.items()}
         ranked = kb.query(length, [None] * count, unknowns=unknowns, budget=SEARCH_SECONDS).best(scores)
         return {group: labels[ranked.found > 0, 0] for group, labels in ranked.labels.items()}
 

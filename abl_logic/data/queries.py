@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from abl_logic.data import ranks
-from abl_logic.data.labels import groups_of, lengths_of
+from abl_logic.data.labels import lengths_of
 from abl_logic.data.list_data import ListData
 from abl_logic.data.packed import Groups, Index, padding
 from abl_logic.knowledge import KnowledgeBase, Query
@@ -23,7 +23,7 @@ class Block:
     ) -> None:
         self.examples = examples
         shown = kb.shown(length)
-        self._rows = {group: len(shown.get(group, ())) for group in groups_of(kb)}
+        self._rows = {group: len(shown.get(group, ())) for group in kb.groups}
         self._known = None if known is None else self.cut(known)
         self._kb, self._length = kb, length
         self._data = data if isinstance(examples, slice) else data[examples]

@@ -12,15 +12,10 @@ from typing import Any
 import numpy as np
 
 from abl_logic.data.cells import parse_facts, parse_value, revived
-from abl_logic.data.examples import (
-    Examples,
-    check_lengths,
-    check_observations,
-    column,
-    read_labels,
-    read_splits,
-)
+from abl_logic.data.examples import Examples, check_observations, column, read_labels
+from abl_logic.data.labels import check_lengths
 from abl_logic.data.pools import Pool
+from abl_logic.data.splits import read_splits
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
 

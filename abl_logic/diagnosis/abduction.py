@@ -8,8 +8,8 @@ import numpy as np
 
 from abl_logic.data.cells import as_json, format_value, label_texts
 from abl_logic.diagnosis.example import Example
-from abl_logic.diagnosis.wording import counted, magnitude, table
 from abl_logic.knowledge import Answer, KnowledgeBase, Status
+from abl_logic.wording import counted, magnitude, table
 
 
 @dataclass(frozen=True)

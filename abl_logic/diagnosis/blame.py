@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from abl_logic.data.cells import format_value
-from abl_logic.diagnosis import internals
 from abl_logic.diagnosis.cases import values_of
 from abl_logic.diagnosis.conflict import Conflict, Observation, asp_conflict, rules_about, smallest
 from abl_logic.diagnosis.example import Example
+from abl_logic.diagnosis.inspection import evidence_of, in_child, program_of
+from abl_logic.diagnosis.program import Rule
 from abl_logic.diagnosis.proof import prove
-from abl_logic.diagnosis.switches import Rule
-from abl_logic.diagnosis.wording import listed
 from abl_logic.knowledge import AspKB, PrologKB, Status
+from abl_logic.wording import listed
 
 
 def find_conflict(example: Example, notes: list[str]) -> Conflict | None:
@@ -35,7 +35,7 @@ def find_conflict(example: Example, notes: list[str]) -> Conflict | None:
 
 
 def _in_asp(kb: AspKB, example: Example, notes: list[str]) -> Conflict:
-    evidence, given = internals.evidence_of(example.query(example.result))
+    evidence, given = evidence_of(example.query(example.result))
     layout, observations = kb.layout(example.length), list(_labels(example))
     for variable, name in enumerate(layout.unknowns, layout.labels):
         weights = enumerate(kb.priors[name].values())
@@ -57,20 +57,19 @@ def _in_asp(kb: AspKB, example: Example, notes: list[str]) -> Conflict:
             )
             underivable |= {text: values} if given[variable] > len(values) else {}
 
-    program, seconds = internals.program_of(kb), 2 * kb.limits.seconds + example.budget
-    in_child = partial(internals.in_child, kb, doing="finding the conflict", seconds=seconds)
-    conflict = in_child(partial(asp_conflict, program, example.length, observations, example.budget))
+    program, seconds = program_of(kb), 2 * kb.limits.seconds + example.budget
+    ask = partial(in_child, kb, doing="finding the conflict", seconds=seconds)
+    conflict = ask(partial(asp_conflict, program, example.length, observations, example.budget))
     if conflict is None:
         notes.append("Some answer set fits, but it is not optimal under the weak constraints.")
         return replace(
             _by_queries(example, evidence.keys is not None),
-            rules=in_child(partial(rules_about, program, "weak")),
+            rules=ask(partial(rules_about, program, "weak")),
         )
     for text in underivable.keys() & conflict.observations:
-        texts = [format_value(each) for each in underivable[text]]
-        some = texts if len(texts) <= 12 else [*texts[:3], "...", *texts[-3:]]
-        notes.append(f"No rule can derive that value. They can derive {', '.join(some) or 'none at all'}.")
-        conflict = replace(conflict, rules=in_child(partial(rules_about, program, "result")))
+        derivable = listed(map(format_value, underivable[text])) or "none at all"
+        notes.append(f"No rule can derive that value. They can derive {derivable}.")
+        conflict = replace(conflict, rules=ask(partial(rules_about, program, "result")))
     return conflict
 
 

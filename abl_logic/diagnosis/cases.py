@@ -1,28 +1,21 @@
-"""Labellings with their results: all of them, a sample, or those of some data."""
+"""Labellings of one length with their results, ready to be asked about."""
 
-import math
 import time
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import product
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from abl_logic.diagram.diagram import FREE
-from abl_logic.errors import BudgetError, InputError
+from abl_logic.errors import BudgetError
 from abl_logic.knowledge import KnowledgeBase, Query
 from abl_logic.knowledge.declarations import ATTRIBUTES
-from abl_logic.knowledge.space import NoResult
 
 if TYPE_CHECKING:
     from abl_logic.data.examples import Examples
 
-# By engine: how many labellings are listed rather than sampled, are sampled, and go into one query.
-_LISTED = {"compiled": 10_000, "solver": 256}
-_SAMPLED = {"compiled": 256, "solver": 8}
-_AT_ONCE = {"compiled": 2048, "solver": 8}
+_AT_ONCE = {"compiled": 2048, "solver": 8}  # by engine: the labellings that go into one query
 
 
 @dataclass(frozen=True)
@@ -86,82 +79,6 @@ class Cases:
         )
 
 
-@dataclass
-class Survey:
-    """`complete` says that `cases` are all the examples that were asked about, not a sample of them."""
-
-    cases: list[Cases] = field(default_factory=list)
-    complete: bool = True
-    tried: int = 0
-    left_out: dict[NoResult, list[Any]] = field(default_factory=lambda: defaultdict(list))  # labellings
-
-    def add_deduced(self, unasked: Cases, deadline: float) -> None:
-        """Keep the labellings that have one result."""
-        kept, results = [], []
-        try:
-            for batch in unasked.batches():
-                found = batch.query(deadline).outcomes()
-                failed = np.array([isinstance(each, NoResult) for each in found])
-                reasons = [each for each in found if isinstance(each, NoResult)]
-                for reason, labels in zip(reasons, batch.kb.decode(batch[failed].by_group()), strict=True):
-                    self.left_out[reason].append(labels)
-                kept.append(batch.labels[~failed])
-                results += [each for each in found if not isinstance(each, NoResult)]
-                self.tried += len(batch)
-        except BudgetError:
-            self.complete = False
-        self.complete &= not self.left_out.keys() & {NoResult.SEVERAL, NoResult.BUDGET}
-        if results:
-            self.cases.append(replace(unasked, labels=np.concatenate(kept), results=objects(results)))
-
-    def add_observed(self, cases: Cases, deadline: float) -> None:
-        """Keep the distinct examples whose labels agree with their results."""
-        cases, agree = cases.distinct(), []
-        try:
-            for batch in cases.batches():
-                agree += batch.query(deadline).holds().tolist()
-        except BudgetError:
-            self.complete = False
-        cases, right = cases[: len(agree)], np.array(agree, dtype=bool)
-        self.tried += len(cases)
-        self.left_out[NoResult.REJECTED] += cases.kb.decode(cases[~right].by_group())
-        self.cases += [cases[right]] if right.any() else []
-
-
-def survey_all(kb: KnowledgeBase, lengths: Sequence[int], deadline: float) -> Survey:
-    """Every example that sets no facts; of a length that has too many, a seeded sample."""
-    if not lengths:
-        raise InputError(f"{kb.name} takes any number of inputs, so pass lengths=")
-    survey = Survey()
-    for length in lengths:
-        layout = kb.layout(length)
-        sizes = layout.sizes[: layout.labels].tolist()
-        if math.prod(sizes) <= _LISTED[kb.space(length).engine]:
-            labels = np.array(list(product(*map(range, sizes))))
-        else:
-            labels, survey.complete = _draw(kb, length, (time.monotonic() + deadline) / 2), False
-        survey.add_deduced(unobserved(kb, length, labels), deadline)
-    return survey
-
-
-def survey_given(kb: KnowledgeBase, examples: "Examples | Sequence[Any]", deadline: float) -> Survey:
-    """The examples whose labels are all known; or labellings, whose results are then deduced."""
-    survey = Survey()
-    if hasattr(examples, "pool"):
-        for _, cases in cases_of(kb, examples):  # type: ignore[arg-type]
-            survey.add_observed(cases[(cases.labels != FREE).all(axis=1)], deadline)
-        return survey
-    by_length = defaultdict(list)
-    for known in map(kb.encode, examples):
-        length = kb.length_of({group: len(rows) for group, rows in known.items()})
-        by_length[length].append(np.concatenate([rows.ravel() for rows in known.values()]))
-    for length, rows in by_length.items():
-        if np.any(np.equal(rows, FREE)):
-            raise InputError("shortcuts are counted for labellings in which no label is None")
-        survey.add_deduced(unobserved(kb, length, np.unique(rows, axis=0)), deadline)
-    return survey
-
-
 def cases_of(kb: KnowledgeBase, examples: "Examples") -> Iterator[tuple[np.ndarray, Cases]]:
     """For each length, its examples' places in the data, and the examples."""
     lengths = examples.lengths
@@ -192,10 +109,6 @@ def values_of(kb: KnowledgeBase, name: str) -> tuple[Any, ...]:
     return kb.concepts.get(name, (False, True))
 
 
-def even_scores(kb: KnowledgeBase, length: int, examples: int) -> dict[str, np.ndarray]:
-    return {group: np.zeros((examples, *shape)) for group, shape in kb.layout(length).shapes.items()}
-
-
 def objects(entries: Sequence[Any]) -> np.ndarray:
     return np.fromiter(entries, object, len(entries))
 
@@ -204,21 +117,3 @@ def seconds_left(deadline: float) -> float:
     if (seconds := deadline - time.monotonic()) <= 0:
         raise BudgetError("the budget ran out")
     return seconds
-
-
-def _draw(kb: KnowledgeBase, length: int, deadline: float) -> np.ndarray:
-    """Accepted labellings: the best under random scores.
-
-    Half of them favour the same few values in every input, since such examples tell the most about those.
-    """
-    random, layout, anything = np.random.default_rng(0), kb.layout(length), unobserved(kb, length)
-    count = _SAMPLED[anything.engine]
-    scores = {}
-    for group, shape in layout.shapes.items():
-        favour = 3 * random.gumbel(size=(count, shape[-1])) * (np.arange(count) % 2)[:, None]
-        everywhere = np.expand_dims(favour, tuple(range(1, len(shape))))
-        scores[group] = random.gumbel(size=(count, *shape)) + everywhere
-    # With a few seconds at most, a solver gives some accepted labelling, if not the best.
-    ranked = anything[[0] * count].query(min(deadline, time.monotonic() + 2)).best(scores)
-    labels = layout.join_labels({group: rows[:, 0] for group, rows in ranked.labels.items()}, count)
-    return unobserved(kb, length, labels[ranked.found > 0]).distinct().labels

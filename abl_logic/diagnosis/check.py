@@ -8,19 +8,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from abl_logic.data.cells import format_value
-from abl_logic.diagnosis import internals
 from abl_logic.diagnosis.blame import find_conflict
-from abl_logic.diagnosis.cases import Survey, cases_of, even_scores, label_names, survey_all, survey_given
+from abl_logic.diagnosis.cases import cases_of, label_names
 from abl_logic.diagnosis.example import Example
 from abl_logic.diagnosis.findings import Findings
+from abl_logic.diagnosis.inspection import in_child, program_of, takes_facts
 from abl_logic.diagnosis.lint import lint
 from abl_logic.diagnosis.measure import measure
 from abl_logic.diagnosis.shortcuts.count import find_shortcuts, require_budget
-from abl_logic.diagnosis.wording import counted, listed
+from abl_logic.diagnosis.survey import Survey, survey_all, survey_given
 from abl_logic.diagram.diagram import FREE
 from abl_logic.errors import BudgetError, InputError
 from abl_logic.knowledge import AspKB, KnowledgeBase, Status
 from abl_logic.knowledge.space import NoResult
+from abl_logic.wording import counted, listed
 
 if TYPE_CHECKING:
     from abl_logic.data.examples import Examples
@@ -38,11 +39,9 @@ def check_kb(kb: KnowledgeBase, examples: "Examples | None" = None, *, budget: f
     kb.prepare(lengths)
     found = Findings(kb)
     if isinstance(kb, AspKB):
-        work = partial(
-            lint, internals.program_of(kb), {length: label_names(kb, length) for length in lengths}
-        )
+        work = partial(lint, program_of(kb), {length: label_names(kb, length) for length in lengths})
         try:
-            found.warnings += internals.in_child(kb, work, "looking for rules that never apply")
+            found.warnings += in_child(kb, work, "looking for rules that never apply")
         except BudgetError as error:
             found.warnings.append(str(error))
     given = Survey() if examples is None else _check_data(kb, examples, found, budget / 4)
@@ -54,7 +53,7 @@ def check_kb(kb: KnowledgeBase, examples: "Examples | None" = None, *, budget: f
         survey = given if any(each.length == length for each in given.cases) else survey
         cases = next((each for each in survey.cases if each.length == length), None)
         found.lengths.append(measure(kb, length, cases, survey.complete, seconds / 2))
-    unbound = not kb.has_result and not internals.takes_facts(kb, lengths)
+    unbound = not kb.has_result and not takes_facts(kb, lengths)
     if unbound and all(each.accepted == each.labellings for each in found.lengths):
         found.mistakes.append(
             f"{kb.name}: it has no result and accepts every labelling, so it can teach nothing"
@@ -63,7 +62,7 @@ def check_kb(kb: KnowledgeBase, examples: "Examples | None" = None, *, budget: f
         found.shortcuts = find_shortcuts(
             kb, examples if given.cases else None, lengths=lengths, budget=budget
         )
-        found.scope = "all examples" + " that set no facts" * internals.takes_facts(kb, lengths)
+        found.scope = "all examples" + " that set no facts" * takes_facts(kb, lengths)
         if examples is not None and given.cases:
             labelled = sum(int((each.labels != FREE).all(axis=1).sum()) for _, each in cases_of(kb, examples))
             found.scope = f"the {counted(labelled, 'training example')}" + " with true labels" * (
@@ -77,10 +76,10 @@ def check_kb(kb: KnowledgeBase, examples: "Examples | None" = None, *, budget: f
 def _is_hopeless(kb: KnowledgeBase, length: int, survey: Survey, found: Findings, seconds: float) -> bool:
     if survey.cases:
         return False
-    anything = Example(kb, length, even_scores(kb, length, 1), None, [], {}, seconds)
+    anything = Example(kb, length, kb.layout(length).even_scores(), None, [], {}, seconds)
     if conflict := find_conflict(anything, []):
         # The examples' facts may be what makes a labelling acceptable.
-        by_facts = internals.takes_facts(kb, [length]) and conflict.observations
+        by_facts = takes_facts(kb, [length]) and conflict.observations
         rules = listed([rule.place for rule in conflict.rules])
         text = (
             f"with {counted(length, 'input')}{' and no facts' * bool(by_facts)}, every labelling is rejected"
@@ -88,9 +87,7 @@ def _is_hopeless(kb: KnowledgeBase, length: int, survey: Survey, found: Findings
         (found.warnings if by_facts else found.mistakes).append(
             f"{kb.name}: {text}" + f"; see {rules}" * bool(rules)
         )
-    elif survey.left_out.keys() - {NoResult.REJECTED} == {NoResult.NONE} and not internals.takes_facts(
-        kb, [length]
-    ):
+    elif survey.left_out.keys() - {NoResult.REJECTED} == {NoResult.NONE} and not takes_facts(kb, [length]):
         if not survey.complete or kb.priors:
             return False
         found.mistakes.append(f"{kb.name}: with {counted(length, 'input')}, no labelling has a result")
@@ -115,7 +112,7 @@ def _check_data(kb: KnowledgeBase, examples: "Examples", found: Findings, second
             for number, batch in enumerate(cases.unlabelled().batches()):
                 status = (
                     batch.query(deadline, settled=False)
-                    .best(even_scores(kb, cases.length, len(batch)))
+                    .best(kb.layout(cases.length).even_scores(len(batch)))
                     .status
                 )
                 impossible += rows[

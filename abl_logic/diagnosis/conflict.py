@@ -5,7 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from abl_logic.diagnosis.switches import Program, Rule, Switched, minimal
+from abl_logic.diagnosis.minimal import minimal
+from abl_logic.diagnosis.program import Program, Rule
+from abl_logic.diagnosis.switches import Switched
 
 
 class Observation(NamedTuple):

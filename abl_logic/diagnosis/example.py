@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 
 from abl_logic.diagnosis.cases import label_names
-from abl_logic.diagnosis.internals import scores_of
 from abl_logic.diagram.diagram import FREE
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase, Query
 from abl_logic.knowledge.declarations import ATTRIBUTES
+from abl_logic.knowledge.probabilities import Batch
 from abl_logic.knowledge.space import ExampleError
 from abl_logic.knowledge.values import plain
 
@@ -49,7 +49,7 @@ class Example:
         if isinstance(facts, str):
             raise InputError(f"facts must be a list of atoms, such as [{facts!r}]")
         if labels is None:
-            batch = scores_of(kb, probs, log)
+            batch = _scores_of(kb, probs, log)
             length, scores = batch.length, batch.scores
             _warn_of_totals(scores)
         else:
@@ -105,3 +105,11 @@ def _warn_of_totals(scores: dict[str, np.ndarray]) -> None:
             logger.warning(
                 "Row %d of the probabilities of %s adds up to %.3g, not 1.", row, group, totals[row]
             )
+
+
+def _scores_of(kb: KnowledgeBase, probs: Any, log: bool) -> Batch:
+    """One example's probabilities, as a batch of one."""
+    try:
+        return kb.read([probs], log).batches[0]
+    except ExampleError as error:
+        raise InputError(error.message) from None

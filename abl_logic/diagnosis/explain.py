@@ -6,12 +6,12 @@ from functools import partial
 from typing import Any
 
 from abl_logic.data.cells import format_value
-from abl_logic.diagnosis import internals
 from abl_logic.diagnosis.account import Account, Reading
 from abl_logic.diagnosis.blame import find_conflict
 from abl_logic.diagnosis.cases import values_of
 from abl_logic.diagnosis.derivation import derive
 from abl_logic.diagnosis.example import Example
+from abl_logic.diagnosis.inspection import evidence_of, in_child, program_of
 from abl_logic.diagnosis.proof import prove
 from abl_logic.diagram.diagram import FREE
 from abl_logic.errors import BudgetError
@@ -80,7 +80,7 @@ def _derive(example: Example, columns: list[int], account: Account) -> None:
     if isinstance(kb, PrologKB):
         account.derivation = prove(kb, example.length, columns, example.result, example.budget).steps
     elif isinstance(kb, AspKB) and kb.has_result:
-        _, given = internals.evidence_of(example.query(example.result, columns))
-        work = partial(derive, internals.program_of(kb), example.length, given, example.budget)
+        _, given = evidence_of(example.query(example.result, columns))
+        work = partial(derive, program_of(kb), example.length, given, example.budget)
         seconds = kb.limits.seconds + example.budget
-        account.derivation, account.negated = internals.in_child(kb, work, "tracing the result", seconds)
+        account.derivation, account.negated = in_child(kb, work, "tracing the result", seconds)

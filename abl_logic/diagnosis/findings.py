@@ -7,8 +7,8 @@ from typing import Any
 from abl_logic.data.cells import as_json, format_value
 from abl_logic.diagnosis.measure import Measures
 from abl_logic.diagnosis.shortcuts.found import Shortcuts
-from abl_logic.diagnosis.wording import counted, duration, large, listed
 from abl_logic.knowledge import KnowledgeBase
+from abl_logic.wording import counted, duration, large, listed
 
 _WIDTH, _LONGEST_RESULT = 110, 30
 _MOST_JSON_DIGITS = 1000  # Python refuses to write much longer integers.
@@ -80,11 +80,7 @@ class Findings:
         lines = [f"labellings: {large(each.labellings)}; accepted: {accepted}"]
         if self.kb.declarations.shows:
             shown = self.kb.shown(each.length).items()
-            lines += [
-                f"{group} is shown by input {listed(list(map(str, inputs)))}"
-                for group, inputs in shown
-                if inputs
-            ]
+            lines += [f"{group} is shown by input {listed(inputs)}" for group, inputs in shown if inputs]
         if each.fitting:
             fewest, most = (_fit(*each.fitting[at]) for at in (0, -1))
             same = each.fitting[0][1] == each.fitting[-1][1]

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
-from abl_logic.diagnosis.switches import Program, Rule, Switched
-from abl_logic.diagnosis.wording import listed
+from abl_logic.diagnosis.program import Program, Rule
+from abl_logic.diagnosis.switches import Switched
 from abl_logic.knowledge.asp.declare import DECLARED
 from abl_logic.solver.statements import Statements
+from abl_logic.wording import listed
 
 
 def lint(program: Program, labels: dict[int, Sequence[tuple[int, str]]]) -> list[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from abl_logic.diagnosis.derivation import Step
-from abl_logic.diagnosis.switches import Rule
+from abl_logic.diagnosis.program import Rule
 from abl_logic.errors import BudgetError
 from abl_logic.knowledge import PrologKB
 from abl_logic.solver.prolog.terms import expectation, term

@@ -1,61 +1,13 @@
 """An ASP program whose rules can be left out one by one, to find those that a conclusion needs."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple, TypeVar
+from collections.abc import Sequence
 
 from clingo import Function, Number, ast
 
-from abl_logic.knowledge.asp.declare import DeclarationReader
-from abl_logic.knowledge.asp.instance import Instance
-from abl_logic.knowledge.declarations import Declarations
-from abl_logic.solver.limits import Limits
+from abl_logic.diagnosis.program import Program, Rule
 from abl_logic.solver.overflow import descendants
-from abl_logic.solver.source import Source
-from abl_logic.solver.statements import Statements
 
 _SWITCH = "__rule"
-
-Member = TypeVar("Member")
-
-
-class Rule(NamedTuple):
-    """A rule as the user wrote it."""
-
-    place: str  # file:line
-    text: str
-
-
-@dataclass
-class Program:
-    """All that a child process needs of an `AspKB`; see `internals.program_of`."""
-
-    source: Source
-    constants: Mapping[str, str]
-    declarations: Declarations
-    limits: Limits
-    axioms: Mapping[int, Rule] | None  # by line, where the ASP text is a translation
-
-    def read(self) -> DeclarationReader:
-        return DeclarationReader(Statements(self.source, self.constants), self.limits.rules)
-
-    def ground(self, reader: DeclarationReader, length: int) -> Instance:
-        return Instance(reader, self.declarations, length, self.limits.rules)
-
-    def rule(self, statement: ast.AST) -> Rule | None:
-        """None for a statement of our own in a translation."""
-        begin, end = statement.location
-        if self.axioms is not None:
-            return self.axioms.get(begin.line)
-        lines = [self._lines.get(number, b"") for number in range(begin.line, end.line + 1)]
-        lines[-1] = lines[-1][: end.column - 1]  # clingo counts columns in bytes
-        return Rule(self.source.where(begin.line), b"\n".join(lines)[begin.column - 1 :].decode())
-
-    @cached_property
-    def _lines(self) -> dict[int, bytes]:
-        numbered = (each for text in self.source.programs for each in enumerate(text.split("\n"), 1))
-        return {number: line.encode() for number, line in numbered if line}
 
 
 class Switched:
@@ -105,17 +57,3 @@ class Switched:
         place, number = statement.location, self._numbers.setdefault(rule, len(self._numbers))
         switch = ast.SymbolicAtom(ast.SymbolicTerm(place, Function(_SWITCH, [Number(number)])))
         return statement.update(body=[*statement.body, ast.Literal(place, ast.Sign.NoSign, switch)])
-
-
-def minimal(members: Sequence[Member], suffices: Callable[[list[Member]], bool]) -> list[Member]:
-    """A subset that still suffices, and from which nothing can be dropped. Early members go first."""
-    kept, size = list(members), len(members)
-    while size:
-        at = 0
-        while at < len(kept):  # Most members play no part, so they are dropped in ever smaller runs.
-            if suffices(rest := kept[:at] + kept[at + size :]):
-                kept = rest
-            else:
-                at += size
-        size //= 2
-    return kept

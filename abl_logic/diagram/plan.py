@@ -4,7 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from itertools import chain
 
-from abl_logic.diagram.program import GroundProgram, Rule, Unsupported, components
+from abl_logic.diagram.components import components
+from abl_logic.diagram.program import GroundProgram, Rule, Unsupported
 
 _WIDE = 8
 

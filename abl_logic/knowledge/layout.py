@@ -47,6 +47,9 @@ class Layout:
             ]
             self.hidden_slots = self._slots[ATTRIBUTES].start + np.flatnonzero(~np.array(shown).T.repeat(2))
 
+    def even_scores(self, examples: int = 1) -> dict[str, np.ndarray]:
+        return {group: np.zeros((examples, *shape)) for group, shape in self.shapes.items()}
+
     def join_scores(
         self, scores: Mapping[str, np.ndarray], priors: Mapping[Value, np.ndarray], examples: int
     ) -> np.ndarray:

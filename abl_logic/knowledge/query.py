@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from abl_logic.checks import check_count
 from abl_logic.diagram.diagram import FREE
 from abl_logic.diagram.engine import Engine, Request, Status
 from abl_logic.errors import BudgetError, InputError, KnowledgeError
@@ -74,7 +75,7 @@ class Query:
         """n explanations for each example, drawn in proportion to the exponential of their scores."""
         weights, shape = self._weights(scores), self._answer_shape("n", n)
         if seed is not None:
-            seed = _count("seed", seed, least=0)
+            check_count("seed", seed, least=0)
         uniforms = np.random.default_rng(seed).random(shape)
         status, choices = self._ask(
             lambda engine, request, rows: engine.sample(request, uniforms[rows]),
@@ -122,7 +123,7 @@ class Query:
 
     def at_most(self, k: int) -> int:
         """k, or the number of all explanations if that is less, so that a huge k can mean "all of them"."""
-        return min(_count("k", k), self.layout.explanations)
+        return min(check_count("k", k), self.layout.explanations)
 
     def _ranked(self, scores: Arrays, choices: np.ndarray, totals: np.ndarray, status: np.ndarray) -> Ranked:
         found = totals > -np.inf
@@ -156,7 +157,7 @@ class Query:
         return self._ask(lambda engine, request, _: engine.best(request, k), weights, around, max_changes)
 
     def _answer_shape(self, name: str, count: int) -> tuple[int, int, int]:
-        shape = self._size, _count(name, count), self.layout.scored
+        shape = self._size, check_count(name, count), self.layout.scored
         if math.prod(shape) > _LARGEST_ANSWER:
             raise InputError(
                 f"{name}={count} asks for {math.prod(shape):,} labels; the limit is {_LARGEST_ANSWER:,}"
@@ -198,9 +199,3 @@ class Query:
                 f"{self._name}: {work} for example {row} did not finish within the budget of "
                 f"{self._examples.budget:g} s and the limit on listed labellings; raise budget={advice}"
             )
-
-
-def _count(name: str, value: object, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
-        raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}")
-    return int(value)

@@ -1,7 +1,7 @@
 """A knowledge base's concepts, lengths and unknowns, and the way between their values and column indices."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from abl_logic.errors import InputError
 from abl_logic.knowledge.declarations import ATTRIBUTES, MOST_INPUTS, Declarations, Value
 from abl_logic.knowledge.layout import Layout
 from abl_logic.knowledge.values import frozen, plain
+from abl_logic.wording import listed
 
 
 class Vocabulary:
@@ -56,7 +57,7 @@ class Vocabulary:
         if length not in self._layouts:
             if length not in (self.lengths or range(1, MOST_INPUTS + 1)):
                 raise InputError(
-                    f"{self.name} takes {_either(self.lengths) or f'1 to {MOST_INPUTS:,}'} inputs, "
+                    f"{self.name} takes {listed(self.lengths, 'or') or f'1 to {MOST_INPUTS:,}'} inputs, "
                     f"not {length}"
                 )
             self._layouts[length] = Layout(self.declarations, int(length))
@@ -74,10 +75,12 @@ class Vocabulary:
         fitting = self._lengths_by_rows.get(counts, [])
         if len(fitting) > 1:
             raise InputError(
-                f"{self.name} shows the same with {_either(fitting)} inputs, so the length is ambiguous"
+                f"{self.name} shows the same with {listed(fitting, 'or')} inputs, so the length is ambiguous"
             )
         if not fitting:
-            allowed = _either([dict(zip(self.groups, each, strict=True)) for each in self._lengths_by_rows])
+            allowed = listed(
+                (dict(zip(self.groups, each, strict=True)) for each in self._lengths_by_rows), "or"
+            )
             raise InputError(f"{self.name} takes these numbers of rows: {allowed}; not {dict(rows)}")
         return fitting[0]
 
@@ -125,21 +128,21 @@ class Vocabulary:
             if label is None:
                 return -1
             raise InputError(
-                f"{label!r} is not a value of {group}, which takes {_either(list(map(repr, columns)))}"
+                f"{label!r} is not a value of {group}, which takes {listed(map(repr, columns), 'or')}"
             ) from None
 
     def _unknown_values(self, name: Value, wanted: Any) -> list[Value]:
         if name not in self.declarations.priors:
             raise InputError(
                 f"{self.name} has no unknown {name!r}; it has: "
-                + (_either(list(self.declarations.priors)) or "none")
+                + (listed(self.declarations.priors) or "none")
             )
         values = list(self.declarations.priors[name])
         for value in wanted:
             if value not in values:
                 raise InputError(
                     f"{value!r} is not a value of the unknown {name}, "
-                    f"which takes {_either(list(map(repr, values)))}"
+                    f"which takes {listed(map(repr, values), 'or')}"
                 )
         return values
 
@@ -151,8 +154,3 @@ def _zipped(lists: dict[str, Any], depth: int) -> Any:
         _zipped(dict(zip(lists, items, strict=True)), depth - 1)
         for items in zip(*lists.values(), strict=True)
     ]
-
-
-def _either(options: Sequence[object]) -> str:
-    texts = list(map(str, options if len(options) <= 12 else [*options[:10], "...", options[-1]]))
-    return " or ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))

@@ -11,7 +11,6 @@ from torch import nn
 
 from abl_logic.data import ranks
 from abl_logic.data.inputs import Inputs, Picked
-from abl_logic.data.labels import groups_of
 from abl_logic.data.list_data import ListData
 from abl_logic.data.packed import ATTRIBUTES, Groups, Packed, Rows, as_probabilities, is_packed, unpack
 from abl_logic.errors import InputError
@@ -55,7 +54,7 @@ class ABLModel:
         """Learn from `kb` which inputs show which concept. A bridge calls this."""
         if kb is self._kb and columns is self._columns:
             return
-        groups = groups_of(kb)
+        groups = list(kb.groups)
         if set(self.base_model) != set(groups) if isinstance(self.base_model, dict) else len(groups) > 1:
             raise InputError(f"the knowledge base needs ABLModel({{name: model}}) with the names {groups}")
         self._kb, self._columns = kb, columns

@@ -13,8 +13,8 @@ from torch.utils.data import Dataset
 from abl_logic.data import ranks
 from abl_logic.data.inputs import Picked
 from abl_logic.errors import InputError
+from abl_logic.learning.channels_last import channels_last, convolution_stacks
 from abl_logic.learning.head import features_of
-from abl_logic.learning.layout import channels_last, convolution_stacks
 from abl_logic.learning.parallel import shared_forward, sum_gradients
 from abl_logic.learning.storage import read_state, write_state
 

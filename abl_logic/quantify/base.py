@@ -10,15 +10,9 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import StratifiedKFold
 from sklearn.utils import check_random_state
 
+from abl_logic.checks import check_between, check_count
 from abl_logic.errors import InputError
-from abl_logic.quantify.checks import (
-    check_between,
-    check_count,
-    check_same_length,
-    count_items,
-    distributions,
-    encode_labels,
-)
+from abl_logic.quantify.checks import check_same_length, count_items, distributions, encode_labels
 from abl_logic.quantify.protocols import Protocol, Seed, shares, take
 
 # Bags are estimated together, in groups of about this many numbers.

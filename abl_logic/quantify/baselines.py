@@ -8,9 +8,10 @@ from scipy.special import logsumexp, softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import pairwise_distances_chunked
 
+from abl_logic.checks import check_between, check_count
 from abl_logic.errors import InputError
 from abl_logic.quantify.base import Quantifier
-from abl_logic.quantify.checks import check_between, check_count, distributions
+from abl_logic.quantify.checks import distributions
 from abl_logic.quantify.mixtures import least_hellinger, least_squares, maximum_likelihood
 from abl_logic.quantify.protocols import Seed
 

@@ -1,23 +1,10 @@
-"""Checks of what users pass in."""
+"""Checks of the items, labels and shares that users pass in."""
 
-import math
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from abl_logic.errors import InputError
-
-
-def check_count(name: str, value: Any, least: int = 1) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be an integer of at least {least}, not {value!r}")
-
-
-def check_between(name: str, value: Any, low: float, high: float = math.inf, *, closed: bool = False) -> None:
-    """Require low < value < high; `closed` allows `low` too."""
-    if not isinstance(value, Real) or not (low < float(value) < high or (closed and value == low)):
-        raise InputError(f"{name} must be a number in {'[' if closed else '('}{low}, {high}), not {value!r}")
 
 
 def distributions(name: str, values: Any) -> np.ndarray:

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import rel_entr
 
+from abl_logic.checks import check_between
 from abl_logic.errors import InputError
-from abl_logic.quantify.checks import check_between, distributions
+from abl_logic.quantify.checks import distributions
 
 
 def ae(true: ArrayLike, estimate: ArrayLike) -> np.ndarray:

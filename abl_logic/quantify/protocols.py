@@ -11,8 +11,9 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import _safe_indexing, check_random_state
 
+from abl_logic.checks import check_count
 from abl_logic.errors import InputError
-from abl_logic.quantify.checks import check_count, check_same_length, encode_labels
+from abl_logic.quantify.checks import check_same_length, encode_labels
 
 Seed = int | np.random.RandomState | None
 

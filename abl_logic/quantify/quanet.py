@@ -9,10 +9,11 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from abl_logic.checks import check_between, check_count, usable_device
 from abl_logic.errors import InputError
 from abl_logic.quantify.base import Quantifier, in_groups
 from abl_logic.quantify.baselines import ACC, CC, EMQ, PACC, PCC
-from abl_logic.quantify.checks import check_between, check_count, count_items
+from abl_logic.quantify.checks import count_items
 from abl_logic.quantify.network import Network, Summaries, train
 from abl_logic.quantify.protocols import UPP, Seed, shares, take
 
@@ -84,10 +85,7 @@ class QuaNet(Quantifier):
         check_between("drop_p", self.drop_p, 0, 1, closed=True)
         check_between("lr", self.lr, 0)
         check_between("val_split", self.val_split, 0, 1)
-        try:
-            torch.zeros(1, device=self.device).item()
-        except (AssertionError, ImportError, RuntimeError, TypeError) as error:  # as the backend pleases
-            raise InputError(f"the device {self.device!r} cannot be used: {error}") from error
+        usable_device(self.device)
 
     def _fit(self, X: Any, y: np.ndarray, rng: np.random.RandomState) -> None:
         super()._fit(X, y, rng)

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import check_random_state
 
+from abl_logic.checks import check_count
 from abl_logic.errors import BudgetError, InputError
 from abl_logic.knowledge import KnowledgeBase, Posterior, Query, Status
 from abl_logic.knowledge.declarations import ATTRIBUTES
 from abl_logic.knowledge.space import ExampleError
 from abl_logic.knowledge.values import plain
-from abl_logic.quantify.checks import check_count
 from abl_logic.quantify.protocols import Seed
 
 logger = logging.getLogger("abl_logic")

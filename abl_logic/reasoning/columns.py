@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from abl_logic.data.labels import groups_of, values_of
+from abl_logic.data.labels import values_of
 from abl_logic.data.packed import ATTRIBUTES, Groups
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
@@ -17,11 +17,13 @@ class Columns:
     """
 
     def __init__(self, kb: KnowledgeBase, idx_to_label: dict[Any, Any] | None) -> None:
-        several = len(groups_of(kb)) > 1
-        given = {} if idx_to_label is None else idx_to_label if several else {groups_of(kb)[0]: idx_to_label}
+        several = len(kb.groups) > 1
+        given = (
+            {} if idx_to_label is None else idx_to_label if several else {next(iter(kb.groups)): idx_to_label}
+        )
         if not isinstance(given, dict) or not given.keys() <= kb.concepts.keys():
             raise InputError(f"idx_to_label fits the concepts {list(kb.concepts)}, but is {idx_to_label!r}")
-        self.labels = {g: dict(enumerate(values_of(kb, g))) for g in groups_of(kb)} | given
+        self.labels = {g: dict(enumerate(values_of(kb, g))) for g in kb.groups} | given
         self.counts = {g: len(kb.attributes if g == ATTRIBUTES else self.labels[g]) for g in self.labels}
         self._value_of: dict[str, np.ndarray] = {}
         self._column_of: dict[str, np.ndarray] = {}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from abl_logic.data import ranks
-from abl_logic.data.labels import groups_of, label_field, lengths_of, pack_labels, row_counts
+from abl_logic.data.labels import label_field, lengths_of, pack_labels, row_counts
 from abl_logic.data.list_data import ListData
 from abl_logic.data.packed import ATTRIBUTES, Groups, Packed, is_packed, to_log_probs, unpack
 from abl_logic.errors import InputError
@@ -59,7 +59,7 @@ class Reasoner:
                 f"dist_func is a function or one of {(*ADDITIVE_COSTS, 'similarity')}, not {dist_func!r}"
             )
         if dist_func == "similarity" and (kb.attributes or len(kb.concepts) > 1):
-            raise InputError(f'dist_func="similarity" works on one concept, not on {groups_of(kb)}')
+            raise InputError(f'dist_func="similarity" works on one concept, not on {list(kb.groups)}')
         if max_revision != -1 and not 0 <= max_revision <= (1 if isinstance(max_revision, float) else np.inf):
             raise InputError(f"max_revision is -1, a count, or a share from 0 to 1, not {max_revision}")
         if require_more_revision is not None and require_more_revision < 0:
@@ -150,7 +150,7 @@ class Reasoner:
 
     def log_probs(self, data: ListData) -> Groups:
         """The field `pred_prob` as log-probabilities, in the model's columns."""
-        field, groups = data.raw("pred_prob"), groups_of(self.kb)
+        field, groups = data.raw("pred_prob"), list(self.kb.groups)
         if is_packed(field):
             return unpack(field, groups)
         if field is None:

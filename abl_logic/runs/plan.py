@@ -1,4 +1,4 @@
-"""From the options that a user gave to a complete record, and from a record to networks."""
+"""From the options that a user gave to a complete record."""
 
 import logging
 import platform
@@ -7,16 +7,12 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
 from abl_logic.data.examples import Dataset, Examples
-from abl_logic.data.labels import groups_of
-from abl_logic.data.packed import ATTRIBUTES
 from abl_logic.data.sources import BUILT_IN as BUILT_IN_DATA
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase, Status
-from abl_logic.learning.networks import BUILT_IN, Standardise, import_factory
+from abl_logic.learning.networks import BUILT_IN
 from abl_logic.learning.recipe import LEARNING_RATES, MANY_EPOCHS, Recipe
 from abl_logic.runs.folder import Record, copied_sources
 from abl_logic.runs.options import Options
@@ -86,8 +82,7 @@ def _default_method(kb: KnowledgeBase, train: Examples, options: Options) -> str
     for example in np.flatnonzero(train.lengths == length)[:8].tolist():
         facts = None if train.facts is None else [train.facts[example]]
         query = kb.query(length, [train.result(example)], facts=facts, budget=options.budget * PROBE_SHARE)
-        scores = {group: np.zeros((1, *shape)) for group, shape in kb.layout(length).shapes.items()}
-        if query.posterior(scores).status[0] == Status.BUDGET:
+        if query.posterior(query.layout.even_scores()).status[0] == Status.BUDGET:
             log.info(
                 "Exact marginals are out of reach for this knowledge base, so the method is a3bl: "
                 "soft labels from the best %d labellings.",
@@ -95,48 +90,3 @@ def _default_method(kb: KnowledgeBase, train: Examples, options: Options) -> str
             )
             return "a3bl"
     return "posterior"
-
-
-def output_counts(kb: KnowledgeBase) -> dict[str, int]:
-    return {
-        group: len(kb.attributes if group == ATTRIBUTES else kb.concepts[group]) for group in groups_of(kb)
-    }
-
-
-def make_networks(record: Record, kb: KnowledgeBase, sample: Tensor) -> dict[str, nn.Module]:
-    """A network for each concept and one for the attributes, each tried on `sample`."""
-    name, shape = str(record.options.model), tuple(record.input_shape)
-    networks: dict[str, nn.Module] = {}
-    for group, outputs in output_counts(kb).items():
-        if name in BUILT_IN:
-            networks[group] = BUILT_IN[name](shape, outputs, record.width)
-        else:
-            networks[group] = _users_network(name, shape, outputs, sample[:2])
-        for layer in networks[group].modules():
-            if isinstance(layer, Standardise):
-                layer.measure(sample)
-    return networks
-
-
-def _users_network(name: str, shape: tuple[int, ...], outputs: int, sample: Tensor) -> nn.Module:
-    factory, call = import_factory(name), f"{name}({shape}, {outputs})"
-    try:
-        network = factory(shape, outputs)
-        with torch.no_grad():
-            logits = network.cpu().eval()(sample) if isinstance(network, nn.Module) else None
-    except Exception as error:  # The user's code may raise anything.
-        raise InputError(f"the model {call} fails: {type(error).__name__}: {error}") from error
-    if not isinstance(network, nn.Module) or not any(weight.requires_grad for weight in network.parameters()):
-        raise InputError(f"{call} must return a torch.nn.Module with weights to train, not {network!r}")
-    if getattr(logits, "shape", None) != (len(sample), outputs):
-        found = list(logits.shape) if isinstance(logits, Tensor) else type(logits).__name__
-        raise InputError(f"the model {call} must give logits {[len(sample), outputs]}, not {found}")
-    return network
-
-
-def usable_device(name: str) -> torch.device:
-    try:
-        torch.zeros(1, device=name).cpu()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise InputError(f"cannot use the device {name!r}: {str(error).splitlines()[0]}") from error
-    return torch.device(name)

@@ -10,7 +10,8 @@ import numpy as np
 
 from abl_logic.data.archive import Archive
 from abl_logic.data.cells import label_texts
-from abl_logic.data.examples import Examples, Labels, check_lengths, column
+from abl_logic.data.examples import Examples, Labels, column
+from abl_logic.data.labels import check_lengths
 from abl_logic.data.packed import Rows
 from abl_logic.data.pools import Pool, Shape, array_pool, image_pool
 from abl_logic.data.table import read_table

@@ -39,8 +39,8 @@ def _shares_among_accepted(kb: KnowledgeBase, lengths: np.ndarray, budget: float
     """What the shares would be if every accepted labelling of a length were as likely as any other."""
     totals: dict[str, np.ndarray] = {}
     for length, examples in zip(*np.unique(lengths, return_counts=True), strict=True):
-        scores = {group: np.zeros((1, *shape)) for group, shape in kb.layout(int(length)).shapes.items()}
-        found = kb.query(int(length), [None], budget=budget).posterior(scores)
+        query = kb.query(int(length), [None], budget=budget)
+        found = query.posterior(query.layout.even_scores())
         if found.status[0] != Status.OPTIMAL:
             log.info("The accepted labellings cannot be counted within the budget, so the prior is uniform.")
             return {}

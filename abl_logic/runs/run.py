@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from abl_logic.checks import usable_device
 from abl_logic.data.examples import Dataset, Examples
 from abl_logic.data.packed import ATTRIBUTES, unpack
 from abl_logic.data.sources import load_dataset
@@ -17,8 +18,8 @@ from abl_logic.learning import ABLModel
 from abl_logic.learning.recipe import Recipe
 from abl_logic.learning.storage import read_state
 from abl_logic.runs.folder import Folder, Record, open_kb, read_json
+from abl_logic.runs.networks import make_networks
 from abl_logic.runs.options import Options
-from abl_logic.runs.plan import make_networks, output_counts, usable_device
 from abl_logic.runs.predict import Batch, Prediction, predictions, read_inputs, require_same_scale
 
 INPUTS_A_BATCH = 2_048
@@ -74,7 +75,7 @@ class Run:
             models[group] = recipe.wrap(network, multi_label=group == ATTRIBUTES, device=self._device)
             models[group].load_state_dict({"model": self._weights["networks"][group]})
         model = ABLModel(models)
-        model.attach(self.kb, output_counts(self.kb))
+        model.attach(self.kb, {group: len(columns) for group, columns in self.kb.groups.items()})
         return model
 
     def predict(

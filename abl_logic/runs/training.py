@@ -14,6 +14,7 @@ import torch
 import torch.distributed as dist
 
 from abl_logic.bridge import SimpleBridge, make_bridge
+from abl_logic.checks import usable_device
 from abl_logic.data import ranks
 from abl_logic.data.examples import Dataset
 from abl_logic.data.packed import ATTRIBUTES
@@ -25,8 +26,9 @@ from abl_logic.learning.recipe import Recipe
 from abl_logic.learning.storage import write_state
 from abl_logic.runs.folder import Folder, Record, open_kb, read_json, write_json
 from abl_logic.runs.journal import Journal, tensorboard_writer
+from abl_logic.runs.networks import make_networks
 from abl_logic.runs.options import Options
-from abl_logic.runs.plan import TOP_K, make_networks, make_record, usable_device
+from abl_logic.runs.plan import TOP_K, make_record
 from abl_logic.runs.run import dataset_of
 
 log = logging.getLogger("abl_logic")

@@ -246,7 +246,7 @@ X, LABELS, RESULTS = as_lists(sums(2))
         (([], None, []), {}, "no examples"),
         ((X, LABELS), {}, "tuple"),
         ((X, LABELS, None), {}, "Y is None"),
-        (([X[0], X[1][:1]], None, RESULTS), {}, "example 1 has 1 inputs, but the knowledge base takes 2"),
+        (([X[0], X[1][:1]], None, RESULTS), {}, "example 1: 1 inputs, but the knowledge base takes 2"),
         ((X, [[0, 1], [2, 9]], RESULTS), {}, r"example 1 is \[2, 9\]"),
         ((X, [[0, 1], [2]], RESULTS), {}, "example 1 has 1 labels"),
         ((torch.full((2, 2, 4), torch.nan), None, RESULTS), {}, "NaN"),

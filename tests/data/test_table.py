@@ -6,8 +6,9 @@ import pytest
 
 from abl_logic import AspKB, InputError
 from abl_logic.data.cells import format_value, inert, parse_facts, parse_value, revived
-from abl_logic.data.examples import Examples, column, split
+from abl_logic.data.examples import Examples, column
 from abl_logic.data.sources import load_dataset
+from abl_logic.data.splits import split
 from tests.samples import COINS, write_classes
 
 KB = AspKB.from_text(COINS + "#external forged(0..2, true).")

@@ -7,7 +7,7 @@ import pytest
 
 from abl_logic import AspKB, InputError, KBBase, load_kb
 from abl_logic.diagnosis import explain_example
-from abl_logic.diagnosis.switches import minimal
+from abl_logic.diagnosis.minimal import minimal
 
 PURSE = """\
 concept(coin, (penny; nickel; dime)).
@@ -122,7 +122,7 @@ def test_only_the_parts_in_conflict_are_named(name):
 def test_a_result_that_no_rule_derives():
     account = explain_example(load_kb("addition"), np.full((2, 10), 0.1), 19)
     assert account.conflict.observations == ["the result is 19"]
-    assert "They can derive 0, 1, 2, ..., 16, 17, 18." in str(account)
+    assert "They can derive 0, 1, 2, 3, 4, 5, ... and 18 (19 in all)." in str(account)
 
 
 def test_zero_probabilities_are_observations():

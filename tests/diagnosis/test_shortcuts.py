@@ -8,7 +8,6 @@ import pytest
 
 from abl_logic import AspKB, InputError, KBBase, load_kb
 from abl_logic.diagnosis import cases, find_shortcuts
-from abl_logic.diagnosis.shortcuts import count
 
 
 def pair_kb(values, result, **options):
@@ -50,7 +49,7 @@ def test_published_counts(engine, values, result, labellings, known):
 @pytest.mark.parametrize("way", ["listed", "diagram of maps", "diagram of examples too"])
 def test_random_relations_match_brute_force(way, monkeypatch):
     if way != "listed":
-        monkeypatch.setattr(count, "_WORTH_LISTING", 0)
+        monkeypatch.setattr("abl_logic.diagnosis.shortcuts.maps._WORTH_LISTING", 0)
     if way == "diagram of examples too":
         monkeypatch.setitem(cases._LISTED, "compiled", 0)
         monkeypatch.setitem(cases._SAMPLED, "compiled", 1)

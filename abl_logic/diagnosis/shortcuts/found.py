@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any
 
 from abl_logic.data.cells import format_value
-from abl_logic.diagnosis.wording import counted, large, listed, magnitude
+from abl_logic.wording import counted, large, listed, magnitude
 
 _SHOWN_VALUES = 12
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from abl_logic.diagnosis.cases import seconds_left
-from abl_logic.diagnosis.internals import Whole
 from abl_logic.diagnosis.shortcuts.paths import Paths
+from abl_logic.diagnosis.shortcuts.whole import Whole
 from abl_logic.diagram.diagram import FREE
 
 Observation = tuple[int, ...]

@@ -9,9 +9,11 @@ import numpy as np
 
 from abl_logic.jit import jit
 from abl_logic.knowledge.asp.instance import Evidence
+from abl_logic.knowledge.matching import Numbers, check_kinds, matches
 from abl_logic.knowledge.space import ExampleError
-from abl_logic.knowledge.values import Numbers, as_array, check_kinds, frozen, matches, plain
+from abl_logic.knowledge.values import as_array, frozen, plain
 from abl_logic.solver.source import IN_PARTS, LARGEST_INTEGER
+from abl_logic.wording import listed
 
 _LARGEST_TABLE = 1 << 22
 
@@ -101,7 +103,7 @@ class Observations:
             if value is not None:
                 if key not in self._parts:
                     raise ExampleError(
-                        row, f"the result has no part {key!r}; its keys are {_some(self._parts)}"
+                        row, f"the result has no part {key!r}; its keys are {listed(self._parts)}"
                     )
                 yield self._parts[key], frozen(value)
 
@@ -131,7 +133,7 @@ class Observations:
                 "to leave a part unobserved, use result/2" if isinstance(value, tuple) else "lower max_err"
             )
             raise ExampleError(
-                row, f"the result {value} matches {_some(values[at] for at in near)}; {advice}"
+                row, f"the result {value} matches {listed(values[at] for at in near)}; {advice}"
             )
         return near[0] + 1 if near else int(self._other[part])
 
@@ -140,7 +142,7 @@ class Observations:
         if text not in self._facts:
             text = re.sub(r'("(?:[^"\\]|\\.)*")|\s+|\.\s*$', r"\1", text)
         if text not in self._facts:
-            known = f"it declares {_some(self._facts)}" if self._facts else "it has none"
+            known = f"it declares {listed(self._facts)}" if self._facts else "it has none"
             raise ExampleError(row, f"the fact {atom} is not an #external of {self._name}; {known}")
         return self._facts[text]
 
@@ -154,8 +156,3 @@ def _look_up(results: np.ndarray, low: int, table: np.ndarray, codes: np.ndarray
                 return False
             codes[row, part] = table[part, results[row, part] - low]
     return True
-
-
-def _some(values: Iterable[object]) -> str:
-    texts = list(map(str, values))
-    return ", ".join(texts if len(texts) <= 6 else [*texts[:4], "...", texts[-1]])

@@ -18,8 +18,9 @@ from abl_logic.knowledge.base import KnowledgeBase
 from abl_logic.knowledge.declarations import ATTRIBUTES, Declarations
 from abl_logic.knowledge.functions.spaces import SearchSpace, Table, TableSpace
 from abl_logic.knowledge.layout import Layout
+from abl_logic.knowledge.matching import matches
 from abl_logic.knowledge.space import Examples, NoResult, Space
-from abl_logic.knowledge.values import checked_values, frozen, matches, plain
+from abl_logic.knowledge.values import checked_values, frozen, plain
 from abl_logic.solver.lattice import Trials
 from abl_logic.solver.limits import Limits
 from abl_logic.solver.search import Runner

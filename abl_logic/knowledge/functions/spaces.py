@@ -10,8 +10,9 @@ import numpy as np
 from abl_logic.diagram.diagram import FREE, Diagram
 from abl_logic.diagram.engine import DiagramEngine, Engine
 from abl_logic.knowledge.layout import Layout
+from abl_logic.knowledge.matching import Numbers, check_kinds, matches
 from abl_logic.knowledge.space import ExampleError, Examples, NoResult, Route, Space
-from abl_logic.knowledge.values import Numbers, as_array, check_kinds, frozen, matches, plain
+from abl_logic.knowledge.values import as_array, frozen, plain
 from abl_logic.solver.search import Listed, Runner, SearchEngine
 from abl_logic.solver.searcher import Found, Task
 

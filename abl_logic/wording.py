@@ -1,7 +1,7 @@
 """Numbers, lists and tables as text."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 _LONGEST_LIST = 12
 
@@ -20,9 +20,11 @@ def counted(number: int, noun: str) -> str:
     return f"{large(number)} {noun}{'s' * (number != 1)}"
 
 
-def listed(texts: Sequence[str], joint: str = "and") -> str:
+def listed(items: Iterable[object], joint: str = "and") -> str:
+    """A long list keeps its first few items and its last."""
+    texts = list(map(str, items))
     if len(texts) > _LONGEST_LIST:
-        texts = [*texts[: _LONGEST_LIST - 2], f"{len(texts) - _LONGEST_LIST + 2:,} more"]
+        texts = [*texts[: _LONGEST_LIST // 2], "...", f"{texts[-1]} ({len(texts):,} in all)"]
     return f" {joint} ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
 
 

@@ -1,0 +1,53 @@
+"""An ASP program as a child process sees it, with its rules as the user wrote them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from clingo import ast
+
+from abl_logic.knowledge.asp.declare import DeclarationReader
+from abl_logic.knowledge.asp.instance import Instance
+from abl_logic.knowledge.declarations import Declarations
+from abl_logic.solver.limits import Limits
+from abl_logic.solver.source import Source
+from abl_logic.solver.statements import Statements
+
+
+class Rule(NamedTuple):
+    """A rule as the user wrote it."""
+
+    place: str  # file:line
+    text: str
+
+
+@dataclass
+class Program:
+    """All that a child process needs of an `AspKB`; see `inspection.program_of`."""
+
+    source: Source
+    constants: Mapping[str, str]
+    declarations: Declarations
+    limits: Limits
+    axioms: Mapping[int, Rule] | None  # by line, where the ASP text is a translation
+
+    def read(self) -> DeclarationReader:
+        return DeclarationReader(Statements(self.source, self.constants), self.limits.rules)
+
+    def ground(self, reader: DeclarationReader, length: int) -> Instance:
+        return Instance(reader, self.declarations, length, self.limits.rules)
+
+    def rule(self, statement: ast.AST) -> Rule | None:
+        """None for a statement of our own in a translation."""
+        begin, end = statement.location
+        if self.axioms is not None:
+            return self.axioms.get(begin.line)
+        lines = [self._lines.get(number, b"") for number in range(begin.line, end.line + 1)]
+        lines[-1] = lines[-1][: end.column - 1]  # clingo counts columns in bytes
+        return Rule(self.source.where(begin.line), b"\n".join(lines)[begin.column - 1 :].decode())
+
+    @cached_property
+    def _lines(self) -> dict[int, bytes]:
+        numbered = (each for text in self.source.programs for each in enumerate(text.split("\n"), 1))
+        return {number: line.encode() for number, line in numbered if line}

@@ -1,0 +1,40 @@
+"""The diagrams behind a compiled knowledge base, in the form that counting shortcuts needs."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from abl_logic.diagram.diagram import FREE, Diagram
+from abl_logic.diagram.engine import DiagramEngine
+from abl_logic.knowledge import KnowledgeBase, Query
+from abl_logic.knowledge.functions.spaces import TableSpace
+
+
+class Whole(NamedTuple):
+    """Every example of one length that sets no facts: the paths of a diagram that agree with `given`."""
+
+    diagram: Diagram
+    given: np.ndarray  # FREE for the labels and the result
+    labels: int  # the number of label variables, which come first
+    parts: range  # the result's variables, where a value above 0 says that the part is observed
+
+
+def diagrams(query: Query) -> list[tuple[np.ndarray | slice, Diagram, np.ndarray]]:
+    """Of a compiled space: some of the examples, their diagram, and what they give its variables."""
+    return [
+        (slice(None) if rows is None else rows, engine.diagram, given)
+        for rows, engine, given in query.routes
+        if isinstance(engine, DiagramEngine)
+    ]
+
+
+def whole_of(kb: KnowledgeBase, length: int) -> Whole:
+    """With every unknown at its most probable value."""
+    space: Any = kb.space(length)
+    if isinstance(space, TableSpace):
+        engine: Any = space.whole
+        return Whole(engine.diagram, np.full(len(engine.sizes), FREE), space.layout.labels, range(0))
+    ((_, diagram, (given,)),) = diagrams(kb.query(length, [None], unknowns=kb.likeliest_unknowns))
+    parts = range(len(given) - space.observations.parts, len(given))
+    given[parts] = FREE
+    return Whole(diagram, given, space.layout.labels, parts)

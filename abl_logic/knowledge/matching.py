@@ -1,0 +1,90 @@
+"""Whether an observed result matches a derived one."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from itertools import repeat
+from numbers import Real
+from typing import Any
+
+from abl_logic.errors import InputError
+from abl_logic.knowledge.values import Rounded
+
+
+def matches(observed: Any, derived: Any, max_err: float) -> bool:
+    """Whether a plain result is what was observed. None, as the whole or as a part, requires nothing."""
+    if observed is None or observed == derived:
+        return True
+    if isinstance(observed, dict) and isinstance(derived, dict | list | tuple):
+        parts = derived if isinstance(derived, dict) else dict(enumerate(derived))
+        return all(matches(part, parts.get(key), max_err) for key, part in observed.items())
+    if isinstance(observed, list | tuple) and isinstance(derived, list | tuple):
+        return len(observed) == len(derived) and all(map(matches, observed, derived, repeat(max_err)))
+    numbers = int | float | Fraction
+    if isinstance(observed, numbers) and isinstance(derived, numbers):
+        gap: Any = observed - derived
+        return abs(gap) <= max(max_err, _error(observed), _error(derived))
+    return False
+
+
+def check_kinds(observed: Iterable[tuple[Any, Sequence[Any]]], name: str) -> None:
+    """Refuse a batch in which no result is even of the same kind as the values that it should be among."""
+    mismatch = None
+    for value, derivable in observed:
+        if not derivable or any(_comparable(value, each) for each in derivable):
+            return
+        mismatch = mismatch or (value, derivable[0])
+    if mismatch:
+        given, derived = mismatch
+        raise InputError(
+            f"no result can match: {given!r} is {_kind(given)}, but {name} derives {_kind(derived)}, "
+            f"such as {derived!r}"
+        )
+
+
+def _comparable(observed: Any, derived: Any) -> bool:
+    if isinstance(observed, list | tuple) and isinstance(derived, list | tuple):
+        return all(map(_comparable, observed, derived))
+    if isinstance(observed, dict):
+        return isinstance(derived, list | tuple | dict)
+    return observed is None or _kind(observed) == _kind(derived)
+
+
+def _kind(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return "a list holding " + (" and ".join(dict.fromkeys(map(_kind, value))) or "nothing")
+    if isinstance(value, Real | str):
+        return "text" if isinstance(value, str) else "a number"
+    return f"a {type(value).__name__}"
+
+
+def _error(number: Any) -> float:
+    return number.error if isinstance(number, Rounded) else 0
+
+
+class Numbers:
+    """Finds which of some values a number matches."""
+
+    def __init__(self, values: Iterable[Any], max_err: float) -> None:
+        numbers: list[tuple[Any, int]] = sorted(
+            (value, at) for at, value in enumerate(values) if isinstance(value, Real) and value == value
+        )
+        self._sorted, self._places = [value for value, _ in numbers], [at for _, at in numbers]
+        self._max_err, self._error = max_err, max(map(_error, self._sorted), default=0)
+
+    def matching(self, number: Any) -> list[int]:
+        """The places of all within `max_err`; failing that, of the nearest within either side's precision."""
+        if number != number:
+            return []
+        near = self._within(number, self._max_err)
+        if not near and (error := max(self._error, _error(number))):
+            close = [at for at in self._within(number, error) if matches(number, self._sorted[at], 0)]
+            near = sorted(close, key=lambda at: abs(self._sorted[at] - number))[:1]
+        return [self._places[at] for at in near]
+
+    def _within(self, number: Any, error: float) -> list[int]:
+        # Fractions keep large integers exact, which adding a float to them would not.
+        centre, slack = (number, error) if isinstance(number, float) else (Fraction(number), Fraction(error))
+        return list(
+            range(bisect_left(self._sorted, centre - slack), bisect_right(self._sorted, centre + slack))
+        )
