@@ -38,7 +38,7 @@ def main():
     options = parser.parse_args()
     names = [name for name in WORKLOADS if options.only in name]
     if shared := [name for name in names if name != TOO_LARGE_FOR_PEER]:
-        peer = peer_python("fastabx", "fastabx==0.10.0", base=options.peer_base)
+        peer = peer_python("fastabx", options.peer_base)
         results = zip(
             shared, run(sys.executable, "abl_logic.abx", shared), run(peer, "fastabx", shared), strict=True
         )

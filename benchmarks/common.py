@@ -7,11 +7,20 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+PEERS = {
+    "ablkit": ["ablkit==1.0.0", "scikit-learn==1.9.1"],
+    "deeplog": ["pydeeplog[mvsdd]==5.0.0"],
+    "fastabx": ["fastabx==0.10.0"],
+    "klay": ["klaycircuits", "pysdd", "torch", "numpy"],
+    "quapy": ["quapy==0.2.3", "torch"],
+}
+NEED_PYTHON_312 = ("deeplog", "fastabx")
 
 
-def peer_python(name: str, *requirements: str, base: str = sys.executable) -> Path:
-    """The interpreter of an environment that holds `requirements`, made from `base` on first use."""
-    folder = ROOT / ".peers" / name
+def peer_python(name: str, newer_python: str = sys.executable) -> Path:
+    """The interpreter of a peer's environment, which is made on first use."""
+    folder, requirements = ROOT / ".peers" / name, PEERS[name]
+    base = newer_python if name in NEED_PYTHON_312 else sys.executable
     python, stamp, wanted = folder / "bin" / "python", folder / "requirements.txt", "\n".join(requirements)
     if not stamp.exists() or stamp.read_text() != wanted:
         subprocess.run([base, "-m", "venv", "--clear", folder], check=True)

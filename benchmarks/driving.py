@@ -23,7 +23,7 @@ SETTINGS = {"its example's settings": (3, 3), "its defaults: fewest changes": (-
 
 
 def run_ablkit(probs: np.ndarray, actions: np.ndarray, settings: tuple[int, int]) -> dict:
-    python = peer_python("ablkit", "ablkit==1.0.0")
+    python = peer_python("ablkit")
     task = {"probs": probs.tolist(), "actions": actions.tolist(), "settings": settings}
     with tempfile.TemporaryDirectory() as folder:  # ABLkit writes its logs where it runs.
         Path(folder, "task.json").write_text(json.dumps(task))

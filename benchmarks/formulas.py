@@ -37,7 +37,7 @@ def plain(data: ListData) -> dict:
 def ablkit_curve(train: ListData, test: ListData, seed: int, loops: int, folder: Path) -> list[dict]:
     """Its test accuracy and its training time so far, after each segment."""
     torch.save({"train": plain(train), "test": plain(test)}, folder / "examples.pt")
-    python, out = peer_python("ablkit", "ablkit==1.0.0"), folder / "curve.json"
+    python, out = peer_python("ablkit"), folder / "curve.json"
     command = [python, "-m", "benchmarks.formulas_ablkit", "examples.pt", str(seed), str(loops), out]
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
     subprocess.run(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, check=True)

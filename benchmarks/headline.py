@@ -69,7 +69,7 @@ def main() -> None:
     mnist, pairs, ablkit = (
         options.mnist.resolve(),
         options.pairs.resolve(),
-        peer_python("ablkit", "ablkit==1.0.0"),
+        peer_python("ablkit"),
     )
 
     small = [train("addition") for _ in range(2)][1]  # The first fills Numba's cache.

@@ -28,7 +28,7 @@ def compare(name: str, task: str, kb, ready: float, probs: list, results: list, 
     labels = [answer.labels for answer in answers]
     seconds = time.perf_counter() - start
     assert all(labels) and all(answer.status == "optimal" for answer in answers)
-    command = [peer_python("ablkit", "ablkit==1.0.0"), "-m", "benchmarks.languages_ablkit", task]
+    command = [peer_python("ablkit"), "-m", "benchmarks.languages_ablkit", task]
     examples = json.dumps([[each.tolist() for each in probs], results])
     output = subprocess.run(
         command, input=examples, cwd=ROOT, check=True, capture_output=True, text=True

@@ -58,7 +58,7 @@ def main() -> None:
     source = (ROOT / "benchmarks" / "ported_script.py").read_text()
     sides = {"abl_logic": (sys.executable, re.sub(r"(?m)^from ablkit\S*", "from abl_logic", source))}
     if not options.alone:
-        sides["ABLkit 1.0"] = peer_python("ablkit", "ablkit==1.0.0"), source
+        sides["ABLkit 1.0"] = peer_python("ablkit"), source
     runs: dict[str, list[dict]] = {name: [] for name in sides}
     with tempfile.TemporaryDirectory() as folder:
         save_pairs(options.mnist, options.pairs, Path(folder, "data.pt"))

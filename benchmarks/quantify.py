@@ -61,7 +61,7 @@ def make_task(raw, y, seed):
 
 
 def run_quapy(name, task, options):
-    python = peer_python("quapy", "quapy==0.2.3", "torch")
+    python = peer_python("quapy")
     path = ROOT / ".peers" / "quapy" / f"{name}-{task['seed']}{'-full' * options.full}.npz"
     if not (options.reuse and path.with_suffix(".json").exists()):
         save_task(path, **task)

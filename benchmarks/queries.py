@@ -49,7 +49,7 @@ def check(measured: list, expected: torch.Tensor) -> None:
 def klay_seconds(kb, probs: torch.Tensor, sums: torch.Tensor, expected: torch.Tensor) -> float:
     route = kb.query(probs.shape[1], sums).routes[0]
     arrays = route.engine.diagram._asdict() | {"given": route.given, "sizes": route.engine.sizes}
-    python = peer_python("klay", "klaycircuits", "pysdd", "torch", "numpy")
+    python = peer_python("klay")
     measured = run_peer(python, "benchmarks.queries_klay", probs=probs.detach().numpy(), **arrays)
     check(measured["log_probs"], expected)
     return measured["seconds"]
@@ -60,7 +60,7 @@ def deeplog_python(base: str) -> Path | None:
     if not shutil.which(base) or subprocess.call([base, "-c", too_old]):
         print(f"DeepLog is left out: {base} is no Python 3.12 or later. Name one with --peer-base.")
         return None
-    return peer_python("deeplog", "pydeeplog[mvsdd]==5.0.0", base=base)
+    return peer_python("deeplog", base)
 
 
 def row(digits: int, deeplog: Path | None) -> list[object]:

@@ -61,20 +61,24 @@ def compile_addition(names: list[str], digits: int) -> torch.nn.Module:
     return compiled.to_module({roots[root]: query})
 
 
-def main(file: str) -> None:
-    stored = np.load(file)
-    probs, sums = torch.from_numpy(stored["probs"]).requires_grad_(), torch.from_numpy(stored["sums"])
+def addition_log_prob(probs: torch.Tensor, sums: torch.Tensor):
+    """Compiles the circuit, and returns the call that evaluates it."""
     digits = probs.shape[1] // 2
-    names, start = input_names(digits), time.perf_counter()
+    names = input_names(digits)
     module = compile_addition(names, digits)
-    set_up = time.perf_counter() - start
     atoms = map(without_structure, get_all_symbols(module.get_input_shape()))
     wanted = torch.tensor([10 * names.index(name) + int(value) for _, (name,), (value,) in atoms])
     # A large finite cost in place of -inf keeps the gradient free of NaN.
     evidence = (one_hot(sums, 10) - 1) * 1e4
 
-    def log_probs():
-        return module(torch.cat([probs.log(), evidence], 1).flatten(1).index_select(1, wanted))[:, 0]
+    return lambda: module(torch.cat([probs.log(), evidence], 1).flatten(1).index_select(1, wanted))[:, 0]
+
+
+def main(file: str) -> None:
+    stored, start = np.load(file), time.perf_counter()
+    probs = torch.from_numpy(stored["probs"]).requires_grad_()
+    log_probs = addition_log_prob(probs, torch.from_numpy(stored["sums"]))
+    set_up = time.perf_counter() - start
 
     def gradient():
         return torch.autograd.grad(log_probs().sum(), probs)[0]

@@ -41,7 +41,7 @@ def compare(name: str, batches: list[int], folder: Path) -> Iterator[list[object
     constraints.write_text("\n".join([f"shape [{variables}]", *formulas]))
     inputs = [0.05 + 0.9 * torch.rand(batch, variables) for batch in batches]
     torch.save(inputs, folder / "probs.pt")
-    python = peer_python("klay", "klaycircuits", "pysdd", "torch", "numpy")
+    python = peer_python("klay")
     command = [python, "-m", "benchmarks.semantic_loss_klay", constraints, folder / "probs.pt"]
     theirs = json.loads(subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout)
     start = time.perf_counter()

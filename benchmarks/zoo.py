@@ -11,7 +11,6 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import sklearn
 
 from abl_logic import load_kb
 from benchmarks.common import ROOT, peer_python, print_table
@@ -19,7 +18,7 @@ from examples import zoo
 
 
 def run_ablkit(animals: np.ndarray, kinds: np.ndarray, splits: int) -> dict[str, list[float]]:
-    python = peer_python("ablkit_forest", "ablkit==1.0.0", f"scikit-learn=={sklearn.__version__}")
+    python = peer_python("ablkit")
     task = {
         "columns": zoo.COLUMNS,
         "animals": animals.tolist(),
