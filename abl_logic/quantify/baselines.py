@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import pairwise_distances_chunked
 
 from abl_logic.checks import check_between, check_count
 from abl_logic.errors import InputError
@@ -16,6 +15,7 @@ from abl_logic.quantify.mixtures import least_hellinger, least_squares, maximum_
 from abl_logic.quantify.protocols import Seed
 
 TOLERANCE = 1e-10
+KERNELS_AT_ONCE = 2**16  # as many as stay in a core's cache
 
 
 def log_posteriors(posteriors: np.ndarray) -> np.ndarray:
@@ -177,9 +177,15 @@ class KDEy(Quantifier):
         return softmax(np.stack([self._log_density(outputs, c) for c in self._centres], axis=1), axis=1)
 
     def _log_density(self, points: np.ndarray, centres: np.ndarray) -> np.ndarray:
-        chunks = pairwise_distances_chunked(points, centres, working_memory=16, squared=True)
-        sums = [logsumexp(squared / (-2 * self.bandwidth**2), axis=1) for squared in chunks]
-        return np.concatenate(sums) - np.log(len(centres))
+        """Less each point's own squared length, which is the same under every class."""
+        factors = np.vstack([centres.T, -(centres**2).sum(axis=1) / 2]) / self.bandwidth**2
+        points, step = np.column_stack([points, np.ones(len(points))]), 1 + KERNELS_AT_ONCE // len(centres)
+        logs = np.empty(len(points))
+        for start in range(0, len(points), step):
+            exponents = points[start : start + step] @ factors
+            exponents -= (top := exponents.max(axis=1))[:, None]
+            logs[start : start + step] = top + np.log(np.exp(exponents, out=exponents).mean(axis=1))
+        return logs
 
     def _estimate(self, evidence: np.ndarray) -> np.ndarray:
         return maximum_likelihood(evidence, self.prevalence_, TOLERANCE)
