@@ -1,6 +1,7 @@
 """A set of assignments to discrete variables, stored as a layered graph."""
 
-from collections import Counter
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -62,23 +63,23 @@ class Diagram(NamedTuple):
 
         In Python, because the answer may have any number of digits.
         """
-        first, value, child = self.first.tolist(), self.value.tolist(), self.child.tolist()
-        prefixes = Counter({frozenset([0]): 1})  # by the nodes at which they can arrive
-        for variable in self.order.tolist():
-            wanted = int(given[variable])
-            extended: Counter[frozenset[int]] = Counter()
+        first, value, child = self.first.data, self.value.data, self.child.data  # These yield plain ints.
+        prefixes = {frozenset([0]): 1}  # by the nodes at which they can arrive
+        for variable, wanted in zip(self.order.tolist(), given[self.order].tolist(), strict=True):
+            extended: dict[frozenset[int], int] = defaultdict(int)
             for nodes, ways in prefixes.items():
-                reached: dict[int, set[int]] = {}
+                reached = defaultdict(list)
                 for node in nodes:
-                    for edge in range(first[node], first[node + 1]):
-                        if wanted in (FREE, value[edge]):
-                            reached.setdefault(value[edge] if variable < counted else 0, set()).add(
-                                child[edge]
-                            )
+                    low, high = first[node], first[node + 1]
+                    if wanted != FREE:
+                        low = bisect_left(value, wanted, low, high)
+                        high = bisect_right(value, wanted, low, high)
+                    for edge in range(low, high):
+                        reached[value[edge] if variable < counted else 0].append(child[edge])
                 for targets in reached.values():
                     extended[frozenset(targets)] += ways
             prefixes = extended
-        return prefixes.total()
+        return sum(prefixes.values())
 
 
 def _merge_equal(starts: np.ndarray, degrees: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

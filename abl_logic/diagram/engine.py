@@ -114,9 +114,10 @@ class DiagramEngine(Engine):
         return status_of(found > 0), choices
 
     def count(self, request: Request, counted: int) -> tuple[np.ndarray, ...]:
-        distinct, which = np.unique(request.given, axis=0, return_inverse=True)
-        counts = np.array([self.diagram.assignments(given, counted) for given in distinct], dtype=object)
-        return status_of(counts[which.ravel()] > 0), counts[which.ravel()]
+        distinct = {given.tobytes(): given for given in request.given}
+        found = {key: self.diagram.assignments(given, counted) for key, given in distinct.items()}
+        counts = np.array([found[given.tobytes()] for given in request.given], dtype=object)
+        return status_of(counts > 0), counts
 
     def holds(self, request: Request) -> tuple[np.ndarray, ...]:
         return self.open_values(request)[:1]
