@@ -4,11 +4,12 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
+from importlib.metadata import version
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 PEERS = {
-    "ablkit": ["ablkit==1.0.0", "scikit-learn==1.9.1"],
+    "ablkit": ["ablkit==1.0.0", "scikit-learn"],
     "deeplog": ["pydeeplog[mvsdd]==5.0.0"],
     "fastabx": ["fastabx==0.10.0"],
     "klay": ["klaycircuits", "pysdd", "torch", "numpy"],
@@ -20,6 +21,8 @@ NEED_PYTHON_312 = ("deeplog", "fastabx")
 def peer_python(name: str, newer_python: str = sys.executable) -> Path:
     """The interpreter of a peer's environment, which is made on first use."""
     folder, requirements = ROOT / ".peers" / name, PEERS[name]
+    # Where both sides fit the same scikit-learn model, it must be the same release.
+    requirements = [f"{each}=={version(each)}" if each == "scikit-learn" else each for each in requirements]
     base = newer_python if name in NEED_PYTHON_312 else sys.executable
     python, stamp, wanted = folder / "bin" / "python", folder / "requirements.txt", "\n".join(requirements)
     if not stamp.exists() or stamp.read_text() != wanted:

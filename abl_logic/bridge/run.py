@@ -19,6 +19,7 @@ from abl_logic.bridge.watch import Watch
 from abl_logic.data import ranks
 from abl_logic.data.list_data import ListData
 from abl_logic.errors import InputError
+from abl_logic.knowledge.space import numbering
 from abl_logic.learning.parallel import broadcast_weights
 from abl_logic.learning.storage import host_copy
 
@@ -92,11 +93,12 @@ class Run:
         return self.history
 
     def _advance(self) -> Progress:
-        segment = self.data[self.plan.segment(self.step, self.attempt)]
-        reasoner = self.bridge.reasoner
+        rows = self.plan.segment(self.step, self.attempt)
+        segment, reasoner = self.data[rows], self.bridge.reasoner
         reasoner.softened = self.watch is not None and self.watch.softens(self.step, self.attempt)
         try:
-            tally = self.bridge.train_segment(segment, self.labelled)
+            with numbering(rows):
+                tally = self.bridge.train_segment(segment, self.labelled)
         finally:
             reasoner.softened = False
         if self.priors:

@@ -15,12 +15,13 @@ from abl_logic.bridge.run import Chores, Run
 from abl_logic.bridge.supervision import joined, known_labels
 from abl_logic.bridge.tally import Progress, Tally
 from abl_logic.data import ranks
-from abl_logic.data.labels import label_field, pack_labels
+from abl_logic.data.labels import label_field, pack_labels, with_shown_labels
 from abl_logic.data.list_data import ListData
 from abl_logic.data.metrics import BaseMetric
 from abl_logic.data.packed import Groups, Packed, as_lists, is_packed, unpack
 from abl_logic.errors import InputError
 from abl_logic.knowledge import Status
+from abl_logic.knowledge.space import numbering
 from abl_logic.learning import ABLModel
 from abl_logic.reasoning import Reasoner
 from abl_logic.reasoning.abduced import is_usable
@@ -158,14 +159,16 @@ class SimpleBridge(BaseBridge):
     def evaluate(self, data: ListData, name: str, correct: bool) -> dict[str, Any]:
         if not self.metric_list:
             return {}
+        data = with_shown_labels(self.reasoner.kb, data)
         raw: list[list[Any]] = [[] for _ in self.metric_list]
         corrected: list[list[Any]] = [[] for _ in self.metric_list]
         size, over_budget = max(1, _INPUTS_A_CHUNK // int(data.length.max())), 0
         for start in range(0, len(data), size):
-            chunk = data[start : start + size]
+            chunk = data[rows := slice(start, start + size)]
             self.predict(chunk)
             self.idx_to_pseudo_label(chunk)
-            self._process(chunk, raw)
+            with numbering(rows):
+                self._process(chunk, raw)
             if correct:
                 chunk.pred_pseudo_label = self.reasoner.batch_correct(chunk)
                 over_budget += int((chunk.corrected_status == Status.BUDGET).sum())

@@ -13,6 +13,7 @@ from abl_logic.bridge.plan import Plan
 from abl_logic.bridge.probe import Probe, Reading
 from abl_logic.bridge.renaming import better_names
 from abl_logic.data.list_data import ListData
+from abl_logic.knowledge.space import numbering
 from abl_logic.learning import ABLModel, BasicNN, MultiLabelBasicNN
 from abl_logic.learning.head import reorder_rows
 from abl_logic.reasoning import Reasoner, VerificationReasoner
@@ -115,7 +116,9 @@ class Watch:
         return max(math.ceil(inputs / self._length), inputs // 128)
 
     def _probe(self, inputs: int) -> Probe:
-        return Probe(self.model, self.reasoner, self.data[self._sample[: self._examples(inputs)]])
+        rows = self._sample[: self._examples(inputs)]
+        with numbering(rows):
+            return Probe(self.model, self.reasoner, self.data[rows])
 
     def _relabel(self, step: int) -> bool:
         # The solver is slow, so there the search gets a small part of the queries that training has made.

@@ -55,6 +55,19 @@ def label_column(kb: KnowledgeBase, indices: dict[str, np.ndarray], lengths: np.
     return label_field(kb, len(lengths), lambda: groups)
 
 
+def with_shown_labels(kb: KnowledgeBase, data: ListData) -> ListData:
+    """`data` with no true label for an attribute that its input does not show, as nothing teaches those."""
+    if not (kb.attributes and kb.declarations.shows) or data.raw("gt_pseudo_label") is None:
+        return data
+    true, lengths = dict(pack_labels(kb, data, "gt_pseudo_label")), lengths_of(data)
+    rows = true[ATTRIBUTES] = true[ATTRIBUTES].holding(true[ATTRIBUTES].values.copy())
+    for length in np.unique(lengths).tolist():
+        rows.values[np.flatnonzero(lengths == length)[:, None], *kb.layout(length).unshown.nonzero()] = -1
+    shown = data[:]
+    shown.gt_pseudo_label = label_field(kb, len(data), true.copy)
+    return shown
+
+
 def _as_values(kb: KnowledgeBase, group: str, rows: Rows) -> list[Any]:
     values = np.fromiter([*values_of(kb, group), None], object)
     blank = (rows.values < 0).all(tuple(range(1, rows.values.ndim))) & (rows.counts > 0)

@@ -10,6 +10,7 @@ from abl_logic.data.labels import lengths_of
 from abl_logic.data.list_data import ListData
 from abl_logic.data.packed import Groups, Index, padding
 from abl_logic.knowledge import KnowledgeBase, Query
+from abl_logic.knowledge.space import numbering
 
 Arrays = dict[str, np.ndarray]
 Answer = dict[Any, np.ndarray]  # any arrays with one entry an example
@@ -35,14 +36,15 @@ class Block:
     def query(self, observed: bool, limits: dict[str, Any]) -> Query:
         data = self._data
         results = data.raw("Y") if observed else None
-        return self._kb.query(
-            self._length,
-            [None] * len(data) if results is None else results,
-            facts=data.raw("facts"),
-            known=self._known,
-            inputs=data.raw("X") if self._kb.reads_inputs else None,
-            **limits,
-        )
+        with numbering(self.examples):
+            return self._kb.query(
+                self._length,
+                [None] * len(data) if results is None else results,
+                facts=data.raw("facts"),
+                known=self._known,
+                inputs=data.raw("X") if self._kb.reads_inputs else None,
+                **limits,
+            )
 
 
 class Queries:

@@ -8,7 +8,8 @@ import numpy as np
 
 from abl_logic.data.cells import as_json, format_value, label_texts
 from abl_logic.diagnosis.example import Example
-from abl_logic.knowledge import Answer, KnowledgeBase, Status
+from abl_logic.knowledge import KnowledgeBase, Status
+from abl_logic.knowledge.answers import Answers
 from abl_logic.wording import counted, magnitude, table
 
 
@@ -74,7 +75,7 @@ def abduce_example(
     example = Example.of(kb, probs, result, **options)
     query = example.query(example.result)
     ranked = query.best(example.scores, query.at_most(k))
-    answer, total = Answer(kb, ranked, 0), None
+    (answer,), total = Answers(kb, ranked), None
     if ranked.status[0] == Status.OPTIMAL and ranked.found[0] < k:
         total = float(np.logaddexp.reduce(ranked.scores[0]))
     elif kb.engine == "compiled":

@@ -15,7 +15,8 @@ from abl_logic.diagnosis.inspection import evidence_of, in_child, program_of
 from abl_logic.diagnosis.proof import prove
 from abl_logic.diagram.diagram import FREE
 from abl_logic.errors import BudgetError
-from abl_logic.knowledge import Answer, AspKB, KnowledgeBase, PrologKB
+from abl_logic.knowledge import AspKB, KnowledgeBase, PrologKB
+from abl_logic.knowledge.answers import Answers
 from abl_logic.knowledge.space import NoResult
 
 
@@ -28,7 +29,7 @@ def explain_example(
     """
     example = Example.of(kb, probs, result, **options)
     layout, ranked = kb.layout(example.length), example.query(example.result).best(example.scores)
-    answer = Answer(kb, ranked, 0)
+    (answer,) = Answers(kb, ranked)
     abduced = layout.join_labels({group: rows[:, 0] for group, rows in ranked.labels.items()}, 1)[0].tolist()
     truth = (
         {} if true_labels is None else {group: rows[None] for group, rows in kb.encode(true_labels).items()}

@@ -1,7 +1,9 @@
 """What queries return."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +14,9 @@ from abl_logic.knowledge.declarations import Value
 if TYPE_CHECKING:
     from abl_logic.knowledge.base import KnowledgeBase
 
-__all__ = ["Answer", "Posterior", "Ranked", "Status"]
+__all__ = ["Answer", "Answers", "Posterior", "Ranked", "Status"]
+
+_STATUS_NAMES = np.array([status.name.lower() for status in Status], dtype=object)
 
 
 @dataclass(slots=True)
@@ -36,37 +40,68 @@ class Posterior:
     status: np.ndarray  # [batch] of Status
 
 
-class Answer:
-    """One example's explanations, best first. Its lists are made when they are first read."""
+class Answers:
+    """A batch's explanations as lists, each kind made for the whole batch when it is first read."""
 
-    def __init__(self, kb: "KnowledgeBase", ranked: Ranked, row: int) -> None:
-        self._kb, self._ranked, self._row = kb, ranked, row
+    def __init__(self, kb: "KnowledgeBase", ranked: Ranked) -> None:
+        self._kb, self._ranked, self._most = kb, ranked, ranked.found.max(initial=0)
+
+    def __iter__(self) -> Iterator["Answer"]:
+        return map(Answer, repeat(self), range(len(self._ranked.found)))
+
+    @cached_property
+    def statuses(self) -> list[str]:
+        return _STATUS_NAMES[self._ranked.status].tolist()
+
+    @cached_property
+    def labels(self) -> list[list[Any]]:
+        indices = {group: labels[:, : self._most] for group, labels in self._ranked.labels.items()}
+        return self._found(self._kb.decode(indices))
+
+    @cached_property
+    def unknowns(self) -> list[list[dict[Value, Value]]]:
+        chosen = {name: (list(self._kb.priors[name]), at) for name, at in self._ranked.unknowns.items()}
+        return [
+            [{name: values[at[row, rank]] for name, (values, at) in chosen.items()} for rank in range(found)]
+            for row, found in enumerate(self._ranked.found.tolist())
+        ]
+
+    @cached_property
+    def log_probs(self) -> list[list[float]]:
+        return self._found(self._ranked.scores[:, : self._most].tolist())
+
+    def _found(self, lists: list[list[Any]]) -> list[list[Any]]:
+        for row in np.flatnonzero(self._ranked.found < self._most).tolist():
+            del lists[row][self._ranked.found[row] :]
+        return lists
+
+
+class Answer:
+    """One example's explanations, best first."""
+
+    __slots__ = ("_batch", "_row")
+
+    def __init__(self, batch: Answers, row: int) -> None:
+        self._batch, self._row = batch, row
 
     @property
     def status(self) -> str:
         """`optimal`, `budget` (consistent, but not proved best; there may be none) or `impossible`."""
-        return Status(self._ranked.status[self._row]).name.lower()
+        return self._batch.statuses[self._row]
 
-    @cached_property
+    @property
     def labels(self) -> list[Any]:
-        return self._kb.decode({group: self._found(labels) for group, labels in self._ranked.labels.items()})
+        return self._batch.labels[self._row]
 
-    @cached_property
+    @property
     def unknowns(self) -> list[dict[Value, Value]]:
         """Beside each labelling, the value of every unknown."""
-        chosen = {
-            name: (list(self._kb.priors[name]), self._found(at)) for name, at in self._ranked.unknowns.items()
-        }
-        ranks = range(self._ranked.found[self._row])
-        return [{name: values[at[rank]] for name, (values, at) in chosen.items()} for rank in ranks]
+        return self._batch.unknowns[self._row]
 
-    @cached_property
+    @property
     def log_probs(self) -> list[float]:
         """Joint log-probabilities, not renormalised."""
-        return self._found(self._ranked.scores).tolist()
-
-    def _found(self, array: np.ndarray) -> np.ndarray:
-        return array[self._row, : self._ranked.found[self._row]]
+        return self._batch.log_probs[self._row]
 
     def __repr__(self) -> str:
         return f"Answer(status={self.status!r}, labels={self.labels}, log_probs={self.log_probs})"

@@ -14,11 +14,11 @@ import numpy as np
 
 from abl_logic.diagram.diagram import FREE
 from abl_logic.errors import BudgetError, InputError
-from abl_logic.knowledge.answers import Answer, Posterior
+from abl_logic.knowledge.answers import Answer, Answers, Posterior
 from abl_logic.knowledge.declarations import ATTRIBUTES, Declarations, Value
 from abl_logic.knowledge.probabilities import Batch, Probabilities
 from abl_logic.knowledge.query import Query
-from abl_logic.knowledge.space import ExampleError, Examples, Space
+from abl_logic.knowledge.space import Examples, Space, numbering
 from abl_logic.knowledge.values import frozen, plain
 from abl_logic.knowledge.vocabulary import Vocabulary
 from abl_logic.solver.limits import Limits
@@ -113,14 +113,10 @@ class KnowledgeBase(Vocabulary, ABC):
     ) -> list[Answer]:
         """For each example, its k most probable explanations."""
         probabilities = self.read(probs, log)
-        answers: list[Any] = [None] * probabilities.size
-        for batch, query in self._queries(probabilities, results, options):
-            ranked = query.best(batch.scores, query.at_most(k))
-            if batch.rows is None:
-                return [Answer(self, ranked, row) for row in range(probabilities.size)]
-            for at, row in enumerate(batch.rows):
-                answers[row] = Answer(self, ranked, at)
-        return answers
+        return probabilities.in_order(
+            Answers(self, query.best(batch.scores, query.at_most(k)))
+            for batch, query in self._queries(probabilities, results, options)
+        )
 
     def marginals(
         self, probs: Any, results: Any = None, k: int | None = None, *, log: bool = False, **options: Any
@@ -169,14 +165,11 @@ class KnowledgeBase(Vocabulary, ABC):
     ) -> list[list[Any]]:
         """For each example, n labellings drawn from P(labelling | result); none where that is impossible."""
         probabilities = self.read(probs, log)
-        samples: list[Any] = [None] * probabilities.size
-        for offset, (batch, query) in enumerate(self._queries(probabilities, results, options)):
-            ranked = query.sample(
-                batch.scores, n, seed + offset if offset and seed is not None else seed, exact=True
-            )
-            for at, row in enumerate(batch.rows or range(probabilities.size)):
-                samples[row] = Answer(self, ranked, at).labels
-        return samples
+        drawn = (
+            query.sample(batch.scores, n, seed + offset if offset and seed is not None else seed, exact=True)
+            for offset, (batch, query) in enumerate(self._queries(probabilities, results, options))
+        )
+        return probabilities.in_order(Answers(self, ranked).labels for ranked in drawn)
 
     def query(
         self,
@@ -260,12 +253,9 @@ class KnowledgeBase(Vocabulary, ABC):
         _check_sizes(probabilities.size, **each)
         for batch in probabilities.batches:
             mine = {name: _pick(values, batch.rows) for name, values in each.items()}
-            try:
-                yield batch, self.query(batch.length, **mine, **options)
-            except ExampleError as error:
-                raise ExampleError(
-                    batch.rows[error.row] if batch.rows else error.row, error.message
-                ) from None
+            with numbering(batch.rows):
+                query = self.query(batch.length, **mine, **options)
+            yield batch, query
 
     def _posteriors(
         self, probabilities: Probabilities, results: Any, k: int | None, options: dict[str, Any]

@@ -40,12 +40,14 @@ class Layout:
 
         # To the engine, an attribute that its input does not show is false and costs nothing.
         self.hidden_slots = np.empty(0, dtype=np.int64)
+        self.unshown = np.empty((0, len(declarations.attributes)), dtype=bool)  # by row, if any may be
         if declarations.attributes and length in declarations.shows:
             shown = [
                 np.isin(self.shown[ATTRIBUTES], declarations.inputs_showing(name, length))
                 for name in declarations.attributes
             ]
-            self.hidden_slots = self._slots[ATTRIBUTES].start + np.flatnonzero(~np.array(shown).T.repeat(2))
+            self.unshown = ~np.array(shown).T
+            self.hidden_slots = self._slots[ATTRIBUTES].start + np.flatnonzero(self.unshown.repeat(2))
 
     def even_scores(self, examples: int = 1) -> dict[str, np.ndarray]:
         return {group: np.zeros((examples, *shape)) for group, shape in self.shapes.items()}

@@ -1,7 +1,7 @@
 """A caller's `probs`, in any form, as scores for batches of one length; and answers back in that form."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,6 +58,16 @@ class Probabilities:
             raise InputError(f"every concept needs the same number of examples, not {sorted(sizes)}")
         self.size = sizes.pop()
         self.batches = list(self._split(arrays, length_of))
+
+    def in_order(self, parts: Iterable[Iterable[Any]]) -> list[Any]:
+        """From an entry for each example of each batch, to one list in the caller's order."""
+        entries: list[Any] = [None] * self.size
+        for part, batch in zip(parts, self.batches, strict=True):
+            if batch.rows is None:
+                return list(part)
+            for row, entry in zip(batch.rows, part, strict=True):
+                entries[row] = entry
+        return entries
 
     def like_leaves(self, parts: Sequence[Mapping[str, np.ndarray]]) -> list[np.ndarray]:
         """From arrays shaped like each batch's `values` to one array for each leaf."""

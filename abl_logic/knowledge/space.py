@@ -1,7 +1,8 @@
 """The labellings of one length, ready to be asked about: what each language must provide."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
@@ -16,7 +17,7 @@ from abl_logic.knowledge.layout import Layout
 
 
 class ExampleError(InputError):
-    """An error in one example. Whoever split a batch puts the caller's own number in `row`."""
+    """An error in one example, whose `row` is its place in the batch."""
 
     def __init__(self, row: int, message: str) -> None:
         super().__init__(row, message)
@@ -24,6 +25,18 @@ class ExampleError(InputError):
 
     def __str__(self) -> str:
         return f"example {self.row}: {self.message}"
+
+
+@contextmanager
+def numbering(rows: Sequence[int] | np.ndarray | slice | None) -> Iterator[None]:
+    """The block works on these of the caller's examples, and its errors get the caller's numbers."""
+    try:
+        yield
+    except ExampleError as error:
+        if rows is None:
+            raise
+        row = (rows.start or 0) + error.row if isinstance(rows, slice) else int(rows[error.row])
+        raise ExampleError(row, error.message) from None
 
 
 @dataclass

@@ -13,7 +13,7 @@ from abl_logic.checks import check_count
 from abl_logic.errors import BudgetError, InputError
 from abl_logic.knowledge import KnowledgeBase, Posterior, Query, Status
 from abl_logic.knowledge.declarations import ATTRIBUTES
-from abl_logic.knowledge.space import ExampleError
+from abl_logic.knowledge.space import numbering
 from abl_logic.knowledge.values import plain
 from abl_logic.quantify.protocols import Seed
 
@@ -190,10 +190,8 @@ def _distinct(
     for length, examples in alike.items():
         rows = [same[0] for same in examples.values()]
         own = [None if each is None else [each[row] for row in rows] for each in (results, facts, inputs)]
-        try:
+        with numbering(rows):
             query = kb.query(length, own[0], own[1], inputs=own[2], budget=budget)
-        except ExampleError as error:
-            raise ExampleError(rows[error.row], error.message) from None
         batches.append(_Batch(query, np.array(rows), np.array([len(same) for same in examples.values()])))
     return batches
 

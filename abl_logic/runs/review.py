@@ -66,6 +66,8 @@ def confusions(run: Run, examples: Examples) -> list[Confusion]:
             true = (batch.examples.labels or {})[group][:, : read.shape[1]]
             known = true >= 0
             if group == ATTRIBUTES:
+                rows, columns = kb.layout(batch.length).unshown.nonzero()
+                known[:, rows, columns] = False
                 np.add.at(tables[group].counts, (known.nonzero()[2], 2 * true[known] + read[known]), 1)
             else:
                 np.add.at(tables[group].counts, (true[known], read[known]), 1)

@@ -17,6 +17,7 @@ from abl_logic import (
     InputError,
     Inputs,
     ListData,
+    MultiLabelABLModel,
     Reasoner,
     SimpleBridge,
     SymbolAccuracy,
@@ -293,3 +294,25 @@ def test_a_subclass_may_prepare_inputs_that_the_network_could_not_take():
     bridge = Decodes(blank_model(), A3BLReasoner(adding()), [SymbolAccuracy()])
     history = bridge.train((labels.astype(str).tolist(), labels, results), loops=2, segment_size=25)
     assert history[-1]["symbol_accuracy"] == 1
+
+
+@pytest.mark.parametrize("method", ["abl", "posterior"])
+@pytest.mark.parametrize("size", [20, 200])  # The stuck-watch reads the larger before any segment does.
+def test_an_error_names_the_example_by_its_place_in_the_data(method, size):
+    kb = AspKB.from_text("concept(d, 0..3). inputs(1..2). #external on. result(D) :- d(0, D), on.")
+    X = [list(inputs[: 1 + at % 2]) for at, inputs in enumerate(sums(size)[0])]
+    facts = [["off" if at == 17 else "on"] for at in range(size)]
+    data, bridge = ListData(X=X, Y=[0] * size, facts=facts), make_bridge(method, blank_model(), kb)
+    for shuffle in False, True:
+        with pytest.raises(InputError, match="example 17: the fact off"):
+            bridge.train(data, segment_size=5, shuffle=shuffle)
+    with pytest.raises(InputError, match="example 17: the fact off"):
+        bridge.test(data)
+
+
+def test_an_attribute_that_an_input_does_not_show_is_not_scored():
+    kb = AspKB.from_text("attribute(a; b). inputs(1..2). shows(0, a). shows(1, attributes).")
+    X = [[[0.9, 0.9]], [[0.9, 0.9], [0.9, 0.9]]]
+    true = [[[1, 0]], [[1, 0], [1, 0]]]
+    bridge = make_bridge("abl", MultiLabelABLModel(Parrot()), kb)
+    assert bridge.test((X, true, None))["symbol_accuracy"] == 3 / 4

@@ -113,7 +113,7 @@ def test_results_in_parts_may_be_partly_observed(asp):
     assert kb.deduce([2, 0]) == [2, 0]
     assert [kb.count(result) for result in ([2, 0], [None, 0], {0: 1}, None, [3, None])] == [1, 3, 3, 9, 0]
     assert asp("concept(v, 0..2). inputs(1). result(half, V / 2) :- v(0, V).").deduce([2]) == {"half": 1}
-    with pytest.raises(InputError, match="no part 2; its keys are 0, 1"):
+    with pytest.raises(InputError, match="no part 2; its keys are 0 and 1"):
         kb.count([0, 0, 0])
     with pytest.raises(InputError, match="must be a list or a dict"):
         kb.count(2)

@@ -137,3 +137,13 @@ def test_the_fallback_is_asked_for_and_marked():
     assert (none, none.status, none.is_fallback) == (([], []), "impossible", False)
     guess = top_k_satisfying(probs, lambda _: False, max_iter=2, fallback=True)
     assert (guess[0], guess.status, guess.is_fallback) == ([[0, 0]], "budget", True)
+
+
+def test_editing_a_deduced_result_leaves_the_knowledge_base_as_it_was():
+    class Sorted(KBBase):
+        def logic_forward(self, labels):
+            return sorted(labels)
+
+    kb = Sorted(range(3), lengths=[2])
+    kb.deduce([2, 1])[0] = None
+    assert kb.deduce([1, 2]) == [1, 2]

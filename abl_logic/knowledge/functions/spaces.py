@@ -100,9 +100,8 @@ class TableSpace(FunctionSpace):
         spans = zip(
             keys.searchsorted(wanted).tolist(), keys.searchsorted(wanted, "right").tolist(), strict=True
         )
-        return [
-            only([self._table.results[at] for at in set(which[start:end].tolist())]) for start, end in spans
-        ]
+        results = self._table.results  # `plain` copies a list, which the caller may go on to edit.
+        return [only([plain(results[at]) for at in set(which[start:end].tolist())]) for start, end in spans]
 
     @cached_property
     def _sorted(self) -> tuple[np.ndarray, np.ndarray]:
