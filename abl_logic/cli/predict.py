@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -77,13 +78,11 @@ def _as_csv(predictions: "list[Prediction]") -> str:
     prefixes = ("input", "label") if predictions[0].files else ("label",)
     columns = ["name", *(f"{prefix}_{at}" for prefix in prefixes for at in range(width))]
     table = io.StringIO()
-    writer = csv.DictWriter(table, [*columns, "result", "probability", "status"], lineterminator="\n")
-    writer.writeheader()
+    writer, cell = csv.writer(table, lineterminator="\n"), cache(inert)
+    writer.writerow([*columns, "result", "probability", "status"])
     for each in predictions:
-        cells = {"name": each.name, "result": format_value(each.result), "status": each.status}
-        cells |= {f"input_{at}": file for at, file in enumerate(each.files or ())}
-        cells |= {f"label_{at}": text for at, text in enumerate(each.label_texts)}
-        writer.writerow(
-            {name: inert(text) for name, text in cells.items()} | {"probability": f"{each.probability:.4g}"}
-        )
+        padding = [""] * (width - len(each.label_texts))
+        files = [*each.files, *padding] if each.files else []
+        texts = map(cell, [*files, *each.label_texts, *padding, format_value(each.result)])
+        writer.writerow([each.name, *texts, f"{each.probability:.4g}", each.status])
     return table.getvalue()

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from fractions import Fraction
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -153,14 +154,21 @@ def _composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def label_texts(kb: KnowledgeBase, labels: dict[str, np.ndarray], length: int) -> list[str]:
-    """One example's column indices as a text an input, which `LabelReader` reads back; empty if unknown."""
-    parts: list[list[str]] = [[] for _ in range(length)]
+def label_texts(kb: KnowledgeBase, labels: dict[str, np.ndarray], length: int) -> list[list[str]]:
+    """Column indices [examples, rows] as a text an input, which `LabelReader` reads; empty if unknown."""
+    texts = np.full((len(next(iter(labels.values()))), length), "", object)
     for group, inputs in kb.shown(length).items():
-        for position, index in zip(inputs, labels[group].tolist(), strict=False):
-            if group != ATTRIBUTES:
-                parts[position] += [format_value(kb.concepts[group][index])] if index >= 0 else []
-            elif min(index) >= 0:
-                true = [name for name, holds in zip(kb.attributes, index, strict=True) if holds]
-                parts[position] += true or [NO_ATTRIBUTES]
-    return [",".join(part) for part in parts]
+        indices = labels[group][:, : len(inputs)]
+        if group == ATTRIBUTES:
+            vectors, which = np.unique(indices.reshape(-1, len(kb.attributes)), axis=0, return_inverse=True)
+            names = [attributes_text(kb, vector) if vector.min() >= 0 else "" for vector in vectors]
+            indices = which.reshape(indices.shape[:2])
+        else:
+            names = [*map(format_value, kb.concepts[group]), ""]
+        before, added = texts[:, inputs], np.array(names, object)[indices]
+        texts[:, inputs] = before + np.where((before != "") & (added != ""), "," + added, added)
+    return texts.tolist()
+
+
+def attributes_text(kb: KnowledgeBase, holds: np.ndarray) -> str:
+    return ",".join(compress(kb.attributes, holds)) or NO_ATTRIBUTES

@@ -1,6 +1,7 @@
 """Between a knowledge base's values and the column indices that stand for them."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -81,6 +82,8 @@ def pack_labels(kb: KnowledgeBase, data: ListData, name: str, *, may_be_empty: b
     if is_packed(field):
         return unpack(field, groups)
     counts = row_counts(kb, lengths_of(data))
+    if len(groups) == 1 and kb.concepts and (rows := _encode_plain(kb, groups[0], field, counts[groups[0]])):
+        return {groups[0]: rows}
     if len(groups) == 1 and hasattr(field, "shape"):
         parts = {groups[0]: field.tolist()}
     else:
@@ -88,10 +91,29 @@ def pack_labels(kb: KnowledgeBase, data: ListData, name: str, *, may_be_empty: b
     return {g: _encode(kb, g, parts[g], counts[g], name, may_be_empty) for g in groups}
 
 
+def _indices_by_value(kb: KnowledgeBase, group: str) -> dict[Any, int]:
+    return {value: index for index, value in enumerate(values_of(kb, group))} | {None: -1}
+
+
+def _encode_plain(kb: KnowledgeBase, concept: str, field: Any, counts: np.ndarray) -> Rows | None:
+    """The usual case, with no loop over examples. Anything odd is left to `_encode`."""
+    with suppress(KeyError, TypeError):
+        if getattr(field, "ndim", None) == 2:
+            lengths, flat = [field.shape[1]] * len(field), field.reshape(-1).tolist()
+        elif set(map(type, field)) == {list}:
+            lengths, flat = list(map(len, field)), chain.from_iterable(field)
+        else:
+            return None
+        if lengths == counts.tolist():
+            indices = map(_indices_by_value(kb, concept).__getitem__, flat)
+            return Rows.from_flat(np.fromiter(indices, np.int64), counts)
+    return None
+
+
 def _encode(
     kb: KnowledgeBase, group: str, examples: Sequence[Any], counts: np.ndarray, name: str, may_be_empty: bool
 ) -> Rows:
-    index_of = {value: index for index, value in enumerate(values_of(kb, group))} | {None: -1}
+    index_of = _indices_by_value(kb, group)
     width = len(kb.attributes) if group == ATTRIBUTES else 1
     flat: list[int] = []
     counts = counts.copy()

@@ -80,10 +80,11 @@ def abduce_example(
         total = float(np.logaddexp.reduce(ranked.scores[0]))
     elif kb.engine == "compiled":
         total = float(query.posterior(example.scores).log_total[0])
+    texts = label_texts(kb, {group: rows[0] for group, rows in ranked.labels.items()}, example.length)
     candidates = [
         Candidate(
             answer.labels[rank],
-            label_texts(kb, {group: rows[0, rank] for group, rows in ranked.labels.items()}, example.length),
+            texts[rank],
             answer.unknowns[rank],
             log_prob,
             None if total is None else math.exp(log_prob - total),

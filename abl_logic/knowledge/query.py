@@ -101,7 +101,7 @@ class Query:
         routes = self.space.route(self._settled()) if self.layout.unknowns else None
         (status,) = self._ask(lambda engine, request, _: engine.holds(request), routes=routes)
         self._require(status, "checking the labels")
-        return status == Status.OPTIMAL
+        return status == Status.OPTIMAL.value  # NumPy compares with a plain int several times faster.
 
     def deduce(self, otherwise: Any = _RAISE) -> list[Any]:
         """Each complete labelling's result. One with none or several raises, or gives `otherwise`."""
@@ -117,7 +117,7 @@ class Query:
     def outcomes(self) -> list[Any]:
         """For each complete labelling its result, or the `NoResult` that says why it has not just one."""
         examples = self._settled()
-        for row in np.flatnonzero((examples.known == FREE).any(axis=1)).tolist():
+        for row in (examples.known == FREE).nonzero()[0][:1].tolist():
             raise ExampleError(row, "deducing a result needs every label, but one is None")
         return self.space.deduce(examples)
 
@@ -133,6 +133,8 @@ class Query:
         return Ranked(*self.layout.split_labels(choices), totals, found.sum(axis=1), status)
 
     def _settled(self) -> Examples:
+        if not self.layout.unknowns:
+            return self._examples
         known = self._examples.known.copy()
         for at, name in enumerate(self.layout.unknowns, self.layout.labels):
             known[known[:, at] == FREE, at] = self._log_priors[name].argmax()
@@ -193,7 +195,7 @@ class Query:
         return tuple(answers)
 
     def _require(self, status: np.ndarray, work: str, advice: str = "") -> None:
-        if Status.BUDGET.value in status:
+        if np.count_nonzero(status) and Status.BUDGET.value in status:
             row = np.argmax(status == Status.BUDGET)
             raise BudgetError(
                 f"{self._name}: {work} for example {row} did not finish within the budget of "

@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 
 from abl_logic.checks import check_between, check_count
 from abl_logic.errors import InputError
-from abl_logic.quantify.checks import check_same_length, count_items, distributions, encode_labels
+from abl_logic.quantify.checks import check_same_length, count_items, distributions, encode_labels, row_sums
 from abl_logic.quantify.protocols import Protocol, Seed, shares, take
 
 # Bags are estimated together, in groups of about this many numbers.
@@ -126,7 +126,7 @@ class Quantifier(BaseEstimator, ABC):
 
     def _fit(self, X: Any, y: np.ndarray, rng: np.random.RandomState) -> None:
         self.prevalence_ = shares(self._codes, len(self.classes_))
-        self.estimator_ = self._trained(X, y, np.arange(len(y))) if self._trains_estimator else self.estimator
+        self.estimator_ = self._trained(X, y) if self._trains_estimator else self.estimator
         if not self._trains_estimator:
             try:
                 self._held_out = self._posteriors(self.estimator_, X)
@@ -137,16 +137,16 @@ class Quantifier(BaseEstimator, ABC):
         if self._needs_held_out:
             self._calibrate(self._held_out, self._codes)
 
-    def _trained(self, X: Any, y: np.ndarray, items: np.ndarray) -> Any:
+    def _trained(self, X: Any, y: np.ndarray) -> Any:
         estimator = clone(self.estimator, safe=False)
-        estimator.fit(take(X, items), y[items])
+        estimator.fit(X, y)
         return estimator
 
     def _out_of_fold(self, X: Any, y: np.ndarray, rng: np.random.RandomState) -> np.ndarray:
         folds = StratifiedKFold(min(self.cv, self._rarest_count(least=2)), shuffle=True, random_state=rng)
         posteriors = np.empty((len(y), len(self.classes_)))
         for seen, unseen in folds.split(self._codes, self._codes):
-            posteriors[unseen] = self._posteriors(self._trained(X, y, seen), take(X, unseen))
+            posteriors[unseen] = self._posteriors(self._trained(take(X, seen), y[seen]), take(X, unseen))
         return posteriors
 
     def _rarest_count(self, least: int) -> int:
@@ -169,7 +169,7 @@ class Quantifier(BaseEstimator, ABC):
             raise InputError(
                 f"posteriors of {count_items(X)} items over the classes {ours} have shape {posteriors.shape}"
             )
-        return posteriors[:, [theirs.index(c) for c in ours]] / posteriors.sum(axis=1, keepdims=True)
+        return posteriors[:, [theirs.index(c) for c in ours]] / row_sums(posteriors)[:, None]
 
     def _read(self, X: Any) -> np.ndarray:
         """What the classifier says of each item."""

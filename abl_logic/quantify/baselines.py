@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from abl_logic.checks import check_between, check_count
 from abl_logic.errors import InputError
 from abl_logic.quantify.base import Quantifier
-from abl_logic.quantify.checks import distributions
+from abl_logic.quantify.checks import distributions, row_sums
 from abl_logic.quantify.mixtures import least_hellinger, least_squares, maximum_likelihood
 from abl_logic.quantify.protocols import Seed
 
@@ -21,6 +21,10 @@ KERNELS_AT_ONCE = 2**16  # as many as stay in a core's cache
 def log_posteriors(posteriors: np.ndarray) -> np.ndarray:
     """Finite even for a tree's zeros, and bounded so that a few overconfident items cannot dominate a fit."""
     return np.log(posteriors + 1e-6)
+
+
+def _bag_means(evidence: np.ndarray) -> np.ndarray:
+    return row_sums(evidence.swapaxes(1, 2)) / evidence.shape[1]
 
 
 def _class_means(evidence: np.ndarray, codes: np.ndarray) -> np.ndarray:
@@ -36,14 +40,14 @@ class PCC(Quantifier):
         return False
 
     def _estimate(self, evidence: np.ndarray) -> np.ndarray:
-        return evidence.mean(axis=1)
+        return _bag_means(evidence)
 
 
 class CC(PCC):
     """Classify and count: the share of items whose most probable class is each class."""
 
     def _evidence(self, outputs: np.ndarray) -> np.ndarray:
-        return np.eye(outputs.shape[1])[outputs.argmax(axis=1)]
+        return np.eye(outputs.shape[1]).take(outputs.argmax(axis=1), axis=0)
 
 
 class PACC(Quantifier):
@@ -53,7 +57,7 @@ class PACC(Quantifier):
         self.confusion_ = _class_means(self._evidence(posteriors), codes)
 
     def _estimate(self, evidence: np.ndarray) -> np.ndarray:
-        return least_squares(self.confusion_, evidence.mean(axis=1))
+        return least_squares(self.confusion_, _bag_means(evidence))
 
 
 class ACC(PACC):
@@ -144,10 +148,10 @@ class DyS(Quantifier):
     def _evidence(self, outputs: np.ndarray) -> np.ndarray:
         scores = outputs[:, 1:] if outputs.shape[1] == 2 else outputs  # the other column is its mirror
         bins = np.minimum((scores * self.n_bins).astype(int), self.n_bins - 1)
-        return np.eye(self.n_bins, dtype=bool)[bins].reshape(len(outputs), -1)
+        return np.eye(self.n_bins, dtype=bool).take(bins, axis=0).reshape(len(outputs), -1)
 
     def _estimate(self, evidence: np.ndarray) -> np.ndarray:
-        return least_hellinger(self.histograms_, evidence.mean(axis=1), TOLERANCE)
+        return least_hellinger(self.histograms_, _bag_means(evidence), TOLERANCE)
 
 
 class KDEy(Quantifier):

@@ -7,6 +7,11 @@ import numpy as np
 from abl_logic.errors import InputError
 
 
+def row_sums(rows: np.ndarray) -> np.ndarray:
+    """Over a few columns, this is many times faster than `sum`."""
+    return rows @ np.ones(rows.shape[-1])
+
+
 def distributions(name: str, values: Any) -> np.ndarray:
     """`values` as floats whose last axis holds probabilities."""
     array = np.asarray(values, dtype=float)
@@ -14,9 +19,9 @@ def distributions(name: str, values: Any) -> np.ndarray:
         raise InputError(f"{name} must hold a share for each class, but has shape {array.shape}")
     rows = array.reshape(-1, array.shape[-1])
     # The tolerance admits float16 and rounded printouts, but neither counts nor logits.
-    valid = (rows >= 0).all(axis=1) & (abs(rows.sum(axis=1) - 1) < 1e-2)
-    if not valid.all():
-        bad = int(valid.argmin())
+    whole = abs(row_sums(rows) - 1) < 1e-2
+    if not (whole.all() and rows.min() >= 0):
+        bad = int((whole & (rows >= 0).all(axis=1)).argmin())
         raise InputError(f"{name} must be non-negative and sum to 1, but row {bad} is {rows[bad].tolist()}")
     return array
 
@@ -27,7 +32,7 @@ def encode_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
     if labels.ndim != 1:
         raise InputError(f"y must hold one label an item, but has shape {labels.shape}")
     # Read as objects, since among strings NumPy would turn NaN into a class called "nan".
-    for item, label in enumerate(np.asarray(y, dtype=object)):
+    for item, label in enumerate(() if labels.dtype.kind in "biu" else np.asarray(y, dtype=object)):
         if label is None or label != label:
             raise InputError(f"item {item} has no label: y holds {label}")
     classes, codes = np.unique(labels, return_inverse=True)

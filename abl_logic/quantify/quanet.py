@@ -122,7 +122,7 @@ class QuaNet(Quantifier):
             # Embeddings of items that a model was fitted on give their labels away, and each fold's model
             # has a space of its own. So one more model embeds, and the network sees only what it did not.
             seen, items = self._split(items, 0.5, rng)
-            self._embedder = self._trained(X, y, seen)
+            self._embedder = self._trained(take(X, seen), y[seen])
         if self._embedder is not None:
             raw = self._raw_embeddings(take(X, items))
             wide = raw.shape[1] > MAX_EMBEDDING_SIZE

@@ -48,7 +48,8 @@ class Batch(NamedTuple):
         return np.sum([scores.reshape(len(scores), -1).sum(1) for scores in chosen], 0)
 
     def take(self, chosen: np.ndarray) -> "Batch":
-        return Batch(self.members[chosen], self.examples[chosen], self.length, _take(self.scores, chosen))
+        scores = {group: rows[chosen] for group, rows in self.scores.items()}
+        return Batch(self.members[chosen], self.examples[chosen], self.length, scores)
 
     def query(self, kb: KnowledgeBase, *, observed: bool = False, **options: Any) -> Query:
         examples = self.examples
@@ -119,18 +120,14 @@ def predictions(
             status[rejected[mended]] = "corrected"
         results = batch.query(kb, known=labels).deduce(otherwise=None)
         probabilities = np.exp(batch.log_prob(labels), dtype=np.float64)
-        for at, values in enumerate(kb.decode(labels)):
-            found[batch.members[at]] = Prediction(
-                name=batch.examples.name(at),
-                files=batch.examples.files(at),
-                labels=values,
-                label_texts=label_texts(kb, _take(labels, at), batch.length),
-                result=results[at],
-                probability=float(probabilities[at]),
-                status=str(status[at]),
-            )
+        rows = zip(
+            kb.decode(labels),
+            label_texts(kb, labels, batch.length),
+            results,
+            probabilities.tolist(),
+            status.tolist(),
+            strict=True,
+        )
+        for at, (member, fields) in enumerate(zip(batch.members.tolist(), rows, strict=True)):
+            found[member] = Prediction(batch.examples.name(at), batch.examples.files(at), *fields)
     return [found[member] for member in sorted(found)]
-
-
-def _take(arrays: dict[str, np.ndarray], chosen: int | np.ndarray) -> dict[str, np.ndarray]:
-    return {group: array[chosen] for group, array in arrays.items()}

@@ -81,13 +81,13 @@ def _round_ticks(low: float, high: float) -> list[float]:
 def _card(run: Run, case: Case) -> dict[str, Any]:
     examples = getattr(run.dataset, case.split)
     at, blank = case.example, [""] * len(case.read)
-    labels = {group: rows[at] for group, rows in (examples.labels or {}).items()}
+    labels = {group: rows[[at]] for group, rows in (examples.labels or {}).items()}
     columns = {
         "picture": [_data_url(examples, index) for index in examples.inputs(at)],
         "file": examples.files(at) or blank,
         "read": case.read,
         "revised": case.revised or blank,
-        "true": label_texts(run.kb, labels, len(blank)) if labels else blank,
+        "true": label_texts(run.kb, labels, len(blank))[0] if labels else blank,
     }
     return {
         "name": f"{examples.name(at)} ({case.split})",

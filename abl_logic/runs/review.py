@@ -118,4 +118,4 @@ def _examine(run: Run, batch: Batch, split: str, found: Scan) -> None:
 
 
 def _texts(kb: KnowledgeBase, batch: Batch, labels: Labels, at: int) -> list[str]:
-    return label_texts(kb, {group: rows[at] for group, rows in labels.items()}, batch.length)
+    return label_texts(kb, {group: rows[[at]] for group, rows in labels.items()}, batch.length)[0]

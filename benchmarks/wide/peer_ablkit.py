@@ -34,13 +34,14 @@ def load(labellings: int, language: str):
 
 def abduce(examples: int, language: str, engine: str):
     _, results, probs = inputs.three_digits(examples)
-    table, batch = Tabulated(DIGITS, [3]), ListData()
+    # With its cache, a search would know the batch by heart from the second call on.
+    kb = Tabulated(DIGITS, [3]) if engine == "compiled" else Searched(DIGITS, use_cache=False)
+    batch = ListData()
     batch.X, batch.Y, batch.pred_prob = [[None] * 3] * examples, results.tolist(), list(probs)
     batch.pred_pseudo_label = probs.argmax(2).tolist()
 
     def best():
-        # A new KB, or its cache would answer. Three more revisions make its answer the exact one.
-        kb = table if engine == "compiled" else Searched(DIGITS)
+        # Three more revisions than the fewest make its answer the exact one.
         return reasoning.Reasoner(kb, require_more_revision=3).batch_abduce(batch)
 
     return best

@@ -127,6 +127,8 @@ class _AspSpace(Space):
         given[:, parts] = np.maximum(codes, 0)
         together = self._engine.holds(request)[0] if codes.shape[1] > 1 else status
         results: list[Any] = [self.observations.decode(row) for row in given[:, parts].tolist()]
+        if not np.count_nonzero(status | together) and codes.size and codes.min() > 0:
+            return results  # The usual case: every status is OPTIMAL, and every part has one value.
         for failure, where in (
             (NoResult.NONE, ~codes.any(axis=1) & self._has_result),
             (NoResult.SEVERAL, (codes == SEVERAL).any(axis=1) | (together == Status.IMPOSSIBLE)),

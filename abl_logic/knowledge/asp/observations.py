@@ -35,9 +35,11 @@ class Observations:
         """Fill `codes` [examples, evidence variables]."""
         codes.fill(0)
         for row, atoms in enumerate(() if facts is None else facts):
-            if isinstance(atoms, str) or not isinstance(atoms, Iterable | None):
-                raise ExampleError(row, f"facts must be a list of atoms, such as [{atoms!r}]")
-            codes[row, [self._fact(row, atom) for atom in (() if atoms is None else atoms)]] = 1
+            if atoms is not None:
+                if isinstance(atoms, str) or not hasattr(atoms, "__iter__"):
+                    raise ExampleError(row, f"facts must be a list of atoms, such as [{atoms!r}]")
+                for atom in atoms:
+                    codes[row, self._fact(row, atom)] = 1
         parts = codes[:, len(self._facts) :]
         if type(results) is list and all(result is None for result in results):
             return
