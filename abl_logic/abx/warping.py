@@ -7,7 +7,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from abl_logic.abx.tiles import LANES, ROWS, divergence_tile, dot_tile, square_tile
-from abl_logic.jit import jit
+from abl_logic.jit import inner, jit
 
 NAMES = ("angular", "euclidean", "kl_symmetric", "identical")
 ANGULAR, EUCLIDEAN, KL, IDENTICAL = range(4)
@@ -90,7 +90,7 @@ def fill_rows(
                         row, frame = row + 1, 0
 
 
-@jit
+@inner
 def _pack(items: Items, targets: np.ndarray, packed: np.ndarray, columns: np.ndarray) -> int:
     """Lay the targets' frames side by side, note the column of each frame and lane, and count the tiles."""
     frames, width = items.frames, 0
@@ -126,7 +126,7 @@ def _finish_costs(sums: np.ndarray, count: int, kind: int) -> None:
             sums[i] = sums[i] * real(0.5) if kind == KL else min(sums[i], one)
 
 
-@jit
+@inner
 def _extend_paths(
     paths: np.ndarray, frame: int, costs: np.ndarray, i: int, columns: np.ndarray, size: int
 ) -> int:

@@ -1,5 +1,7 @@
 """The `abl-logic` command. Each subcommand is the `command` of a module that imports heavy things late."""
 
+import atexit
+import gc
 import importlib
 import logging
 import os
@@ -28,7 +30,7 @@ class Command(click.Command):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with _showing_log():
+            with _showing_log(), _seldom_collecting():
                 return super().invoke(ctx)
         except AblError as error:
             raise click.ClickException(str(error)) from error
@@ -46,6 +48,18 @@ class AboveProgressBars(logging.Handler):
         tqdm.write(
             ("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage(), sys.stderr
         )
+
+
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """Importing PyTorch makes a million lasting objects, which the collector would walk again and again."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)  # And once more on the way out.
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 @contextmanager

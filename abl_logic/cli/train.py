@@ -68,6 +68,9 @@ def command(ctx: click.Context, out: Path | None, resume: bool, **settings: Any)
     from abl_logic.knowledge.load import warm_up
 
     warm_up()
+    from abl_logic.solver.precompile import Precompiling
+
+    precompiling = Precompiling()
     from abl_logic.runs.training import train
 
     given = {
@@ -75,7 +78,7 @@ def command(ctx: click.Context, out: Path | None, resume: bool, **settings: Any)
         for name, value in settings.items()
         if ctx.get_parameter_source(name) != ParameterSource.DEFAULT
     }
-    if finished := train(given, out, resume):
+    if finished := train(given, out, resume, precompiling):
         folder, metrics = finished
         click.echo(
             "\n".join([*summary(metrics), f"Saved to {folder.path}; see `abl-logic report {folder.path}`."])

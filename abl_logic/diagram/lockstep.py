@@ -8,12 +8,13 @@ Indices are unsigned in the inner loops: Numba's test for negative ones would ke
 """
 
 import threading
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from abl_logic.diagram.diagram import FREE, Diagram
-from abl_logic.jit import jit
+from abl_logic.jit import inner, jit
 
 _LANES = 64
 _MOST_ROWS = 1 << 17  # 64 MB of scratch space
@@ -47,6 +48,12 @@ class _Lanes(NamedTuple):
     danger: np.ndarray  # the sum of all that lies ahead of any node
     reached: np.ndarray  # by node: whether any example's evidence leads there
     used: np.ndarray  # by slot: whether any example may take it
+
+
+def needs_compiling() -> bool:
+    """Whether Numba has a cache for the sums, and nothing in it yet."""
+    folder = _sum.stats.cache_path  # type: ignore[attr-defined]
+    return bool(folder) and not any(Path(folder).glob("lockstep._sum-*.nbi"))
 
 
 class Lockstep:
@@ -146,7 +153,7 @@ def _sum(
     return taken
 
 
-@jit
+@inner
 def _transpose(by_example: np.ndarray, by_slot: np.ndarray, step: int, outward: np.bool_) -> None:
     """Copy column c to or from the last of the rows c * step onwards, in tiles that stay in the cache."""
     columns, largest = by_example.shape[1], 3e38 if by_example.itemsize == 4 else np.inf
@@ -160,7 +167,7 @@ def _transpose(by_example: np.ndarray, by_slot: np.ndarray, step: int, outward: 
                     by_slot[slot, lane] = by_example[lane, column]
 
 
-@jit
+@inner
 def _weigh(
     layers: _Layers, lanes: _Lanes, given: np.ndarray, count: int, log: bool, bits: bool, most: float
 ) -> None:
@@ -205,7 +212,7 @@ def _weigh(
                 weights[slot, lane] *= slot == low + uint64(wanted)
 
 
-@jit
+@inner
 def _forward(layers: _Layers, lanes: _Lanes, count: int) -> None:
     order, first, value, child, starts, offsets, _ = layers
     behind, weights, scales, rest, logs, danger, reached, used = lanes
@@ -240,7 +247,7 @@ def _forward(layers: _Layers, lanes: _Lanes, count: int) -> None:
             logs[lane], product[lane] = logs[lane] + np.log(product[lane]), 1
 
 
-@jit
+@inner
 def _backward(layers: _Layers, lanes: _Lanes, count: int, log: bool, bits: bool) -> None:
     """Leave in place of each weight the derivative by its number; with `bits`, in place of the second."""
     order, first, value, child, starts, offsets, scored = layers

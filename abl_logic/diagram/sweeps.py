@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from abl_logic.diagram.diagram import FREE, Diagram
-from abl_logic.jit import jit
+from abl_logic.jit import inner, jit
 
 SEVERAL = -2
 """From `open_values`: the variable can take more than one value besides 0."""
@@ -62,7 +62,7 @@ def _workspace(diagram: Diagram, batch: Batch) -> _Graph:
     )
 
 
-@jit
+@inner
 def _unfold(diagram: Diagram, batch: Batch, row: int, graph: _Graph) -> tuple[int, int]:
     """Fill `graph` for one example; return the number of nodes that decide a variable, and of all nodes."""
     order, first, value, child = diagram
@@ -124,7 +124,7 @@ def _unfold(diagram: Diagram, batch: Batch, row: int, graph: _Graph) -> tuple[in
     return begin, end
 
 
-@jit
+@inner
 def _sweep_back(
     diagram: Diagram, batch: Batch, row: int, graph: _Graph, summing: np.bool_
 ) -> tuple[float, int]:

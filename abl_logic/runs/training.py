@@ -30,6 +30,7 @@ from abl_logic.runs.networks import make_networks
 from abl_logic.runs.options import Options
 from abl_logic.runs.plan import TOP_K, make_record
 from abl_logic.runs.run import dataset_of
+from abl_logic.solver.precompile import Precompiling
 
 log = logging.getLogger("abl_logic")
 
@@ -37,7 +38,9 @@ log = logging.getLogger("abl_logic")
 WATCHED_INPUTS, CURVE_POINTS = 2_000, 10
 
 
-def train(given: dict[str, Any], out: Path | None, resume: bool) -> tuple[Folder, dict[str, Any]] | None:
+def train(
+    given: dict[str, Any], out: Path | None, resume: bool, precompiling: Precompiling
+) -> tuple[Folder, dict[str, Any]] | None:
     """Train with the fields of `Options` that the user gave. Returns the metrics, on the first rank only."""
     earlier = _earlier_record(out, resume)
     if earlier is None and "kb" not in given:
@@ -81,6 +84,8 @@ def train(given: dict[str, Any], out: Path | None, resume: bool) -> tuple[Folder
             held.enter_context(folder.claimed(resume))
             if not earlier:
                 folder.begin(record, kb)
+        if kb.engine == "compiled":
+            precompiling.wait()
         with Journal(folder, options.tensorboard) as journal:
             history = _fit(bridge, recipe, dataset, options, folder, journal if _is_first() else None)
         if not _is_first():
