@@ -21,6 +21,7 @@ CASES = [
     ("kb/long_addition.lp", 1000),
     ("benchmarks/kb/shuffled_addition.lp", 100),
     ("benchmarks/kb/subtraction.lp", 8),
+    ("benchmarks/kb/subtraction.lp", 100),
     ("kb/equation.lp", 100),
     ("kb/equation.lp", 1000),
 ]

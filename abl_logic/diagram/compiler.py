@@ -1,19 +1,17 @@
 """From a ground program to the diagram of its stable models, seen through its variables."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import reduce
-from operator import and_
 
-from oxidd.bdd import BDDFunction
 from oxidd.util import DDMemoryError
 
+from abl_logic.diagram.builder import Builder
 from abl_logic.diagram.diagram import Diagram
 from abl_logic.diagram.encoding import Encoding, TooLarge
+from abl_logic.diagram.flags import with_flags_guessed
 from abl_logic.diagram.order import orders
-from abl_logic.diagram.plan import Plan, Stratum
-from abl_logic.diagram.program import GroundProgram, Rule
+from abl_logic.diagram.plan import Plan
+from abl_logic.diagram.program import GroundProgram
 
 _FIRST_NODES = 1 << 16
 _NODES_A_LITERAL = 8
@@ -25,125 +23,31 @@ def compile_program(program: GroundProgram, most_nodes: int) -> tuple[Diagram, s
 
     No heuristic always wins and a bad order can take for ever, so they take turns under a growing allowance.
     """
-    plan = Plan(program)
     # A large program needs nodes in proportion even under a perfect order.
     share = _NODES_A_LITERAL * sum(len(rule.body) for rule in program.rules if rule.weights is None)
     nodes = min(_FIRST_NODES, most_nodes)
-    candidates: Iterable[tuple[str, list[int]]] = orders(plan)
+    races: Iterable[tuple[Plan, Iterable[tuple[str, list[int]]]]] = (
+        (plan, orders(plan)) for plan in _plans(program)
+    )
     while True:
-        progress = []
-        for heuristic, order in candidates:
-            encoding = Encoding(plan.sizes, order, nodes + share)
-            with suppress(TooLarge, DDMemoryError):
-                return _Builder(plan, encoding).build(), heuristic
-            progress.append((encoding.steps, heuristic, order))
+        more, survivors = min(max(nodes * _GROWTH, share), most_nodes), []
+        for plan, candidates in races:
+            progress = []
+            for heuristic, order in candidates:
+                encoding = Encoding(plan.sizes, order, nodes + share)
+                with suppress(TooLarge, DDMemoryError):
+                    return Builder(plan, encoding).build(), heuristic
+                progress.append((encoding.steps, heuristic, order))
+            # The dearest rounds are for the orders that got furthest.
+            progress.sort(key=lambda each: -each[0])
+            survivors.append((plan, [each[1:] for each in progress[: max(1, most_nodes // more // 2)]]))
         if nodes == most_nodes:
             raise TooLarge
-        # The dearest rounds are for the orders that got furthest.
-        progress.sort(key=lambda each: -each[0])
-        nodes = min(max(nodes * _GROWTH, share), most_nodes)
-        candidates = [each[1:] for each in progress[: max(1, most_nodes // nodes // 2)]]
+        nodes, races = more, survivors
 
 
-class _Truth(dict[int, BDDFunction]):
-    """For each literal, where it holds. An atom that no rule derives is false."""
-
-    def __init__(self, false: BDDFunction) -> None:
-        self.false = false
-
-    def __missing__(self, literal: int) -> BDDFunction:
-        self[literal] = ~self[-literal] if literal < 0 else self.false
-        return self[literal]
-
-
-class _Builder:
-    """Expresses every atom as a function of the free variables and the guesses."""
-
-    def __init__(self, plan: Plan, encoding: Encoding) -> None:
-        self.plan, self.encoding = plan, encoding
-        self.truth = _Truth(encoding.false)
-        self.required: list[BDDFunction] = []
-        self._sums: dict[tuple[tuple[BDDFunction, int], ...], list[dict[int, BDDFunction]]] = {}
-
-    def build(self) -> Diagram:
-        plan, encoding, truth = self.plan, self.encoding, self.truth
-        for variable, literals in enumerate(plan.program.free):
-            truth.update(
-                {literal: encoding.equals(variable, at) for at, literal in enumerate(literals) if literal > 0}
-            )
-        for stratum in plan.strata:
-            if stratum.recursive:
-                self._least_model(stratum)
-            else:
-                truth[stratum.atoms[0]] = self._derived(stratum.atoms[0])
-        self.required += [~self._any_body(rules) for rules in plan.constraints.values()]
-        for part, literals in zip(plan.parts, plan.program.observed, strict=True):
-            self.required.append(encoding.select(part, [truth[literal] for literal in literals]))
-
-        stable = encoding.true
-        for function in sorted(self.required, key=encoding.height):
-            stable &= function
-            encoding.check_size()
-        variables = len(plan.program.variables)
-        guesses = [encoding.equals(guess, 1) for guess in range(variables, len(plan.sizes))]
-        if guesses:  # A labelling counts once, however many answer sets it has.
-            stable = stable.exists(reduce(and_, sorted(guesses, key=encoding.height)))
-        return encoding.layers(stable, variables)
-
-    def _least_model(self, stratum: Stratum) -> None:
-        """Fix the negated atoms by guesses, derive what then follows, and require that the two agree."""
-        truth, false = self.truth, self.encoding.false
-        readers = defaultdict(list)
-        for atom in stratum.atoms:
-            truth[atom] = false
-            for literal in {literal for rule in self.plan.rules[atom] for literal in rule.body}:
-                readers[literal].append(atom)
-        for atom, guess in stratum.guessed.items():
-            truth[-atom] = self.encoding.equals(guess, 0)
-        stale = dict.fromkeys(reversed(stratum.atoms))
-        while stale:
-            del stale[atom := next(iter(stale))]
-            if (derived := self._derived(atom)) != truth[atom]:
-                truth[atom] = derived
-                stale.update(dict.fromkeys(readers[atom]))
-        self.required += [truth[atom] ^ truth[-atom] for atom in stratum.guessed]
-
-    def _derived(self, atom: int) -> BDDFunction:
-        rules = self.plan.rules[atom]
-        if atom not in self.plan.chosen:
-            return self._any_body(rules)
-        offered = self._any_body(rule for rule in rules if rule.choice)
-        forced = self._any_body(rule for rule in rules if not rule.choice)
-        return forced | (offered & self.encoding.equals(self.plan.chosen[atom], 1))
-
-    def _any_body(self, rules: Iterable[Rule]) -> BDDFunction:
-        truth, true, result = self.truth, self.encoding.true, self.encoding.false
-        for _, _, body, weights, bound in rules:
-            if weights is not None:
-                result |= self._at_least(bound, body, weights)
-                continue
-            holds = truth[body[0]] if body else true
-            for literal in body[1:]:
-                holds &= truth[literal]
-            result |= holds
-        self.encoding.check_size()
-        return result
-
-    def _at_least(self, bound: int, body: Sequence[int], weights: Sequence[int]) -> BDDFunction:
-        """`S = #sum {...}` grounds to one such rule for every S, so they share their partial sums."""
-        true, false = self.encoding.true, self.encoding.false
-        terms = [(self.truth[literal], weight) for literal, weight in zip(body, weights, strict=True)]
-        terms.sort(key=lambda term: -self.encoding.height(term[0]))
-        reaches = self._sums.setdefault(tuple(terms), [{} for _ in range(len(terms) + 1)])
-        lacking, wanted, left = [], {bound}, sum(weights)
-        for (_, weight), known in zip(terms, reaches, strict=False):
-            wanted = {rest for rest in wanted if 0 < rest <= left and rest not in known}
-            lacking.append(wanted)
-            wanted, left = wanted | {rest - weight for rest in wanted}, left - weight
-        for at in reversed(range(len(terms))):
-            (holds, weight), later = terms[at], reaches[at + 1]
-            for rest in lacking[at]:
-                with_it = later.get(rest - weight, false) if rest > weight else true
-                reaches[at][rest] = holds.ite(with_it, later.get(rest, false))
-            self.encoding.check_size()
-        return reaches[0].get(bound, false) if bound > 0 else true
+def _plans(program: GroundProgram) -> Iterator[Plan]:
+    """Each has a race of its own, as their steps cannot be compared."""
+    yield (plan := Plan(program))
+    if guessing := with_flags_guessed(plan):
+        yield Plan(guessing)

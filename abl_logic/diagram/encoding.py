@@ -1,6 +1,6 @@
 """Variables with many values, as bits of an OxiDD binary decision diagram, and the way back to layers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from oxidd.bdd import BDDFunction, BDDManager
 
@@ -37,6 +37,13 @@ class Encoding:
         """How far from the bottom the function's top variable lies."""
         level = function.node_level()
         return 0 if level is None else len(self.bits) - level
+
+    def height_under(self, variables: Iterable[int], function: BDDFunction) -> int:
+        """The same for what is left of the function once these topmost variables are decided."""
+        under = len(self.bits) - max((self.levels[variable].stop for variable in variables), default=0)
+        while (height := self.height(function)) > under:
+            function = max(function.cofactors() or (), key=self.height)
+        return height
 
     def select(self, variable: int, options: Sequence[BDDFunction]) -> BDDFunction:
         """The function that is `options[value]` where the variable takes `value`."""

@@ -19,8 +19,7 @@ _HUB_FACTOR, _MOST_HUB_VALUES = 6, 256
 
 def orders(plan: Plan) -> Iterator[tuple[str, list[int]]]:
     """Distinct orders, top first, each with the name of its heuristic; the likeliest comes first."""
-    readers = Counter(vertex for read in plan.reads for vertex in read)
-    hubs = _hubs(plan, readers)
+    readers, hubs = _readers(plan), hub_variables(plan)
     seen: list[list[int]] = []
     for name, order in _bottom_up(plan, readers):
         order = sorted(order, key=hubs.__contains__)
@@ -31,10 +30,20 @@ def orders(plan: Plan) -> Iterator[tuple[str, list[int]]]:
             yield name, order[::-1]
 
 
-def _hubs(plan: Plan, readers: Counter[int]) -> set[int]:
-    """The few variables that every position reads, such as a multiplier. They are best decided first."""
+def much_read(plan: Plan) -> set[int]:
+    """The vertices that far more others read than read a label."""
+    readers = _readers(plan)
     usual = max(1, statistics.median(readers[variable] for variable in range(len(plan.program.free))))
-    hubs = {variable for variable in range(len(plan.sizes)) if readers[variable] > _HUB_FACTOR * usual}
+    return {vertex for vertex, count in readers.items() if count > _HUB_FACTOR * usual}
+
+
+def _readers(plan: Plan) -> Counter[int]:
+    return Counter(vertex for read in plan.reads for vertex in read)
+
+
+def hub_variables(plan: Plan) -> set[int]:
+    """The few variables that every position reads, such as a multiplier. They are best decided first."""
+    hubs = {vertex for vertex in much_read(plan) if vertex < len(plan.sizes)}
     return hubs if math.prod(plan.sizes[hub] for hub in hubs) <= _MOST_HUB_VALUES else set()
 
 

@@ -46,7 +46,7 @@ class Plan:
 
         self.reads: list[frozenset[int]] = [frozenset()] * len(self.sizes)
         self._vertices: dict[frozenset[int], int] = {}
-        self._vertex = {abs(literal): at for at, literals in enumerate(program.free) for literal in literals}
+        self.vertex = {abs(literal): at for at, literals in enumerate(program.free) for literal in literals}
         for stratum in self.strata:
             guesses = [self.chosen[atom] for atom in stratum.atoms if atom in self.chosen]
             read = self._read(set().union(*(needs[atom] for atom in stratum.atoms)))
@@ -54,7 +54,7 @@ class Plan:
                 reads = (self._read(set(map(abs, rule.body))) for rule in self.rules[stratum.atoms[0]])
                 read = frozenset(self._vertex_reading(each) for each in reads if each)
             if read := read.union(guesses, stratum.guessed.values()):
-                self._vertex.update(dict.fromkeys(stratum.atoms, self._vertex_reading(read)))
+                self.vertex.update(dict.fromkeys(stratum.atoms, self._vertex_reading(read)))
 
         # Constraints that read the same vertices are compiled as one.
         self.constraints: dict[frozenset[int], list[Rule]] = defaultdict(list)
@@ -120,7 +120,7 @@ class Plan:
         return len(self.sizes) - 1
 
     def _read(self, atoms: set[int]) -> frozenset[int]:
-        return frozenset(self._vertex[atom] for atom in atoms if atom in self._vertex)
+        return frozenset(self.vertex[atom] for atom in atoms if atom in self.vertex)
 
     def _vertex_reading(self, read: frozenset[int]) -> int:
         if len(read) == 1:

@@ -53,3 +53,13 @@ def test_it_compiles(name):
     assert kb.engine == "compiled"
     for labels in np.random.default_rng(0).integers(10, size=(20, kb.lengths[0])).tolist():
         assert kb.deduce(labels) == expected(labels)
+
+
+@pytest.mark.parametrize("name", ["both signs at once", "one multiplier for every column"])
+def test_what_every_column_reads_does_not_make_it_quadratic(name):
+    kb = AspKB.from_text("concept(digit, 0..9). " + CASES[name][0], constants={"n": 100})
+    assert kb.engine == "compiled"
+    for labels in np.random.default_rng(0).integers(10, size=(5, kb.lengths[0])).tolist():
+        first, second = number(labels[:100]), number(labels[100:])
+        difference = [1 if first >= second else -1, *digits_of(abs(first - second), 100)]
+        assert kb.deduce(labels) == (difference if "signs" in name else digits_of(first * second, 101))
