@@ -9,7 +9,7 @@ from numba.extending import register_jitable
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # A wrapper for C callers, of whom there are none, would add to the time that a first run takes.
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def jit(function: Function) -> Function:
@@ -22,4 +22,4 @@ def jit(function: Function) -> Function:
 
 def inner(function: Function) -> Function:
     """For a function that only compiled code calls, and that makes no array: it needs no reference counts."""
-    return cast(Function, register_jitable(_nrt=False, **_OPTIONS)(function))
+    return register_jitable(_nrt=False, **_OPTIONS)(function)

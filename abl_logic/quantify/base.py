@@ -169,7 +169,9 @@ class Quantifier(BaseEstimator, ABC):
             raise InputError(
                 f"posteriors of {count_items(X)} items over the classes {ours} have shape {posteriors.shape}"
             )
-        return posteriors[:, [theirs.index(c) for c in ours]] / row_sums(posteriors)[:, None]
+        if theirs != ours:
+            posteriors = posteriors[:, [theirs.index(c) for c in ours]]
+        return posteriors / row_sums(posteriors)[:, None]
 
     def _read(self, X: Any) -> np.ndarray:
         """What the classifier says of each item."""

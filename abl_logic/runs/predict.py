@@ -120,7 +120,7 @@ def predictions(
             status[rejected[mended]] = "corrected"
         results = batch.query(kb, known=labels).deduce(otherwise=None)
         probabilities = np.exp(batch.log_prob(labels), dtype=np.float64)
-        rows = zip(
+        found_here = zip(
             kb.decode(labels),
             label_texts(kb, labels, batch.length),
             results,
@@ -128,6 +128,6 @@ def predictions(
             status.tolist(),
             strict=True,
         )
-        for at, (member, fields) in enumerate(zip(batch.members.tolist(), rows, strict=True)):
+        for at, (member, fields) in enumerate(zip(batch.members.tolist(), found_here, strict=True)):
             found[member] = Prediction(batch.examples.name(at), batch.examples.files(at), *fields)
     return [found[member] for member in sorted(found)]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from abl_logic import AspKB, InputError, KBBase, load_kb
-from abl_logic.diagnosis import cases, find_shortcuts, survey
+from abl_logic.diagnosis import find_shortcuts, survey
 
 
 def pair_kb(values, result, **options):
@@ -52,7 +52,7 @@ def test_random_relations_match_brute_force(way, monkeypatch):
         monkeypatch.setattr("abl_logic.diagnosis.shortcuts.maps._WORTH_LISTING", 0)
     if way == "diagram of examples too":
         monkeypatch.setitem(survey._LISTED, "compiled", 0)
-        monkeypatch.setitem(cases._SAMPLED, "compiled", 1)
+        monkeypatch.setitem(survey._SAMPLED, "compiled", 1)
     counts = set()
     for seed in range(12):
         draw = random.Random(seed)
