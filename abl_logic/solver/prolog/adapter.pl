@@ -50,7 +50,8 @@ reply(probe(Count, Seconds), [Tried, Accepted, Results]) :-
     within(Patience,
            (   between(1, Count, Try),
                maplist(random_member, Pairs, Ordered), pairs_values(Pairs, Labels),
-               (   plain_result(Labels, Result) -> assertz(found(accepted, Result)) ; assertz(found(rejected, Try)) ),
+               (   plain_result(Labels, Result) -> assertz(found(accepted, Result))
+               ;   assertz(found(rejected, Try)) ),
                get_time(Now), Now - Start > Seconds
            ), _),
     aggregate_all(count, found(_, _), Done), Tried is max(1, Done),
@@ -72,7 +73,8 @@ reply(table(Most, Seconds), [Finished, '$raw'(Rows), Results]) :-
     within(Seconds,
            (   solution(Options, 0, any, Columns, Result),
                (   trie_lookup(Numbers, Result, Number) -> true
-               ;   next(1, Counts, Number), trie_insert(Numbers, Result, Number), assertz(found(Number, Result))
+               ;   next(1, Counts, Number), trie_insert(Numbers, Result, Number),
+                   assertz(found(Number, Result))
                ),
                write(Out, Columns-Number),
                next(2, Counts, Most)
@@ -94,7 +96,8 @@ reply(best(Costs, Allowance, Expectation, Most, Seconds), [Finished, Solutions])
            (   solution(Options, Allowance, Expectation, Columns, _), trie_insert(Seen, Columns),
                keep(Columns, Most), fail
            ), Finished),
-    nb_getval(abl_best, Best), findall(Solution, ( member(_-Columns, Best), Columns =.. [_|Solution] ), Solutions).
+    nb_getval(abl_best, Best),
+    findall(Solution, ( member(_-Columns, Best), Columns =.. [_|Solution] ), Solutions).
 
 % Branch and bound: once there are enough solutions, the dearest one bounds the search. Ties go to the first.
 keep(Columns, Most) :-
@@ -114,13 +117,15 @@ solution(Options, Allowance, Expectation, Columns, Result) :-
     bound(Result, Goal),
     expect(Result, Expectation).
 
-plain_result(Labels, Result) :- b_setval(abl_labels, Labels), entry(Labels, Result, Goal), Goal, bound(Result, Goal).
+plain_result(Labels, Result) :-
+    b_setval(abl_labels, Labels), entry(Labels, Result, Goal), Goal, bound(Result, Goal).
 
 bound(Result, _) :- ground(Result), !.
 bound(_, Goal) :- place(Goal, Place), fault(Place, "logic_forward left its result unbound"-[]).
 
 % Count one more, and give the count before.
-next(At, Counts, Count) :- arg(At, Counts, Before), After is Before + 1, nb_setarg(At, Counts, After), Count = Before.
+next(At, Counts, Count) :-
+    arg(At, Counts, Before), After is Before + 1, nb_setarg(At, Counts, After), Count = Before.
 
 domain([_, Name, Places], Domain) :-
     values(Concept, Values), ( text_of(Concept, Text) -> atom_string(Name, Text) ; Concept == Name ), !,
@@ -136,4 +141,5 @@ free_option(Column-Value, o(0, 0, Column, Value)).
 
 value(Domain, Column, Value) :- memberchk(Column-Value, Domain).
 
-in_input_order(Inputs, Items, Ordered) :- pairs_keys_values(Pairs, Inputs, Items), keysort(Pairs, Sorted), pairs_values(Sorted, Ordered).
+in_input_order(Inputs, Items, Ordered) :-
+    pairs_keys_values(Pairs, Inputs, Items), keysort(Pairs, Sorted), pairs_values(Sorted, Ordered).

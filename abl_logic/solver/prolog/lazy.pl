@@ -83,4 +83,5 @@ expect(Term, number(Wanted, Error)) :-
     number_of(Term, Number),
     (   Number =:= Wanted -> true ; abs(Number) < inf, abs(Wanted) < inf, abs(Number - Wanted) =< Error ).
 expect(Term, text(Wanted)) :- text_of(Term, Text), atom_string(Wanted, Text).
-expect((First, Rest), items(Expectations, End)) :- items_of((First, Rest), Items), expect(Items, items(Expectations, End)).
+expect((First, Rest), items(Expectations, End)) :-
+    items_of((First, Rest), Items), expect(Items, items(Expectations, End)).

@@ -9,7 +9,8 @@
 %!  values(?Concept, -Values:compound) is nondet.
 
 load_kb(File, Text, Constants, Seconds) :-
-    nb_setval(abl_file, File),  % With no `modified`, a file that has since been deleted would not count as source.
+    % With no `modified`, a file that has since been deleted would not count as source.
+    nb_setval(abl_file, File),
     forall(member([Name, Value], Constants), assertz(constant(Name, Value))),
     setup_call_cleanup(
         ( open_string(Text, Stream), set_stream(Stream, file_name(File)), assertz(loading) ),
@@ -19,16 +20,19 @@ load_kb(File, Text, Constants, Seconds) :-
     (   Finished == true -> true ; fault('':0, "loading took over ~w s"-[Seconds]) ),
     forall(( constant(Name, _), \+ replaced(Name) ),
            fault('':0, "there is no constant ~q; declare it with a fact such as ~q(1)."-[Name, Name])),
-    forall(( own_file(Source), source_file(Module:Head, Source), written(Module:Head) ), assertz(own(Module:Head))),
+    forall(( own_file(Source), source_file(Module:Head, Source), written(Module:Head) ),
+           assertz(own(Module:Head))),
     forall(( own(Module:Head), clause(Module:Head, Body, Clause) ), check_calls(Body, Module, Clause)),
     (   defined(logic_forward(Labels, Result), Goal) -> true
     ;   defined(logic_forward(Labels), Goal) -> Result = '$none'
-    ;   fault('':0, "it must define logic_forward(Labels, Result), or logic_forward(Labels) for constraints only"-[])
+    ;   fault('':0,
+              "it must define logic_forward(Labels, Result), or logic_forward(Labels) for constraints only"-[])
     ),
     assertz(entry(Labels, Result, Goal)).
 
 own_file(File) :-
-    current_prolog_flag(home, Home), module_property(abl_load, file(Ours)), file_directory_name(Ours, Adapter),
+    current_prolog_flag(home, Home), module_property(abl_load, file(Ours)),
+    file_directory_name(Ours, Adapter),
     ( source_file(File) ; source_file_property(_, includes(File, _)) ),
     \+ sub_atom(File, 0, _, _, Home), \+ file_directory_name(File, Adapter),
     \+ ( source_file_property(File, module(Module)), module_property(Module, class(library)) ).
@@ -51,7 +55,8 @@ user:message_hook(Message, Kind, _) :-
     (   Problem = unhandled_exception(Thrown) -> true ; Thrown = Problem ),
     (   Thrown = abl_fault(Where, Text, _) -> assertz(complaint(error, Where, Text))
     ;   message_to_string(Problem, Text),
-        (   Kind == warning, functor(Message, Name, _), \+ memberchk(Name, [goal_failed, error, initialization_failure])
+        (   Kind == warning, functor(Message, Name, _),
+            \+ memberchk(Name, [goal_failed, error, initialization_failure])
         ->  assertz(complaint(warning, Place, Text))
         ;   assertz(complaint(error, Place, Text))
         )
@@ -72,11 +77,12 @@ check_calls(Module:Goal, _, Clause) :- !, ( atom(Module) -> check_calls(Goal, Mo
 check_calls(_^Goal, Module, Clause) :- !, check_calls(Goal, Module, Clause).
 check_calls(Goal, Module, Clause) :-
     (   predicate_property(Module:Goal, visible)
-    ->  forall(( predicate_property(Module:Goal, meta_predicate(Kinds)), arg(At, Kinds, Kind), arg(At, Goal, Closure),
-                 called(Kind, Closure, Called) ),
+    ->  forall(( predicate_property(Module:Goal, meta_predicate(Kinds)), arg(At, Kinds, Kind),
+                 arg(At, Goal, Closure), called(Kind, Closure, Called) ),
                check_calls(Called, Module, Clause))
     ;   made_later(Goal) -> true
-    ;   functor(Goal, Name, Arity), clause_property(Clause, file(File)), clause_property(Clause, line_count(Line))
+    ;   functor(Goal, Name, Arity), clause_property(Clause, file(File)),
+        clause_property(Clause, line_count(Line))
     ->  fault(File:Line, "~q/~w is not defined"-[Name, Arity])
     ;   true
     ).
@@ -104,8 +110,10 @@ describe(Given, [Concepts, Lengths, Shows, HasResult, Places, Files, Warnings]) 
     forall(member([C, Vs], Concepts), ( Values =.. [values|Vs], assertz(values(C, Values)) )),
     (   forall(member(_-V, Pairs), atomic(V)) -> rewrite(atomic) ; rewrite(compound) ),
     (   entry(_, Result, _), Result == '$none' -> HasResult = false ; HasResult = true ),
-    findall([Name, File, Line], ( member(Head, [concept(_, _), inputs(_), shows(_, _)]), functor(Head, Name, _),
-                                  ( defined(Head, Goal) -> place(Goal, File:Line) ; File = '', Line = 0 ) ), Places),
+    findall([Name, File, Line], ( member(Head, [concept(_, _), inputs(_), shows(_, _)]),
+                                  functor(Head, Name, _),
+                                  ( defined(Head, Goal) -> place(Goal, File:Line) ; File = '', Line = 0 ) ),
+            Places),
     findall(File, ( distinct(File, own_file(File)), \+ nb_getval(abl_file, File) ), Files),
     findall([File, Line, Text], complaint(warning, File:Line, Text), Warnings).
 
@@ -115,7 +123,8 @@ declared(Head, Template, Example, Solutions) :-
     ->  place(Goal, Place),
         within(Seconds, findall(Template, limit(100001, distinct(Template, Goal)), Solutions), Finished),
         (   Finished == true, ground(Solutions), length(Solutions, Count), Count =< 100000 -> true
-        ;   fault(Place, "~w/~w must have at most 100,000 solutions, and leave no variable unbound"-[Name, Arity])
+        ;   fault(Place,
+                  "~w/~w must have at most 100,000 solutions, and leave no variable unbound"-[Name, Arity])
         )
     ;   Place = '':0, Solutions = []
     ),

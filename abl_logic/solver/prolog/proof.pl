@@ -8,13 +8,15 @@
 %   A step is [Conclusion, Premises, File, Line], after those of its premises. If there is no proof, the one
 %   step is the goal that failed furthest into any attempt, in the clause that called it.
 proof(Labels, Expectation, Proved, Steps) :-
-    entry(Labels, Result, Goal), b_setval(abl_labels, Labels), b_setval(abl_calls, 0), nb_setval(abl_furthest, 0-[]),
+    entry(Labels, Result, Goal), b_setval(abl_labels, Labels), b_setval(abl_calls, 0),
+    nb_setval(abl_furthest, 0-[]),
     (   opaque(Goal, kb, top, Trees, []), expect(Result, Expectation)
     ->  Proved = true, phrase(steps(Trees), Steps)
     ;   Proved = false, nb_getval(abl_furthest, _-Steps)
     ).
 
-entry_places(Places) :- entry(_, _, Goal), findall([File, Line], ( clause(Goal, _, Clause), at(Clause, File, Line) ), Places).
+entry_places(Places) :-
+    entry(_, _, Goal), findall([File, Line], ( clause(Goal, _, Clause), at(Clause, File, Line) ), Places).
 
 % A cut inside Goal ends there.
 opaque(Goal, Module, Caller) --> { prolog_current_choice(Choice) }, prove(Goal, Module, Caller, Choice).
@@ -38,35 +40,46 @@ goal(Goal, Module, _) --> { nonvar(Goal), written(Module:Goal, Home) }, !, by_cl
 goal(Goal, Module, _) --> { Module:Goal }, [leaf(Goal)].
 
 % These run by rules of their own, so only their place is known.
-by_clause(Goal, Home) --> { member(Kind, [tabled, ssu, transparent]), predicate_property(Home:Goal, Kind) }, !,
+by_clause(Goal, Home) -->
+    { member(Kind, [tabled, ssu, transparent]), predicate_property(Home:Goal, Kind) }, !,
     { Home:Goal, once(nth_clause(Home:Goal, _, Clause)) }, [node(Goal, Clause, [])].
 by_clause(Goal, Home) -->
-    { prolog_current_choice(Cut), clause(Home:Goal, Body, Clause), prove(Body, Home, Goal-Clause, Cut, Trees, []) },
+    { prolog_current_choice(Cut), clause(Home:Goal, Body, Clause),
+      prove(Body, Home, Goal-Clause, Cut, Trees, []) },
     [node(Goal, Clause, Trees)].
 
-written(Module:Goal, Home) :- predicate_property(Module:Goal, implementation_module(Home)), \+ \+ own(Home:Goal).
+written(Module:Goal, Home) :-
+    predicate_property(Module:Goal, implementation_module(Home)), \+ \+ own(Home:Goal).
 
 % The calls that library predicates make are followed too.
-unfolded(Goal, Module, Body) :- compound(Goal), \+ written(Module:Goal, _), Goal =.. [Name|Arguments], unfold(Name, Arguments, Body).
+unfolded(Goal, Module, Body) :-
+    compound(Goal), \+ written(Module:Goal, _), Goal =.. [Name|Arguments], unfold(Name, Arguments, Body).
 
 unfold(once, [Goal], (Goal -> true)).
-unfold(call, [Closure|Extra], Goal) :- callable(Closure), Closure \= _:_, Closure =.. Start, append(Start, Extra, Whole), Goal =.. Whole.
-unfold(phrase, [Body, List], Goal) :- nonvar(Body), dcg_translate_rule((body --> Body), (body(Start, End) :- Rest)), Goal = (Start = List, End = [], Rest).
+unfold(call, [Closure|Extra], Goal) :-
+    callable(Closure), Closure \= _:_, Closure =.. Start, append(Start, Extra, Whole), Goal =.. Whole.
+unfold(phrase, [Body, List], Goal) :-
+    nonvar(Body), dcg_translate_rule((body --> Body), (body(Start, End) :- Rest)),
+    Goal = (Start = List, End = [], Rest).
 unfold(maplist, [Closure|Lists], Goal) :-
     member(Known, Lists), is_list(Known), !,
     (   Known == [] -> maplist(=([]), Lists), Goal = true
-    ;   maplist(split, Lists, Firsts, Rests), Call =.. [call, Closure|Firsts], More =.. [maplist, Closure|Rests], Goal = (Call, More)
+    ;   maplist(split, Lists, Firsts, Rests), Call =.. [call, Closure|Firsts],
+        More =.. [maplist, Closure|Rests], Goal = (Call, More)
     ).
 unfold(foldl, [Closure, List, First, Last], Goal) :-
     is_list(List),
-    (   List = [Item|Items] -> Goal = (call(Closure, Item, First, Next), foldl(Closure, Items, Next, Last)) ; Last = First, Goal = true ).
+    (   List = [Item|Items] -> Goal = (call(Closure, Item, First, Next), foldl(Closure, Items, Next, Last))
+    ;   Last = First, Goal = true ).
 
 split([First|Rest], First, Rest).
 
 attempt(Goal, Caller) :-
-    b_getval(abl_calls, Before), Calls is Before + 1, b_setval(abl_calls, Calls), nb_getval(abl_furthest, Furthest-_),
+    b_getval(abl_calls, Before), Calls is Before + 1, b_setval(abl_calls, Calls),
+    nb_getval(abl_furthest, Furthest-_),
     (   Calls > Furthest, Caller = Head-Clause, Goal \== fail, at(Clause, File, Line)
-    ->  maplist(text, [Head, Goal], [Conclusion, Premise]), nb_setval(abl_furthest, Calls-[[Conclusion, [Premise], File, Line]])
+    ->  maplist(text, [Head, Goal], [Conclusion, Premise]),
+        nb_setval(abl_furthest, Calls-[[Conclusion, [Premise], File, Line]])
     ;   true
     ).
 
@@ -75,7 +88,8 @@ steps([leaf(_)|Trees]) --> steps(Trees).
 steps([node(Goal, Clause, Below)|Trees]) -->
     steps(Below),
     (   { at(Clause, File, Line) }
-    ->  { text(Goal, Conclusion), maplist(arg(1), Below, Goals), maplist(text, Goals, Premises) }, [[Conclusion, Premises, File, Line]]
+    ->  { text(Goal, Conclusion), maplist(arg(1), Below, Goals), maplist(text, Goals, Premises) },
+        [[Conclusion, Premises, File, Line]]
     ;   []
     ),
     steps(Trees).

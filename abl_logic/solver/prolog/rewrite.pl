@@ -19,7 +19,8 @@ rewrite(Labels) :-
     (   keeps_state
     ->  true
     ;   forall(( own(Predicate), pure(Predicate) ), name_copy(Predicate)),
-        forall(( copy(Head, Module, Copy), clause(Module:Head, Body, Clause) ), copy_clause(Module, Copy, Body, Clause))
+        forall(( copy(Head, Module, Copy), clause(Module:Head, Body, Clause) ),
+               copy_clause(Module, Copy, Body, Clause))
     ).
 
 % Backtracking into a label does not undo side effects, nor repeat the ones before it.
@@ -45,7 +46,8 @@ copy_clause(Module, Copy, Body, Clause) :-
     assertz(original(Reference, Clause)).
 
 %!  lazy_call(+Module:Goal) is nondet.
-lazy_call(Qualified) :- strip_module(Qualified, Module, Goal), must_be(callable, Goal), lazy(Goal, Module, Lazy), Lazy.
+lazy_call(Qualified) :-
+    strip_module(Qualified, Module, Goal), must_be(callable, Goal), lazy(Goal, Module, Lazy), Lazy.
 
 lazy(Goal, Module, abl_rewrite:apply(Module:Goal, [])) :- var(Goal), !.
 lazy(Module:Goal, _, Lazy) :- atom(Module), !, lazy(Goal, Module, Lazy).
@@ -55,20 +57,23 @@ lazy((A, B), Module, (LazyA, LazyB)) :- !, lazy(A, Module, LazyA), lazy(B, Modul
 lazy((If -> Then ; Else), Module, (Settle, (Module:If -> Resume, LazyThen ; Resume, LazyElse))) :-
     !, brackets(If, Settle, Resume), lazy(Then, Module, LazyThen), lazy(Else, Module, LazyElse).
 lazy((A ; B), Module, (LazyA ; LazyB)) :- A \= (_ *-> _), !, lazy(A, Module, LazyA), lazy(B, Module, LazyB).
-lazy(Goal, Module, Copy) :- predicate_property(Module:Goal, implementation_module(Home)), through(Home, Goal, Module, Copy), !.
+lazy(Goal, Module, Copy) :-
+    predicate_property(Module:Goal, implementation_module(Home)), through(Home, Goal, Module, Copy), !.
 lazy(Goal, Module, (Settle, Module:Goal, Resume)) :- brackets(Goal, Settle, Resume).
 
-brackets(Goal, abl_lazy:settle(Variables, Pending), abl_lazy:resume(Pending)) :- term_variables(Goal, Variables).
+brackets(Goal, abl_lazy:settle(Variables, Pending), abl_lazy:resume(Pending)) :-
+    term_variables(Goal, Variables).
 
 % The predicates that unbound labels may pass through.
 through(Home, Goal, _, Copy) :- copy(Goal, Home, Copy), !.
 through(Home, Goal, Module, Lazy) :-
-    \+ own(Home:Goal), nb_getval(abl_labels_are, atomic), Goal =.. [Name|Arguments], library(Name, Arguments, Module:Goal, Lazy).
+    \+ own(Home:Goal), nb_getval(abl_labels_are, atomic), Goal =.. [Name|Arguments],
+    library(Name, Arguments, Module:Goal, Lazy).
 
 library(Name, Arguments, Goal, Goal) :-
     length(Arguments, Arity),
-    memberchk(Name/Arity, [append/2, append/3, reverse/2, member/2, select/3, last/2, same_length/2, transpose/2,
-                           dif/2, all_different/1, all_distinct/1]).
+    memberchk(Name/Arity, [append/2, append/3, reverse/2, member/2, select/3, last/2, same_length/2,
+                           transpose/2, dif/2, all_different/1, all_distinct/1]).
 library(Name, Arguments, Goal, (Settle, Goal, Resume)) :-
     memberchk(Name-Arguments, [length-[_, Number], nth0-[Number, _, _], nth1-[Number, _, _]]),
     brackets(Number, Settle, Resume).

@@ -35,7 +35,8 @@ emit('$raw'(Text)) :- !, format('"~w"', [Text]).
 emit(Term) :- ground(Term), number_of(Term, Number), !, rational(Number, N, D), tagged(fraction, [N, D]).
 emit(Term) :- is_list(Term), !, write('['), emit_items(Term), write(']').
 emit(Term) :- ground(Term), items_of(Term, Items), !, tagged(tuple, Items).
-emit(Term) :- ( text_of(Term, Text) -> true ; term_string(Term, Text) ), string_codes(Text, Codes), tagged(text, Codes).
+emit(Term) :-
+    ( text_of(Term, Text) -> true ; term_string(Term, Text) ), string_codes(Text, Codes), tagged(text, Codes).
 
 emit_items([]).
 emit_items([Item|Items]) :- emit(Item), ( Items == [] -> true ; write(',') ), emit_items(Items).

@@ -30,7 +30,8 @@ awake(Deadline) :-
     (   \+ nb_getval(abl_stopped, false) -> true
     ;   Used - Since >= Patience / 3
     ->  prolog_current_frame(Frame), frame_place(Frame, Place),
-        format(string(Text), "this ran for ~1f s with no end in sight; is there an endless loop?", [Used - Since]),
+        format(string(Text), "this ran for ~1f s with no end in sight; is there an endless loop?",
+               [Used - Since]),
         nb_setval(abl_stopped, abl_fault(Place, Text, Labels))
     ;   Now >= Deadline -> nb_setval(abl_stopped, late)
     ;   true
@@ -44,10 +45,12 @@ awake(Deadline) :-
 
 labels(Labels) :- ( nb_current(abl_labels, Current) -> copy_term_nat(Current, Labels) ; Labels = [] ).
 
-fault(Place, Format-Arguments) :- format(string(Text), Format, Arguments), labels(Labels), throw(abl_fault(Place, Text, Labels)).
+fault(Place, Format-Arguments) :-
+    format(string(Text), Format, Arguments), labels(Labels), throw(abl_fault(Place, Text, Labels)).
 
 %!  place(+Module:Head, -File:Line) is det.
-place(Predicate, Place) :- ( nth_clause(Predicate, 1, Clause), clause_place(Clause, Place) -> true ; Place = '':0 ).
+place(Predicate, Place) :-
+    ( nth_clause(Predicate, 1, Clause), clause_place(Clause, Place) -> true ; Place = '':0 ).
 
 clause_place(Clause, Place) :- original(Clause, Written), !, clause_place(Written, Place).
 clause_place(Clause, File:Line) :-
@@ -55,13 +58,15 @@ clause_place(Clause, File:Line) :-
     clause_property(Clause, file(File)), clause_property(Clause, line_count(Line)).
 
 frame_place(Frame, Place) :- prolog_frame_attribute(Frame, clause, Clause), clause_place(Clause, Place), !.
-frame_place(Frame, Place) :- prolog_frame_attribute(Frame, goal, Goal), own_goal(Goal, Own), !, place(Own, Place).
+frame_place(Frame, Place) :-
+    prolog_frame_attribute(Frame, goal, Goal), own_goal(Goal, Own), !, place(Own, Place).
 frame_place(Frame, Place) :- prolog_frame_attribute(Frame, parent, Parent), !, frame_place(Parent, Place).
 frame_place(_, Place) :- ( source_location(File, Line) -> Place = File:Line ; Place = '':0 ).
 
 own_goal(Qualified, Module:Head) :-
     strip_module(Qualified, Caller, Goal), callable(Goal), functor(Goal, Called, Arity),
-    (   Caller == abl_copy -> atomic_list_concat([Module, Name], :, Called) ; Module = Caller, Name = Called ),
+    (   Caller == abl_copy -> atomic_list_concat([Module, Name], :, Called)
+    ;   Module = Caller, Name = Called ),
     functor(Head, Name, Arity), own(Module:Head).
 
 % By the time an exception is caught, its frames and labels are gone. The hook's name changed in version 9.2.
@@ -76,7 +81,8 @@ note(Frame, _) :- frame_place(Frame, Place), labels(Labels), nb_setval(abl_throw
 explained(abl_fault(Place, Text, Labels), abl_fault(Place, Text, Labels)) :- !.
 explained(error(resource_error(_), Overflow), abl_fault(Place, Text, [])) :- !,
     Text = "stack overflow; is there an endless recursion?",
-    (   is_dict(Overflow), get_dict(_, Overflow, Frames), is_list(Frames), member(frame(_, Goal, _), Frames), own_goal(Goal, Own)
+    (   is_dict(Overflow), get_dict(_, Overflow, Frames), is_list(Frames), member(frame(_, Goal, _), Frames),
+        own_goal(Goal, Own)
     ->  place(Own, Place)
     ;   Place = '':0
     ).
