@@ -80,7 +80,9 @@ class Watch:
     def doubt(self) -> str | None:
         """What is wrong with the network at the last check, if anything is."""
         if self._collapsed:
-            advice = "" if self.reasoner.log_priors else ' Try a prior to align to, such as prior="uniform".'
+            advice = (
+                "" if self.reasoner.log_priors else " Try aligning it to a prior, such as the uniform one."
+            )
             return f"The network gives nearly every input the same label.{advice}"
         if _POOR < self._revised < 1:  # it is 1 where the probe found no explanation to judge by
             return f"Training ends with {self._revised:.0%} of the labels at odds with the knowledge base."

@@ -65,7 +65,7 @@ def command(
 def _as_json_lines(predictions: "list[Prediction]") -> str:
     from abl_logic.data.cells import as_json
 
-    fields = ("name", "files", "labels", "result", "probability", "status")
+    fields = ("name", "files", "labels", "result", "probability", "status", "facts")
     return "".join(
         json.dumps({name: as_json(getattr(each, name)) for name in fields}) + "\n" for each in predictions
     )
@@ -79,10 +79,12 @@ def _as_csv(predictions: "list[Prediction]") -> str:
     columns = ["name", *(f"{prefix}_{at}" for prefix in prefixes for at in range(width))]
     table = io.StringIO()
     writer, cell = csv.writer(table, lineterminator="\n"), cache(inert)
-    writer.writerow([*columns, "result", "probability", "status"])
+    with_facts = any(each.facts for each in predictions)
+    writer.writerow([*columns, "result", "probability", "status", *["facts"] * with_facts])
     for each in predictions:
         padding = [""] * (width - len(each.label_texts))
         files = [*each.files, *padding] if each.files else []
         texts = map(cell, [*files, *each.label_texts, *padding, format_value(each.result)])
-        writer.writerow([each.name, *texts, f"{each.probability:.4g}", each.status])
+        facts = [cell(" ".join(each.facts))] if with_facts else []
+        writer.writerow([each.name, *texts, f"{each.probability:.4g}", each.status, *facts])
     return table.getvalue()

@@ -87,9 +87,10 @@ def command(ctx: click.Context, out: Path | None, resume: bool, **settings: Any)
 
 def summary(metrics: dict[str, Any]) -> list[str]:
     lines = [f"Trained in {metrics['train_seconds']:.1f} s on the {metrics['engine']} engine."]
-    if metrics["test"]:
-        scores = ", ".join(f"{name.replace('_', ' ')} {value:.2%}" for name, value in metrics["test"].items())
-        lines.append(f"On {metrics['examples']['test']:,} held-out examples: {scores}.")
+    split, kind = ("test", "held-out") if metrics["test"] else ("val", "validation")
+    if metrics.get(split):
+        scores = ", ".join(f"{name.replace('_', ' ')} {value:.2%}" for name, value in metrics[split].items())
+        lines.append(f"On {metrics['examples'][split]:,} {kind} examples: {scores}.")
     if any((skipped := metrics["skipped"]).values()):
         lines.append(
             f"Skipped in all: {skipped['impossible']:,} impossible, {skipped['budget']:,} over budget."

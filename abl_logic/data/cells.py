@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from itertools import compress
 from typing import Any
@@ -111,25 +111,28 @@ class LabelReader:
             for name, values in kb.concepts.items()
         }
 
-    def read(self, text: str, groups: Sequence[str]) -> dict[str, Any] | None:
+    def read(self, text: str, groups: Sequence[str], where: str) -> dict[str, Any] | None:
         """Column indices by group; None if `text` is no label for an input that shows `groups`."""
         text, concepts = _composed(text), [group for group in groups if group != ATTRIBUTES]
         parts = [text.strip()] if concepts == list(groups) and len(groups) == 1 else split_terms(text, ",")
-        label: dict[str, Any] = {}
-        for concept in concepts:
-            indices = [self._index(concept, part) for part in parts]
-            found = next((at for at, index in enumerate(indices) if index is not None), None)
-            if found is None:
-                return None
-            label[concept] = indices[found]
-            del parts[found]
+        if sum(any(self._index(each, part) is not None for each in concepts) for part in parts) < len(
+            concepts
+        ):
+            return None  # Found at once, not after trying every order of the other parts.
+        readings = self._readings(concepts, parts)
+        if (first := next(readings, None)) is None:
+            return None
+        label, parts = first
+        if any(other != label for other, _ in readings):
+            named = ",".join(f"{concept}=..." for concept in concepts)
+            raise InputError(f"{where}: the label {text!r} does not say which value is which: write {named}")
         if ATTRIBUTES in groups:
             label[ATTRIBUTES] = np.isin(self._attributes, parts).astype(np.int64)
             parts = [part for part in parts if part not in (*self._attributes, NO_ATTRIBUTES)]
         return None if parts and groups else label
 
     def require(self, text: str, groups: Sequence[str], where: str) -> dict[str, Any]:
-        if (label := self.read(text, groups)) is None:
+        if (label := self.read(text, groups, where)) is None:
             raise InputError(f"{where}: the label {text!r} should be {self.describe(groups)}")
         return label
 
@@ -142,7 +145,21 @@ class LabelReader:
         ]
         return ", a comma, and ".join(wanted)
 
+    def _readings(self, concepts: list[str], parts: list[str]) -> Iterator[tuple[dict[str, Any], list[str]]]:
+        """Each way to give every concept one of the parts, with the parts that are left."""
+        if not concepts:
+            yield {}, parts
+            return
+        for part in dict.fromkeys(parts):
+            if (index := self._index(concepts[0], part)) is not None:
+                others = parts.copy()
+                others.remove(part)
+                for label, left in self._readings(concepts[1:], others):
+                    yield {concepts[0]: index} | label, left
+
     def _index(self, concept: str, text: str) -> int | None:
+        if text not in self._by_text[concept]:
+            text = re.sub(rf"^{re.escape(concept)}\s*=\s*", "", text)
         if text in self._by_text[concept]:
             return self._by_text[concept][text]
         value = parse_value(text)
@@ -164,10 +181,20 @@ def label_texts(kb: KnowledgeBase, labels: dict[str, np.ndarray], length: int) -
             names = [attributes_text(kb, vector) if vector.min() >= 0 else "" for vector in vectors]
             indices = which.reshape(indices.shape[:2])
         else:
-            names = [*map(format_value, kb.concepts[group]), ""]
+            prefix = f"{group}=" * _needs_naming(kb, group, length)
+            names = [*(prefix + format_value(value) for value in kb.concepts[group]), ""]
         before, added = texts[:, inputs], np.array(names, object)[indices]
         texts[:, inputs] = before + np.where((before != "") & (added != ""), "," + added, added)
     return texts.tolist()
+
+
+def _needs_naming(kb: KnowledgeBase, concept: str, length: int) -> bool:
+    """Whether an input shows it beside another concept that has one of the same values."""
+    shown, values = kb.shown(length), kb.concepts[concept]
+    return any(
+        other != concept and set(shown[other]) & set(shown[concept]) and any(each in values for each in its)
+        for other, its in kb.concepts.items()
+    )
 
 
 def attributes_text(kb: KnowledgeBase, holds: np.ndarray) -> str:

@@ -39,7 +39,10 @@ class Maker:
         # For each kind of input, the label of each class that it can be.
         self.meanings: dict[Kind, dict[int, dict[str, Any]]] = {}
         for kind in dict.fromkeys(kind for kinds in self.kinds.values() for kind in kinds):
-            labels = {code: reader.read(name, kind) for code, name in enumerate(classes.names)}
+            labels = {
+                code: reader.read(name, kind, "the name of a class")
+                for code, name in enumerate(classes.names)
+            }
             self.meanings[kind] = {code: label for code, label in labels.items() if label is not None}
             if not self.meanings[kind]:
                 raise InputError(

@@ -4,6 +4,7 @@ from .account import Account as Account
 from .check import check_kb as check_kb
 from .explain import explain_example as explain_example
 from .findings import Findings as Findings
+from .misfits import label_warning as label_warning
 from .shortcuts.count import find_shortcuts as find_shortcuts
 from .shortcuts.count import shortcut_warning as shortcut_warning
 from .shortcuts.found import Shortcuts as Shortcuts

@@ -15,6 +15,9 @@ from abl_logic.knowledge.declarations import ATTRIBUTES
 if TYPE_CHECKING:
     from abl_logic.data.examples import Examples
 
+UNSHOWN = ""
+"""In place of the name of an attribute that its input does not show. To an engine it is always false."""
+
 _AT_ONCE = {"compiled": 2048, "solver": 8}  # by engine: the labellings that go into one query
 
 
@@ -96,17 +99,20 @@ def unobserved(kb: KnowledgeBase, length: int, labels: np.ndarray | None = None)
 
 
 def label_names(kb: KnowledgeBase, length: int) -> list[tuple[int, str]]:
-    """For each label variable, its input and its concept or attribute."""
-    return [
+    """For each label variable, its input and its concept or attribute, or `UNSHOWN`."""
+    names = [
         (at, name)
         for group, inputs in kb.shown(length).items()
         for at in inputs
         for name in (kb.attributes if group == ATTRIBUTES else [group])
     ]
+    for variable in kb.layout(length).hidden.tolist():
+        names[variable] = names[variable][0], UNSHOWN
+    return names
 
 
 def values_of(kb: KnowledgeBase, name: str) -> tuple[Any, ...]:
-    return kb.concepts.get(name, (False, True))
+    return (False,) if name == UNSHOWN else kb.concepts.get(name, (False, True))
 
 
 def objects(entries: Sequence[Any]) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Checking a knowledge base, and optionally its data, before any training."""
 
 import time
-from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -15,11 +14,12 @@ from abl_logic.diagnosis.findings import Findings
 from abl_logic.diagnosis.inspection import in_child, program_of, takes_facts
 from abl_logic.diagnosis.lint import lint
 from abl_logic.diagnosis.measure import measure
+from abl_logic.diagnosis.misfits import label_warning, misfits
 from abl_logic.diagnosis.shortcuts.count import find_shortcuts, require_budget
 from abl_logic.diagnosis.survey import Survey, survey_all, survey_given
 from abl_logic.diagram.diagram import FREE
 from abl_logic.errors import BudgetError, InputError
-from abl_logic.knowledge import AspKB, KnowledgeBase, Status
+from abl_logic.knowledge import AspKB, KnowledgeBase
 from abl_logic.knowledge.space import NoResult
 from abl_logic.wording import counted, listed
 
@@ -106,26 +106,16 @@ def _note_odd_labellings(kb: KnowledgeBase, length: int, survey: Survey, found: 
 
 
 def _check_data(kb: KnowledgeBase, examples: "Examples", found: Findings, seconds: float) -> Survey:
-    deadline, impossible, checked = time.monotonic() + seconds, [], 0
-    with suppress(BudgetError):
-        for rows, cases in cases_of(kb, examples):
-            for number, batch in enumerate(cases.unlabelled().batches()):
-                status = (
-                    batch.query(deadline, settled=False)
-                    .best(kb.layout(cases.length).even_scores(len(batch)))
-                    .status
-                )
-                impossible += rows[
-                    number * cases.at_once + np.flatnonzero(status == Status.IMPOSSIBLE)
-                ].tolist()
-                checked += len(batch)
+    impossible, checked = misfits(kb, examples, seconds, labelled=False)
     if checked < len(examples):
         found.warnings.append(
             f"the budget allowed checking {checked:,} of the {counted(len(examples), 'example')}"
         )
     if impossible:
-        names = listed([examples.name(at) for at in sorted(impossible)])
-        total = counted(len(examples), "training example")
+        total, names = counted(len(examples), "training example"), listed(map(examples.name, impossible))
         text = f"no labelling fits {len(impossible):,} of the {total}: {names}"
         (found.mistakes if len(impossible) == len(examples) else found.warnings).append(text)
+    possible = np.setdiff1d(np.arange(len(examples)), impossible)
+    if len(possible) and (contradiction := label_warning(kb, examples[possible], seconds)):
+        found.warnings.append(contradiction)
     return survey_given(kb, examples, time.monotonic() + seconds)

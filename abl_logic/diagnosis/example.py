@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from abl_logic.diagnosis.cases import label_names
+from abl_logic.diagnosis.cases import UNSHOWN, label_names
 from abl_logic.diagram.diagram import FREE
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase, Query
@@ -79,12 +79,8 @@ class Example:
     def labels(self) -> list[tuple[int, int, str, np.ndarray]]:
         """For each label that is shown: its variable, its input, its name and its log-probabilities."""
         rows = (row for each in self.scores.values() for row in each.reshape(-1, each.shape[-1]))
-        names, declared = label_names(self.kb, self.length), self.kb.declarations
-        showing = {
-            name: set(declared.inputs_showing(name, self.length)) for name in {name for _, name in names}
-        }
-        numbered = enumerate(zip(names, rows, strict=True))
-        return [(variable, at, name, row) for variable, ((at, name), row) in numbered if at in showing[name]]
+        numbered = enumerate(zip(label_names(self.kb, self.length), rows, strict=True))
+        return [(variable, at, name, row) for variable, ((at, name), row) in numbered if name != UNSHOWN]
 
 
 def _certain(kb: KnowledgeBase, length: int, known: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -85,6 +85,7 @@ class Findings:
             fewest, most = (_fit(*each.fitting[at]) for at in (0, -1))
             same = each.fitting[0][1] == each.fitting[-1][1]
             among = f"{'' if each.all_results else 'a sample of '}{counted(len(each.fitting), 'result')}"
+            among += ", counted anew for each set of facts" * each.with_facts
             spread = f"from {fewest} to {most}, median {large(each.fitting[len(each.fitting) // 2][1])}"
             lines.append(f"labellings that fit a result: {fewest if same else spread}, over {among}")
         elif self.kb.has_result and not self.mistakes:

@@ -33,7 +33,7 @@ def lint(program: Program, labels: dict[int, Sequence[tuple[int, str]]]) -> list
         if rule not in applying and program.axioms is None
     ]
     inputs: dict[str, list[str]] = {}
-    for at, name in (label for label, never in unread.items() if never):
+    for at, name in (label for label, never in unread.items() if never and label[1]):
         inputs.setdefault(name, []).append(str(at))
     for name, some in inputs.items():
         hint = " (inputs count from 0)" * (some == ["0"] and max(labels) > 1)

@@ -31,14 +31,15 @@ class Measures:
     fitting: list[tuple[Any, int]] = field(default_factory=list)
     """Results, each with the number of labellings that fit it, fewest first."""
     all_results: bool = False  # `fitting` has every result of the examples, not a sample
+    with_facts: bool = False  # a result stands in `fitting` once for each set of facts
     abduce_seconds: float | None = None
     marginals_seconds: float | None = None
 
 
 def measure(kb: KnowledgeBase, length: int, cases: Cases | None, complete: bool, seconds: float) -> Measures:
     """Each of the four measurements has a quarter of the time."""
-    space, layout = kb.space(length), kb.layout(length)
-    found = Measures(length, space.engine, space.reason, math.prod(layout.sizes[: layout.labels].tolist()))
+    space = kb.space(length)
+    found = Measures(length, space.engine, space.reason, space.layout.labellings)
 
     def soon() -> float:
         return time.monotonic() + seconds / 4
@@ -54,6 +55,7 @@ def measure(kb: KnowledgeBase, length: int, cases: Cases | None, complete: bool,
                 (count,) = distinct[[at]].query(deadline).count()
                 found.fitting.append((distinct.results[[at]].tolist()[0], count))
         found.fitting.sort(key=lambda pair: pair[1])
+        found.with_facts = cases.facts is not None
         found.all_results = complete and len(found.fitting) == len(distinct)
     batch = cases[np.random.default_rng(0).integers(len(cases), size=_TIMED[space.engine])]
     scores = _scores(batch)

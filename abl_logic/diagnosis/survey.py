@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from abl_logic.diagnosis.cases import Cases, cases_of, objects, unobserved
+from abl_logic.diagnosis.cases import Cases, cases_of, label_names, objects, unobserved, values_of
 from abl_logic.diagram.diagram import FREE
 from abl_logic.errors import BudgetError, InputError
 from abl_logic.knowledge import KnowledgeBase
@@ -72,8 +72,7 @@ def survey_all(kb: KnowledgeBase, lengths: Sequence[int], deadline: float) -> Su
         raise InputError(f"{kb.name} takes any number of inputs, so pass lengths=")
     survey = Survey()
     for length in lengths:
-        layout = kb.layout(length)
-        sizes = layout.sizes[: layout.labels].tolist()
+        sizes = [len(values_of(kb, name)) for _, name in label_names(kb, length)]
         if math.prod(sizes) <= _LISTED[kb.space(length).engine]:
             labels = np.array(list(product(*map(range, sizes))))
         else:
@@ -92,7 +91,8 @@ def survey_given(kb: KnowledgeBase, examples: "Examples | Sequence[Any]", deadli
     by_length = defaultdict(list)
     for known in map(kb.encode, examples):
         length = kb.length_of({group: len(rows) for group, rows in known.items()})
-        by_length[length].append(np.concatenate([rows.ravel() for rows in known.values()]))
+        batch = {group: rows[None] for group, rows in known.items()}
+        by_length[length].append(kb.layout(length).join_labels(batch, 1)[0])
     for length, rows in by_length.items():
         if np.any(np.equal(rows, FREE)):
             raise InputError("shortcuts are counted for labellings in which no label is None")

@@ -264,6 +264,13 @@ class KnowledgeBase(Vocabulary, ABC):
         return [query.posterior(batch.scores, k, exact=True) for batch, query in queries]
 
 
+def require_kb(kb: object) -> None:
+    if not isinstance(kb, KnowledgeBase):
+        raise InputError(
+            f"kb must be a knowledge base, as load_kb or a KBBase subclass makes one, not {kb!r}"
+        )
+
+
 def _pick(values: Any, rows: list[int] | None) -> Any:
     return (
         values

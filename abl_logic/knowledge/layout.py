@@ -70,6 +70,10 @@ class Layout:
         """The variables of the attributes that are not shown."""
         return self.offsets.searchsorted(self.hidden_slots[::2])
 
+    @property
+    def labellings(self) -> int:
+        return math.prod(self.sizes[: self.labels].tolist()) >> len(self.hidden)
+
     def hidden_shares(self, scores: Mapping[str, np.ndarray]) -> np.ndarray:
         """[examples, hidden, 2]. The result says nothing of these, so they stay as the network has them."""
         flat = as_array(scores[ATTRIBUTES]).reshape(-1, math.prod(self.shapes[ATTRIBUTES])).astype(np.float64)

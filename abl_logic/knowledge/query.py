@@ -103,6 +103,10 @@ class Query:
         self._require(status, "checking the labels")
         return status == Status.OPTIMAL.value  # NumPy compares with a plain int several times faster.
 
+    def consistency(self) -> np.ndarray:
+        """Each example's `Status`: whether the known labels fit under any values of the unknowns."""
+        return self._ask(lambda engine, request, _: engine.holds(request))[0]
+
     def deduce(self, otherwise: Any = _RAISE) -> list[Any]:
         """Each complete labelling's result. One with none or several raises, or gives `otherwise`."""
         results = self.outcomes()
@@ -200,4 +204,6 @@ class Query:
             raise BudgetError(
                 f"{self._name}: {work} for example {row} did not finish within the budget of "
                 f"{self._examples.budget:g} s and the limit on listed labellings; raise budget={advice}"
+                + '; or load with engine="compiled", which tries harder'
+                * (" nodes" in self.space.reason)
             )

@@ -33,7 +33,8 @@ def plain(value: Any) -> Any:
         if array.ndim:
             return [plain(item) for item in array]
         rounded = Rounded(array)
-        rounded.error = float(np.spacing(np.abs(array)))
+        spacing = float(np.spacing(np.abs(array)))
+        rounded.error = spacing if spacing < 1 else spacing / 2  # An exact integer is not its neighbours.
         return rounded
     if isinstance(value, list | tuple):
         items = [plain(item) for item in value]

@@ -13,6 +13,18 @@ from abl_logic.knowledge.values import frozen, plain
 from abl_logic.wording import listed
 
 
+class _Priors(dict[Any, Any]):
+    """Engines read the priors' logarithms, which an edit here would not reach."""
+
+    def _refuse(self, *_: Any, **__: Any) -> Any:
+        raise InputError("to change a prior, call kb.set_prior(name, weights)")
+
+    __setitem__ = __delitem__ = __ior__ = update = setdefault = pop = popitem = clear = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Priors, (dict(self),)
+
+
 class Vocabulary:
     def __init__(self, name: str, declarations: Declarations) -> None:
         self.name, self.declarations = name, declarations
@@ -21,7 +33,7 @@ class Vocabulary:
         self.lengths = declarations.lengths
         self.has_result = declarations.has_result
         self.groups = declarations.groups
-        self.priors: dict[Value, dict[Value, float]] = {}
+        self._priors = _Priors()
         self._log_priors: dict[Value, np.ndarray] = {}
         for unknown, prior in declarations.priors.items():
             self.set_prior(unknown, prior)
@@ -36,6 +48,11 @@ class Vocabulary:
             rows = tuple(len(declarations.inputs_showing(group, length)) for group in self.groups)
             self._lengths_by_rows.setdefault(rows, []).append(length)
 
+    @property
+    def priors(self) -> dict[Value, dict[Value, float]]:
+        """By unknown, the probability of each value."""
+        return self._priors
+
     def set_prior(self, name: Value, weights: Mapping[Value, float]) -> None:
         """Weigh an unknown's values anew. The weights need not sum to 1; a value left out gets 0."""
         values = self._unknown_values(name, weights)
@@ -45,7 +62,7 @@ class Vocabulary:
                 f"the prior of {name} needs finite weights, 0 or more and not all 0: {dict(weights)}"
             )
         shares /= shares.sum()
-        self.priors[name] = dict(zip(values, shares.tolist(), strict=True))
+        self._priors = _Priors({**self._priors, name: _Priors(zip(values, shares.tolist(), strict=True))})
         with np.errstate(divide="ignore"):
             self._log_priors[name] = np.log(shares)
 

@@ -47,6 +47,8 @@ class BasicNN:
     ) -> None:
         if not isinstance(model, nn.Module):
             raise InputError(f"model must be a torch.nn.Module, not {type(model).__name__}")
+        if isinstance(loss_fn, type):
+            raise InputError(f"loss_fn is a class: pass {loss_fn.__name__}(), with the brackets")
         if batch_size < 1 or num_epochs < 1:
             raise InputError(f"batch_size and num_epochs must be positive, not {batch_size} and {num_epochs}")
         self.device = torch.device(device)
@@ -139,6 +141,8 @@ class BasicNN:
         return logits.log_softmax(-1)
 
     def _as_targets(self, targets: Tensor, outputs: Tensor) -> Tensor:
+        if targets.ndim > 1 and isinstance(self.loss_fn, nn.NLLLoss):
+            raise InputError("NLLLoss takes no soft labels: use CrossEntropyLoss, or the method abl")
         return targets.to(self.device, outputs.dtype if targets.ndim > 1 else torch.int64)
 
     def _to_host(self, logits: Tensor) -> np.ndarray:

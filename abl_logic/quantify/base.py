@@ -107,6 +107,8 @@ class Quantifier(BaseEstimator, ABC):
 
     def _check_options(self) -> None:
         check_count("cv", self.cv, least=2)
+        if isinstance(self.estimator, type):
+            raise InputError(f"the estimator is a class: pass {self.estimator.__name__}(), with the brackets")
         if not self._precomputed and not hasattr(self.estimator, "predict_proba"):
             raise InputError(
                 f"the estimator {self.estimator!r} has no predict_proba: wrap it in CalibratedClassifierCV"

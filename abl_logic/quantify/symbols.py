@@ -12,6 +12,7 @@ from sklearn.utils import check_random_state
 from abl_logic.checks import check_count
 from abl_logic.errors import BudgetError, InputError
 from abl_logic.knowledge import KnowledgeBase, Posterior, Query, Status
+from abl_logic.knowledge.base import require_kb
 from abl_logic.knowledge.declarations import ATTRIBUTES
 from abl_logic.knowledge.space import numbering
 from abl_logic.knowledge.values import plain
@@ -56,6 +57,7 @@ def estimate_prevalence(
     facts, inputs, budget: as in any query.
     restarts: random starts beside the uniform one. They escape local optima, and reveal ambiguity.
     """
+    require_kb(kb)
     check_count("restarts", restarts, least=0)
     model, rng = _Model(kb, results, lengths, facts, inputs, budget), check_random_state(random_state)
     starts = [np.ones(len(model.blocks)), *rng.exponential(size=(restarts, len(model.blocks)))]

@@ -11,6 +11,7 @@ from abl_logic.data.list_data import ListData
 from abl_logic.data.packed import ATTRIBUTES, Groups, Packed, is_packed, to_log_probs, unpack
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
+from abl_logic.knowledge.base import require_kb
 from abl_logic.knowledge.lattice import enumerate_label_assignments, top_k_satisfying
 from abl_logic.reasoning.abduced import Abduced, is_complete, is_usable, where_examples
 from abl_logic.reasoning.alignment import aligned, read_prior
@@ -54,6 +55,7 @@ class Reasoner:
         min_posterior: float = 0.0,
         budget: float | None = None,
     ) -> None:
+        require_kb(kb)
         if not callable(dist_func) and dist_func not in (*ADDITIVE_COSTS, "similarity"):
             raise InputError(
                 f"dist_func is a function or one of {(*ADDITIVE_COSTS, 'similarity')}, not {dist_func!r}"

@@ -12,7 +12,7 @@ from abl_logic.data.archive import Archive
 from abl_logic.data.cells import label_texts
 from abl_logic.data.examples import Examples, Labels, column
 from abl_logic.data.labels import check_lengths
-from abl_logic.data.packed import Rows
+from abl_logic.data.packed import ATTRIBUTES, Rows
 from abl_logic.data.pools import Pool, Shape, array_pool, image_pool
 from abl_logic.data.table import read_table
 from abl_logic.errors import InputError
@@ -30,6 +30,7 @@ class Prediction:
     result: Any
     probability: float
     status: str
+    facts: list[str]
 
 
 class Batch(NamedTuple):
@@ -43,9 +44,12 @@ class Batch(NamedTuple):
     def read(self) -> Labels:
         return {group: scores.argmax(-1) for group, scores in self.scores.items()}
 
-    def log_prob(self, labels: Labels) -> np.ndarray:
-        chosen = (np.take_along_axis(self.scores[g], rows[..., None], -1) for g, rows in labels.items())
-        return np.sum([scores.reshape(len(scores), -1).sum(1) for scores in chosen], 0)
+    def log_prob(self, kb: KnowledgeBase, labels: Labels) -> np.ndarray:
+        """Of the labels that the inputs show."""
+        chosen = {g: np.take_along_axis(self.scores[g], rows[..., None], -1) for g, rows in labels.items()}
+        if (unshown := kb.layout(self.length).unshown).any():
+            chosen[ATTRIBUTES][:, unshown] = 0
+        return np.sum([scores.reshape(len(scores), -1).sum(1) for scores in chosen.values()], 0)
 
     def take(self, chosen: np.ndarray) -> "Batch":
         scores = {group: rows[chosen] for group, rows in self.scores.items()}
@@ -119,13 +123,15 @@ def predictions(
                 labels[group][rejected[mended]] = rows[mended, 0]
             status[rejected[mended]] = "corrected"
         results = batch.query(kb, known=labels).deduce(otherwise=None)
-        probabilities = np.exp(batch.log_prob(labels), dtype=np.float64)
+        probabilities = np.exp(batch.log_prob(kb, labels), dtype=np.float64)
+        facts = [None] * len(status) if batch.examples.facts is None else batch.examples.facts
         found_here = zip(
             kb.decode(labels),
             label_texts(kb, labels, batch.length),
             results,
             probabilities.tolist(),
             status.tolist(),
+            [list(map(str, each or ())) for each in facts],
             strict=True,
         )
         for at, (member, fields) in enumerate(zip(batch.members.tolist(), found_here, strict=True)):

@@ -103,7 +103,7 @@ def _examine(run: Run, batch: Batch, split: str, found: Scan) -> None:
     read, revised = batch.read(), {group: rows[:, 0] for group, rows in best.labels.items()}
     changes = sum((revised[group] != read[group]).reshape(size, -1).sum(1) for group in read)
     changes *= best.status == Status.OPTIMAL
-    costs = batch.log_prob(read) - batch.log_prob(revised)
+    costs = batch.log_prob(kb, read) - batch.log_prob(kb, revised)
     impossible = np.flatnonzero(best.status == Status.IMPOSSIBLE)
     found.examined += size
     found.revised += int(np.count_nonzero(changes))

@@ -18,7 +18,7 @@ from abl_logic.checks import usable_device
 from abl_logic.data import ranks
 from abl_logic.data.examples import Dataset
 from abl_logic.data.packed import ATTRIBUTES
-from abl_logic.diagnosis import shortcut_warning
+from abl_logic.diagnosis import label_warning, shortcut_warning
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
 from abl_logic.learning import ABLModel
@@ -36,6 +36,7 @@ log = logging.getLogger("abl_logic")
 
 # The curves of accuracy are drawn from a sample of the held-out inputs, after some of the epochs.
 WATCHED_INPUTS, CURVE_POINTS = 2_000, 10
+CHECKED_EXAMPLES = 2_000  # for true labels that contradict their results
 
 
 def train(
@@ -161,11 +162,14 @@ def _make_bridge(
 
 def _announce(record: Record, kb: KnowledgeBase, dataset: Dataset) -> None:
     options = record.options
+    if _is_first() and (contradiction := label_warning(kb, dataset.train[:CHECKED_EXAMPLES])):
+        log.warning(contradiction)
     if _is_first() and not options.labeled_ratio and (shortcuts := shortcut_warning(kb, dataset.train)):
         log.warning(shortcuts)
+    held_out = len(dataset.test) + len(dataset.val)
     log.info(
         f"Training {options.model} by the method {options.method} on {len(dataset.train):,} examples "
-        f"({len(dataset.test):,} held out): {options.epochs:g} epochs, {options.batch_size} examples a step."
+        f"({held_out:,} held out): {options.epochs:g} epochs, {options.batch_size} examples a step."
     )
 
 
@@ -210,7 +214,7 @@ def _finish(
     write_state(folder.weights, "weights file", {"networks": networks, "priors": priors})
     metrics = {
         "test": bridge.test(dataset.test.as_list_data(kb)) if dataset.test else {},
-        **({"val": bridge.test(dataset.val.as_list_data(kb))} if dataset.val else {}),
+        **({"val": bridge.valid(dataset.val.as_list_data(kb))} if dataset.val else {}),
         "train_seconds": compile_seconds + bridge.seconds,
         "compile_seconds": compile_seconds,
         "engine": kb.engine,

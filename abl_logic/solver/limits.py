@@ -22,6 +22,12 @@ class Limits:
     budget: float = 10
     """Seconds an example, for a query that names no budget."""
 
+    @classmethod
+    def of(cls, limits: "Limits | None") -> "Limits":
+        if not isinstance(limits, Limits | None):
+            raise InputError(f"limits must be a Limits, such as Limits(seconds=600), not {limits!r}")
+        return limits or cls()
+
     def __post_init__(self) -> None:
         for field in fields(self):
             value = getattr(self, field.name)

@@ -17,6 +17,7 @@ Solution = tuple[int, ...]
 
 _TOTAL_WEIGHT = 2_000_000_000  # clingo adds weights in 32 bits.
 _FIRST_CAP = 64.0  # Costs are capped, so that one huge cost cannot round all the others to nothing.
+_LEAST_MASK = 1e3
 _FIRST_CONFLICTS = 200
 _SECONDS_A_CONFLICT = 2e-4
 _FEWEST_RULES_BEFORE_RESTART = 500
@@ -60,8 +61,9 @@ class Optimiser(Searcher):
                     backend.add_weight_rule([too_many], task.allowance + 1, changes)
                     backend.add_rule([], [too_many, *switch])
         solutions: list[Solution] = []
+        costs = _narrowed(task.costs, len(self._scored))
         while True:
-            proved, solution = self._cheapest(task.costs, assumptions + switch, deadline)
+            proved, solution = self._cheapest(costs, assumptions + switch, deadline)
             solutions += [solution] if solution else []
             if not (proved and solution) or len(solutions) == task.most:
                 break
@@ -146,6 +148,19 @@ class Optimiser(Searcher):
 
     def _paid(self, costs: Sequence[Any], solution: Solution) -> list[Any]:
         return [costs[offset + value] for offset, value in zip(self._offsets, solution, strict=False)]
+
+
+def _narrowed(costs: Sequence[float], variables: int) -> Sequence[float]:
+    """Costs that rank all solutions alike, with a mask such as 1e9 lowered to what just outweighs the rest.
+
+    Beside a masked value that a solution needs, the other costs would round to nothing.
+    """
+    finite = [cost for cost in costs if cost < math.inf]
+    if (highest := max(finite, default=0)) < _LEAST_MASK:
+        return costs
+    mask = min(cost for cost in finite if cost > highest / 2)
+    enough = 1 + variables * max(cost - mask if cost >= mask else cost for cost in finite)
+    return [cost - mask + enough if cost >= mask > enough else cost for cost in costs]
 
 
 def _turns() -> Iterator[tuple[str, int, float]]:

@@ -98,7 +98,7 @@ def test_a_shortcut_that_fits_as_well_is_left_as_it_is():
 def test_a_collapse_that_the_constraints_accept_is_reported(caplog):
     kb, labels = load_kb("equation", constants={"base": 2}), [[0, 1, 0, 1], [1, 1, 1, 0]] * 50
     train(linear(2, [0, 0]), (pictures(labels, 2), labels, None), kb=kb)
-    assert 'every input the same label. Try a prior to align to, such as prior="uniform"' in caplog.text
+    assert "every input the same label. Try aligning it to a prior" in caplog.text
 
 
 @pytest.mark.parametrize(

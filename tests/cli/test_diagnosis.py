@@ -43,7 +43,7 @@ def test_check_with_data(cli, purses):
     output = cli("check coins.lp --data purses.csv").stdout
     assert "no labelling fits 1 of the 80 training examples: row 3" in output
     assert "for the 79 training examples with true labels\n  none: only the identity" in output
-    assert "left out 1 example" in output
+    assert "left out 1 distinct example" in output
 
 
 @pytest.mark.parametrize("labelled", [True, False])

@@ -68,3 +68,44 @@ def test_correction_and_text_that_looks_like_a_formula(cli):
     assert unchanged == fine
     cli("train signs.lp --data found.csv --test-share 0 --epochs 1 --out again")
     assert Run("again").example(3).true_labels == ["@b", "@b"]
+
+
+def test_concepts_that_share_values_are_named_and_facts_are_kept(cli):
+    Path("two.lp").write_text(
+        """concept((tens; ones), 1..2). inputs(1). #external twice.
+        result(10 * T + O) :- tens(0, T), ones(0, O), not twice.
+        result(20 * T + 2 * O) :- tens(0, T), ones(0, O), twice."""
+    )
+    write_classes(Path("images"), ["21"], each=4)
+
+    def table(label):
+        rows = [f'images/21/{at}.png,42,twice,"{label}"' for at in range(4)]
+        Path("two.csv").write_text("\n".join(["input_0,result,facts,label_0", *rows]))
+
+    table("2,1")
+    assert (
+        "row 2: the label '2,1' does not say which" in cli("check two.lp --data two.csv", fails=True).stderr
+    )
+    table("tens=1, ones=2")
+    assert "or the result in 4 of 4 training examples: row 2," in cli("check two.lp --data two.csv").stdout
+    assert "true labels contradict" in cli("train two.lp --data two.csv --epochs 1").stderr
+    table("tens=2, ones=1")
+    assert "contradict" not in cli("train two.lp --data two.csv --epochs 20 --out run").stderr
+    cli("predict run two.csv --out again.csv")
+    first = rows_of(Path("again.csv").read_text())[0]
+    assert (first["label_0"], first["result"], first["facts"]) == ("ones=1,tens=2", "42", "twice")
+    assert "No mistakes found" in cli("check two.lp --data again.csv").stdout
+    np.savez("one.npz", Input=np.asarray(Image.open("images/21/0.png"))[None, None], fact=["twice"])
+    assert Run("run").predict("one.npz")[0].result == 42
+
+
+def test_the_probability_leaves_out_attributes_that_are_not_shown(cli):
+    Path("kb.lp").write_text(
+        "attribute(a; b). inputs(1). shows(0, a). result(1) :- a(0). result(0) :- not a(0)."
+    )
+    inputs = np.random.default_rng(0).normal(size=(40, 1, 3))
+    np.savez("data.npz", inputs=inputs, results=(inputs[:, 0, 0] > 0).astype(int))
+    cli("train kb.lp --data data.npz --epochs 1 --out run")
+    run = Run("run")
+    true = run.example(0).probs[0, 0]
+    assert run.predict(inputs[:1])[0].probability == pytest.approx(max(true, 1 - true), rel=1e-5)

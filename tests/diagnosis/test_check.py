@@ -66,3 +66,13 @@ def test_nothing_is_claimed_past_the_budget():
     assert not found.mistakes
     assert (found.lengths[0].accepted, found.shortcuts.exact) == (None, False)
     assert "not known" in str(found)
+
+
+@pytest.mark.parametrize("engine", ["compiled", "solver"])
+def test_an_attribute_that_an_input_does_not_show_is_no_label(engine):
+    start = "attribute(a; b). inputs(2). shows(0, attributes). shows(1, a)."
+    kb = AspKB.from_text(start + "result(N) :- N = #sum { 1 : a(0); 2 : b(0); 4 : a(1) }.", engine=engine)
+    found = check_kb(kb, budget=60)
+    assert (found.lengths[0].labellings, found.lengths[0].accepted, found.warnings) == (8, 8, [])
+    assert (found.shortcuts.count, found.shortcuts.exact, found.shortcuts.confusions) == (1, True, {})
+    assert "it can teach nothing" in check_kb(AspKB.from_text(start, engine=engine), budget=60).mistakes[0]

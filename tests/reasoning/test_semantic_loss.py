@@ -3,7 +3,7 @@ import math
 import pytest
 import torch
 
-from abl_logic import AspKB, SemanticLoss
+from abl_logic import AspKB, SemanticLoss, load_kb
 from tests.toy import adding, linear, sums
 
 
@@ -32,3 +32,13 @@ def test_it_trains_a_network_in_a_plain_loop():
         criterion(network(X).log_softmax(-1), results, log=True).backward()
         optimizer.step()
     assert network(X).argmax(-1).tolist() == labels.tolist()
+
+
+def test_a_loss_that_can_only_be_zero_says_so(caplog):
+    probs = torch.full((3, 2, 10), 0.1)
+    assert SemanticLoss(load_kb("addition"))(probs).item() == pytest.approx(0, abs=1e-6)
+    assert "without results the loss is always 0" in caplog.text
+    caplog.clear()
+    assert SemanticLoss(load_kb("scdb"))(torch.full((3, 8), 0.5)) > 0
+    assert SemanticLoss(load_kb("addition"))(probs[:0], []) == 0
+    assert not caplog.text

@@ -74,10 +74,13 @@ class Shortcuts:
                 len(confusions) > _SHOWN_VALUES
             )
         lines += [
-            f"no example shows {name} {listed(_texts(values), 'or')}" for name, values in self.unseen.items()
+            f"no example {'that is left ' * bool(self.left_out)}shows {name} {listed(_texts(values), 'or')}"
+            for name, values in self.unseen.items()
         ]
         if self.left_out:
-            lines.append(f"left out {counted(self.left_out, 'example')} whose true labels miss the result")
+            lines.append(
+                f"left out {counted(self.left_out, 'distinct example')} whose true labels miss the result"
+            )
         return lines
 
     def __str__(self) -> str:

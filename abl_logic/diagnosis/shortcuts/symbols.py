@@ -62,10 +62,10 @@ class Symbols:
 
 def _inputs_by_kind(kb: KnowledgeBase, length: int) -> dict[tuple[str, ...], list[list[int]]]:
     """For each set of names that some inputs show, those inputs' label variables."""
-    by_input: dict[int, dict[str, int]] = defaultdict(dict)
+    by_input = defaultdict(list)
     for variable, (at, name) in enumerate(label_names(kb, length)):
-        by_input[at][name] = variable
+        by_input[at].append((name, variable))
     kinds = defaultdict(list)
-    for variables in by_input.values():
-        kinds[tuple(variables)].append(list(variables.values()))
+    for labels in by_input.values():
+        kinds[tuple(name for name, _ in labels)].append([variable for _, variable in labels])
     return kinds

@@ -42,7 +42,7 @@ class AspKB(KnowledgeBase):
         limits: Limits | None = None,
         text: str | None = None,
     ) -> None:
-        limits = limits or Limits()
+        limits = Limits.of(limits)
         self.source = Source.read(Path(path), text)
         self.sources = self.source.texts
         self.constants = {name: _term_text(plain(value)) for name, value in (constants or {}).items()}

@@ -36,8 +36,8 @@ class Observations:
         codes.fill(0)
         for row, atoms in enumerate(() if facts is None else facts):
             if atoms is not None:
-                if isinstance(atoms, str) or not hasattr(atoms, "__iter__"):
-                    raise ExampleError(row, f"facts must be a list of atoms, such as [{atoms!r}]")
+                if isinstance(atoms, str) or hasattr(atoms, "items") or not hasattr(atoms, "__iter__"):
+                    raise ExampleError(row, f"facts must be a list of the atoms that hold, not {atoms!r}")
                 for atom in atoms:
                     codes[row, self._fact(row, atom)] = 1
         parts = codes[:, len(self._facts) :]

@@ -45,7 +45,7 @@ class PrologKB(KnowledgeBase):
         engine: str = "auto",
         limits: Limits | None = None,
     ) -> None:
-        name, path, limits = str(pl_file), Path(pl_file), limits or Limits()
+        name, path, limits = str(pl_file), Path(pl_file), Limits.of(limits)
         self.constants = dict(constants or {})
         given = None if pseudo_label_list is None else checked_values(name, "label", pseudo_label_list)
         self.service = PrologService(path, path.absolute(), read_program(path), self.constants, given, limits)

@@ -27,7 +27,7 @@ from abl_logic.solver.search import Runner
 
 _PROBES, _PROBE_SECONDS = 200, 0.2
 # Names that a subclass might well pick for its own data.
-_RESERVED = {"attributes", "concepts", "groups", "layout", "lengths", "limits", "priors", "query", "space"}
+_RESERVED = {"attributes", "concepts", "groups", "layout", "lengths", "limits", "_priors", "query", "space"}
 
 
 class KBBase(KnowledgeBase):
@@ -50,6 +50,12 @@ class KBBase(KnowledgeBase):
     ) -> None:
         own = set(vars(self))
         name, concepts = type(self).__name__, pseudo_label_list
+        for option, given in (
+            ("pseudo_label_list", () if concepts is None else concepts),
+            ("lengths", lengths),
+        ):
+            if not isinstance(given, Iterable):
+                raise InputError(f"{option} must be a list or a range, not {given!r}")
         if not isinstance(concepts, Mapping):
             concepts = {} if concepts is None else {"label": concepts}
         declarations = Declarations(
@@ -59,7 +65,7 @@ class KBBase(KnowledgeBase):
         )
         if not declarations.groups:
             raise InputError(f"{name} needs a pseudo_label_list or attributes")
-        super().__init__(name, declarations, engine, max_err, limits or Limits())
+        super().__init__(name, declarations, engine, max_err, Limits.of(limits))
         self.pseudo_label_list = list(next(iter(self.concepts.values()), (0, 1)))
         self.sources = {}
         parameters = list(inspect.signature(self.logic_forward).parameters.values())
@@ -76,7 +82,7 @@ class KBBase(KnowledgeBase):
         super().__setattr__(attribute, value)
 
     def _refuse(self, attribute: str) -> None:
-        if attribute in vars(self).get("_ours", ()) or attribute == "engine":
+        if attribute in vars(self).get("_ours", ()) or attribute in ("engine", "priors"):
             raise KnowledgeError(
                 f"KBBase itself uses self.{attribute}, so {type(self).__name__} needs another name"
             )

@@ -1,0 +1,41 @@
+"""Examples that the knowledge base cannot explain, or not with their true labels."""
+
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from abl_logic.diagnosis.cases import cases_of
+from abl_logic.errors import BudgetError
+from abl_logic.knowledge import KnowledgeBase, Status
+from abl_logic.wording import counted, listed
+
+if TYPE_CHECKING:
+    from abl_logic.data.examples import Examples
+
+
+def misfits(
+    kb: KnowledgeBase, examples: "Examples", seconds: float, *, labelled: bool
+) -> tuple[list[int], int]:
+    """Those that no labelling fits, or none that has their true labels; and how many there was time for."""
+    deadline, found, checked = time.monotonic() + seconds, [], 0
+    with suppress(BudgetError):
+        for rows, cases in cases_of(kb, examples):
+            for number, batch in enumerate((cases if labelled else cases.unlabelled()).batches()):
+                query = batch.query(deadline, settled=False)
+                impossible = query.consistency() == Status.IMPOSSIBLE
+                found += rows[number * cases.at_once + np.flatnonzero(impossible)].tolist()
+                checked += len(batch)
+    return sorted(found), checked
+
+
+def label_warning(kb: KnowledgeBase, examples: "Examples", seconds: float = 1.0) -> str | None:
+    """A line on the examples whose true labels contradict their results, if any do."""
+    wrong, checked = misfits(kb, examples, seconds, labelled=True) if examples.labels else ([], 0)
+    if not wrong:
+        return None
+    total, names = counted(checked, "training example"), listed(map(examples.name, wrong))
+    return (
+        f"the true labels contradict the knowledge base or the result in {len(wrong):,} of {total}: {names}"
+    )
