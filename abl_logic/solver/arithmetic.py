@@ -12,12 +12,20 @@ from functools import partial, reduce
 from clingo import Number, ast
 from clingo.ast import AST, ASTType, BinaryOperator
 
+from abl_logic.solver.intervals import with_named_intervals
 from abl_logic.solver.overflow import apply, children, descendants, guarded
+from abl_logic.solver.source import LARGEST_INTEGER
 
 MUTED_FILE = "<muted>"
 
 _MUTED = ast.Location(ast.Position(MUTED_FILE, 0, 0), ast.Position(MUTED_FILE, 0, 0))
 _ZERO = ast.SymbolicTerm(_MUTED, Number(0))
+_SUMS = ast.AggregateFunction.Sum, ast.AggregateFunction.SumPlus
+# The edges themselves count as overflow: clingo takes a strict bound there for one that nothing passes.
+_EDGES = (
+    (ast.ComparisonOperator.GreaterEqual, LARGEST_INTEGER),
+    (ast.ComparisonOperator.LessEqual, -LARGEST_INTEGER),
+)
 
 
 def checked(statement: AST) -> Iterator[AST]:
@@ -26,10 +34,11 @@ def checked(statement: AST) -> Iterator[AST]:
     if statement.ast_type not in (ASTType.Rule, ASTType.Minimize):
         yield statement
         return
-    for alternative in statement.unpool():
+    for alternative in map(with_named_intervals, statement.unpool()):
         rewriter = _Rewriter(list(alternative.body))
         yield rewriter(alternative.update(body=[])).update(body=rewriter.conjunction(alternative.body, []))
         yield from rewriter.checks
+        yield from _sum_checks(list(alternative.body))
 
 
 class _Rewriter(ast.Transformer):
@@ -64,6 +73,31 @@ class _Rewriter(ast.Transformer):
                 self.checks += [_check(_ZERO, []), _check(zero, list(map(_Mute(), context)))]
             rewritten.append(_Mute()(literal) if terms else literal)
         return rewritten
+
+
+def _sum_checks(body: list[AST]) -> Iterator[AST]:
+    """`S = #sum {...}` wraps around, though a comparison with that sum does not."""
+    simple = list(filter(_is_simple, body))
+    for literal in body:
+        atom = getattr(literal, "atom", literal)
+        if atom.ast_type != ASTType.BodyAggregate or atom.function not in _SUMS or not _role(literal)[1]:
+            continue
+        context, bound = _context(simple, simple)
+        inside = {name for element in atom.elements for name in _variables(element)}
+        if not inside & {name for each in simple for name in _variables(each)} <= bound:
+            continue
+        # The head needs a variable, or it would be evaluated whether the body holds or not.
+        zero = ast.Variable(literal.location, "__Zero")
+        beyond = apply(BinaryOperator.Plus, apply(BinaryOperator.Plus, zero, LARGEST_INTEGER), 1)
+        wraps = apply(BinaryOperator.And, guarded(beyond.update(location=literal.location)), 0)
+        yield _check(_ZERO, [])
+        for side, edge in _EDGES:
+            outside = atom.update(
+                left_guard=None, right_guard=ast.Guard(side, _ZERO.update(symbol=Number(edge)))
+            )
+            yield _check(
+                wraps, [_check(zero, []).head, *map(_Mute(), [*context, literal.update(atom=outside)])]
+            )
 
 
 def _check(zero: AST, body: Sequence[AST]) -> AST:

@@ -122,7 +122,7 @@ class Statements:
             if node.ast_type == ASTType.SymbolicAtom and node.symbol.location not in places:
                 for signature in _signatures(node.symbol):
                     self.read.setdefault(signature, node.symbol)
-        self.checked += checked(statement) if re.search(r"[+*/\\]|[^:]-", text) else [statement]
+        self.checked += checked(statement) if re.search(r"[+*/\\]|[^:]-|#sum", text) else [statement]
 
     def _constant(self, name: str, value: str) -> clingo.Symbol:
         declared = re.findall(r"#const\s+([\w']+)", self.source.code)

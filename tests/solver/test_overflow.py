@@ -4,6 +4,7 @@ import itertools
 import operator
 from pathlib import Path
 
+import clingo
 import pytest
 
 from abl_logic import KnowledgeError
@@ -56,6 +57,13 @@ def test_exactly_the_operations_that_overflow_are_errors(symbol, function, right
         "r(1) :- S = #sum { X : p(X) }, S * S = 7.",
         "r(N) :- N = #count { X : p(X), X * X < 0 }.",
         ":~ p(X). [X * X]",
+        "r((1..3) * 1000000000).",
+        "r(X * (30000..30001)) :- p(X).",
+        "{ r(X * (30000..30001)) : p(X) }.",
+        "r(1) :- p(X), not p(-(30000..30001) * X).",
+        "r(N) :- N = #count { X * (30000..30001) : p(X) }.",
+        "w(1..3, 1000000000). r(S) :- S = #sum { W, I : w(I, W) }.",
+        "w(1..3, -1000000000). r(S) :- p(X), #sum { W, I : w(I, W), I < X } = S.",
     ],
 )
 def test_overflow_is_found_wherever_it_stands(rule):
@@ -76,7 +84,19 @@ def test_overflow_is_found_wherever_it_stands(rule):
         ("r(Y) :- p(X), Y = 6 / (X - 3), X - 3 != 0.", [0]),
         ("r(N) :- N = #count { X : p(X), X < 9, X * X > 0 }.", [1]),
         ("r((1; 2) * 3).", [3, 6]),
+        ("r((1..2) * (1..(1..2) + 1)).", [1, 2, 3, 4, 6]),
+        ("r(N) :- N = #count { (1..3) * 2 : p(3) }.", [3]),
+        ("r(1) :- 2 { p((3..4) + 0) }. r(2) :- not p((3..4) + 0). r(3) :- p((3..4) + 0) : p(3).", [2, 3]),
+        ("w(1..3, 1000000000). r(S) :- w(K, _), K < 3, S = #sum { W, I : w(I, W), I = K }.", [10**9]),
+        ("w(1..3, 1000000000). r(1) :- #sum { W, I : w(I, W) } > 5.", [1]),
     ],
 )
 def test_guards_change_no_meaning(rule, expected):
     assert ground(f"p(3; 100000). {rule}") == expected
+    unguarded = clingo.Control(["--warn=none"])
+    unguarded.add(f"p(3; 100000). {rule}")
+    unguarded.ground()
+    assert (
+        sorted(each.symbol.arguments[0].number for each in unguarded.symbolic_atoms.by_signature("r", 1))
+        == expected
+    )
