@@ -8,6 +8,7 @@ import numpy as np
 from abl_logic.data.labels import label_field, pack_labels, row_counts
 from abl_logic.data.list_data import ListData
 from abl_logic.errors import InputError
+from abl_logic.knowledge.matching import are_of_one_kind
 from abl_logic.learning import ABLModel
 from abl_logic.reasoning import Reasoner
 
@@ -64,6 +65,9 @@ class BaseBridge(ABC):
                 raise InputError(f"X has {size} examples, but {name} has {len(data.raw(name))}")
         data.length = data.inputs.lengths * self.model.labels_an_input(data)
         row_counts(kb, np.asarray(data.length))
+        if isinstance(data.raw("Y"), list | tuple) and not are_of_one_kind(data.Y):
+            # A stray is then an impossible example, even in a batch that holds no other.
+            data.among_strays = np.ones(size, bool)
         if data.raw("gt_pseudo_label") is not None:
             data.gt_pseudo_label = label_field(kb, size, pack_labels(kb, data, "gt_pseudo_label").copy)
         return data

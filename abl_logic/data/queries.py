@@ -43,6 +43,7 @@ class Block:
                 facts=data.raw("facts"),
                 known=self._known,
                 inputs=data.raw("X") if self._kb.reads_inputs else None,
+                check_kinds="among_strays" not in data,
                 **limits,
             )
 

@@ -79,6 +79,7 @@ class Cases:
             self.kb.likeliest_unknowns if settled else None,
             self.by_group(),
             budget=seconds_left(deadline) / max(1, len(self)),
+            check_kinds=False,  # Data is checked whole when it is read.
         )
 
 

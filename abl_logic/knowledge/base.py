@@ -181,11 +181,13 @@ class KnowledgeBase(Vocabulary, ABC):
         inputs: Sequence[Any] | None = None,
         budget: float | None = None,
         max_iter: int | None = None,
+        check_kinds: bool = True,
     ) -> Query:
         """The array level, for a batch of one length.
 
         `known` holds column indices by group, -1 where a label is free. `max_iter` caps the labellings that
-        a Python knowledge base tries for an example.
+        a Python knowledge base tries for an example. With `check_kinds`, a batch in which every result is of
+        the wrong type, such as text for numbers, is an error; otherwise those examples are impossible.
         """
         space, size = self.space(length), len(results)
         _check_sizes(size, facts=facts, unknowns=unknowns, inputs=inputs)
@@ -203,7 +205,9 @@ class KnowledgeBase(Vocabulary, ABC):
                 column = self._unknown_values(name, [value := frozen(plain(value))]).index(value)
                 if name in layout.unknowns:
                     given[rows, layout.labels + list(layout.unknowns).index(name)] = column
-        examples = Examples(given, results, facts, inputs, float(budget or self.limits.budget), max_iter)
+        examples = Examples(
+            given, results, facts, inputs, float(budget or self.limits.budget), max_iter, check_kinds
+        )
         return Query(self.name, space, examples, self._log_priors)
 
     def _not_compiled(self, length: int, reason: str) -> BudgetError:

@@ -8,7 +8,7 @@ from numbers import Real
 from typing import Any
 
 from abl_logic.errors import InputError
-from abl_logic.knowledge.values import Rounded
+from abl_logic.knowledge.values import Rounded, plain
 
 
 def matches(observed: Any, derived: Any, max_err: float) -> bool:
@@ -40,6 +40,12 @@ def check_kinds(observed: Iterable[tuple[Any, Sequence[Any]]], name: str) -> Non
             f"no result can match: {given!r} is {_kind(given)}, but {name} derives {_kind(derived)}, "
             f"such as {derived!r}"
         )
+
+
+def are_of_one_kind(results: Iterable[Any]) -> bool:
+    """Whether all are numbers, all text, or all something else."""
+    one_of_each = {type(result): result for result in results if result is not None}.values()
+    return len({_kind(plain(result)) for result in one_of_each}) < 2
 
 
 def _comparable(observed: Any, derived: Any) -> bool:

@@ -49,6 +49,7 @@ class Examples:
     inputs: Sequence[Any] | None
     budget: float
     max_iter: int | None = None
+    check_kinds: bool = True
 
 
 class Route(NamedTuple):

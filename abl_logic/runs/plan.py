@@ -81,7 +81,9 @@ def _default_method(kb: KnowledgeBase, train: Examples, options: Options) -> str
     length = int(train.lengths.max())
     for example in np.flatnonzero(train.lengths == length)[:8].tolist():
         facts = None if train.facts is None else [train.facts[example]]
-        query = kb.query(length, [train.result(example)], facts=facts, budget=options.budget * PROBE_SHARE)
+        query = kb.query(
+            length, [train.result(example)], facts, budget=options.budget * PROBE_SHARE, check_kinds=False
+        )
         if query.posterior(query.layout.even_scores()).status[0] == Status.BUDGET:
             log.info(
                 "Exact marginals are out of reach for this knowledge base, so the method is a3bl: "

@@ -58,9 +58,8 @@ class Batch(NamedTuple):
     def query(self, kb: KnowledgeBase, *, observed: bool = False, **options: Any) -> Query:
         examples = self.examples
         results = examples.results.tolist() if observed else [None] * len(examples)
-        return kb.query(
-            self.length, results, None if examples.facts is None else examples.facts.tolist(), **options
-        )
+        facts = None if examples.facts is None else examples.facts.tolist()
+        return kb.query(self.length, results, facts, check_kinds=False, **options)
 
 
 def read_inputs(

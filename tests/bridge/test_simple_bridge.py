@@ -316,3 +316,14 @@ def test_an_attribute_that_an_input_does_not_show_is_not_scored():
     true = [[[1, 0]], [[1, 0], [1, 0]]]
     bridge = make_bridge("abl", MultiLabelABLModel(Parrot()), kb)
     assert bridge.test((X, true, None))["symbol_accuracy"] == 3 / 4
+
+
+@pytest.mark.parametrize("engine", ["compiled", "solver"])
+@pytest.mark.parametrize("name", ["addition.lp", "addition.pl"])
+def test_a_stray_of_the_wrong_type_is_skipped_even_in_a_batch_of_its_own(name, engine):
+    bridge = make_bridge("abl", blank_model(10), load_kb(name, engine=engine))
+    X = sums(3, 10)[0]
+    (record,) = bridge.train((X, None, [3, "undefined", 5]), loops=1, segment_size=1)
+    assert (record["trained"], record["impossible"]) == (2, 1)
+    with pytest.raises(InputError, match="'3' is text"):
+        bridge.train((X, None, ["3", "4", "5"]), loops=1, segment_size=1)

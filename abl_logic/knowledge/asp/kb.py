@@ -113,7 +113,9 @@ class _AspSpace(Space):
     def route(self, examples: Examples) -> list[Route]:
         given = np.empty((len(examples.known), len(self._engine.sizes)), dtype=np.int32)
         given[:, : self.layout.scored] = examples.known
-        self.observations.encode(examples.results, examples.facts, given[:, self.layout.scored :])
+        self.observations.encode(
+            examples.results, examples.facts, given[:, self.layout.scored :], strict=examples.check_kinds
+        )
         return [Route(None, self._engine, given)]
 
     def deduce(self, examples: Examples) -> list[Any]:

@@ -31,8 +31,15 @@ class Observations:
         self.parts = len(evidence.values)
         self.sizes = [2] * len(evidence.facts) + (self._other + 1).tolist()
 
-    def encode(self, results: Any, facts: Sequence[Iterable[str] | None] | None, codes: np.ndarray) -> None:
-        """Fill `codes` [examples, evidence variables]."""
+    def encode(
+        self,
+        results: Any,
+        facts: Sequence[Iterable[str] | None] | None,
+        codes: np.ndarray,
+        *,
+        strict: bool = True,
+    ) -> None:
+        """Fill `codes` [examples, evidence variables]. If `strict`, some result must be of the right type."""
         codes.fill(0)
         for row, atoms in enumerate(() if facts is None else facts):
             if atoms is not None:
@@ -50,7 +57,7 @@ class Observations:
             ]
             for row, part, value in observed:
                 parts[row, part] = self._code(row, part, value)
-            if ((parts == 0) | (parts == self._other)).all():
+            if strict and ((parts == 0) | (parts == self._other)).all():
                 check_kinds(((value, self.evidence.values[part]) for _, part, value in observed), self._name)
 
     def decode(self, codes: Sequence[int]) -> Any:

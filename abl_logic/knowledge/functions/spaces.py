@@ -80,7 +80,7 @@ class TableSpace(FunctionSpace):
         distinct, which = self._distinct(examples)
         found = [self._find(result) for result in distinct]
         codes = np.array([code for _, code in found], dtype=np.int32)
-        if (codes == len(self._table.results)).all():
+        if examples.check_kinds and (codes == len(self._table.results)).all():
             check_kinds(
                 ((result, self._table.results) for result in distinct if result is not None), self._name
             )
@@ -182,7 +182,8 @@ class SearchSpace(FunctionSpace):
                 task.observed = observed[task.given[-1]]
             answers = run(method, tasks)
             unrestricted = (examples.known == FREE).all() and not any(task.around for task in tasks)
-            if unrestricted and len(tasks) >= len(distinct) and not any(found for _, found in answers):
+            all_failed = len(tasks) >= len(distinct) and not any(found for _, found in answers)
+            if examples.check_kinds and unrestricted and all_failed:
                 check_kinds(
                     ((result, self._samples) for result in distinct if result is not None), self._name
                 )
