@@ -77,14 +77,17 @@ class _Rewriter(ast.Transformer):
 
 def _sum_checks(body: list[AST]) -> Iterator[AST]:
     """`S = #sum {...}` wraps around, though a comparison with that sum does not."""
-    simple = list(filter(_is_simple, body))
     for literal in body:
         atom = getattr(literal, "atom", literal)
         if atom.ast_type != ASTType.BodyAggregate or atom.function not in _SUMS or not _role(literal)[1]:
             continue
-        context, bound = _context(simple, simple)
+        others = [each for each in body if each != literal]
+        context, bound = _context(others, list(filter(_is_simple, others)))
+        outside = {
+            name for each in others for name in (_variables(each) if _is_simple(each) else _role(each)[1])
+        }
         inside = {name for element in atom.elements for name in _variables(element)}
-        if not inside & {name for each in simple for name in _variables(each)} <= bound:
+        if not inside & outside <= bound:
             continue
         # The head needs a variable, or it would be evaluated whether the body holds or not.
         zero = ast.Variable(literal.location, "__Zero")
@@ -92,12 +95,10 @@ def _sum_checks(body: list[AST]) -> Iterator[AST]:
         wraps = apply(BinaryOperator.And, guarded(beyond.update(location=literal.location)), 0)
         yield _check(_ZERO, [])
         for side, edge in _EDGES:
-            outside = atom.update(
+            past = atom.update(
                 left_guard=None, right_guard=ast.Guard(side, _ZERO.update(symbol=Number(edge)))
             )
-            yield _check(
-                wraps, [_check(zero, []).head, *map(_Mute(), [*context, literal.update(atom=outside)])]
-            )
+            yield _check(wraps, [_check(zero, []).head, *map(_Mute(), [*context, literal.update(atom=past)])])
 
 
 def _check(zero: AST, body: Sequence[AST]) -> AST:

@@ -57,6 +57,8 @@ def test_exactly_the_operations_that_overflow_are_errors(symbol, function, right
         "r(1) :- S = #sum { X : p(X) }, S * S = 7.",
         "r(N) :- N = #count { X : p(X), X * X < 0 }.",
         ":~ p(X). [X * X]",
+        "w(1..4, 1000000000). r(S) :- N = #count { X : p(X) }, S = #sum { W, I : w(I, W), I > N }.",
+        "r(X * X) :- p(X). s(S) :- N = #count { X : p(X) }, S = #sum { X : p(X), X > N }.",
         "r((1..3) * 1000000000).",
         "r(X * (30000..30001)) :- p(X).",
         "{ r(X * (30000..30001)) : p(X) }.",
