@@ -6,7 +6,6 @@ on top of what is there instead of rebuilding it.
 
 import math
 import statistics
-from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -19,9 +18,9 @@ _HUB_FACTOR, _MOST_HUB_VALUES = 6, 256
 
 def orders(plan: Plan) -> Iterator[tuple[str, list[int]]]:
     """Distinct orders, top first, each with the name of its heuristic; the likeliest comes first."""
-    readers, hubs = _readers(plan), hub_variables(plan)
+    hubs = hub_variables(plan)
     seen: list[list[int]] = []
-    for name, order in _bottom_up(plan, readers):
+    for name, order in _bottom_up(plan):
         order = sorted(order, key=hubs.__contains__)
         if len(plan.parts) == 1:  # A lone result on top is an index: a query visits only what lies below it.
             order.sort(key=plan.parts.__contains__)
@@ -32,13 +31,9 @@ def orders(plan: Plan) -> Iterator[tuple[str, list[int]]]:
 
 def much_read(plan: Plan) -> set[int]:
     """The vertices that far more others read than read a label."""
-    readers = _readers(plan)
+    readers = plan.readers
     usual = max(1, statistics.median(readers[variable] for variable in range(len(plan.program.free))))
     return {vertex for vertex, count in readers.items() if count > _HUB_FACTOR * usual}
-
-
-def _readers(plan: Plan) -> Counter[int]:
-    return Counter(vertex for read in plan.reads for vertex in read)
 
 
 def hub_variables(plan: Plan) -> set[int]:
@@ -47,13 +42,13 @@ def hub_variables(plan: Plan) -> set[int]:
     return hubs if math.prod(plan.sizes[hub] for hub in hubs) <= _MOST_HUB_VALUES else set()
 
 
-def _bottom_up(plan: Plan, readers: Counter[int]) -> Iterator[tuple[str, list[int]]]:
-    greedy = _with_parts(plan, _greedy(plan), readers)
+def _bottom_up(plan: Plan) -> Iterator[tuple[str, list[int]]]:
+    greedy = _with_parts(plan, _greedy(plan))
     yield "greedy", greedy
     yield "FORCE", _force(plan, greedy)
     declared = [variable for variable in range(len(plan.sizes)) if variable not in plan.parts]
-    yield "second FORCE", _force(plan, _with_parts(plan, declared, readers))
-    yield "declared", _with_parts(plan, declared, readers)
+    yield "second FORCE", _force(plan, _with_parts(plan, declared))
+    yield "declared", _with_parts(plan, declared)
 
 
 def _greedy(plan: Plan) -> list[int]:
@@ -92,8 +87,9 @@ def _greedy(plan: Plan) -> list[int]:
     return unread + order
 
 
-def _with_parts(plan: Plan, order: list[int], readers: Counter[int]) -> list[int]:
+def _with_parts(plan: Plan, order: list[int]) -> list[int]:
     """Put each part of the result just above the variables that its rules read most directly."""
+    readers = plan.readers
     height = {variable: float(at) for at, variable in enumerate(order)}
     nearest = [(0, -height.get(variable, 0.0)) for variable in range(len(plan.sizes))]
 

@@ -1,6 +1,6 @@
 """What the compiler works out once, whichever order of variables it then tries."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from itertools import chain
 
@@ -67,6 +67,7 @@ class Plan:
         cycles = [self._read(set(stratum.atoms)) for stratum in self.strata if stratum.guessed]
         sinks = chain(self.constraints, self.parts.values(), cycles)
         self.sinks = list(dict.fromkeys(self._vertex_reading(read) for read in sinks if read))
+        self.readers = Counter(vertex for read in self.reads for vertex in read)
 
     def _sort_rules(self) -> list[Rule]:
         constraints: list[Rule] = []
