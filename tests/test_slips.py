@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from torch import nn
 
 from abl_logic import ABLModel, AspKB, InputError, KBBase, SemanticLoss, load_kb, make_bridge
+from abl_logic.diagnosis import explain_example
 from abl_logic.quantify import EMQ, estimate_prevalence
 from tests.toy import adding, blank_model, linear, sums, wrap
 
@@ -21,6 +22,7 @@ class Large(KBBase):
     ("slip", "message"),
     [
         (lambda: Large(range(3), lengths=2), "lengths must be a list"),
+        (lambda: explain_example(adding(), labels=[1, 2], facts={"f": False}), "^facts must be a list"),
         (lambda: Large(10), "pseudo_label_list must be a list"),
         (lambda: SemanticLoss("addition"), "load_kb"),
         (lambda: make_bridge("abl", blank_model(), "addition"), "load_kb"),

@@ -115,9 +115,8 @@ class LabelReader:
         """Column indices by group; None if `text` is no label for an input that shows `groups`."""
         text, concepts = _composed(text), [group for group in groups if group != ATTRIBUTES]
         parts = [text.strip()] if concepts == list(groups) and len(groups) == 1 else split_terms(text, ",")
-        if sum(any(self._index(each, part) is not None for each in concepts) for part in parts) < len(
-            concepts
-        ):
+        values = sum(any(self._index(each, part) is not None for each in concepts) for part in parts)
+        if values < len(concepts):
             return None  # Found at once, not after trying every order of the other parts.
         readings = self._readings(concepts, parts)
         if (first := next(readings, None)) is None:

@@ -1,7 +1,8 @@
 """One example as a user gives it: probabilities or labels, and what was observed."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -12,8 +13,7 @@ from abl_logic.diagram.diagram import FREE
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase, Query
 from abl_logic.knowledge.declarations import ATTRIBUTES
-from abl_logic.knowledge.probabilities import Batch
-from abl_logic.knowledge.space import ExampleError
+from abl_logic.knowledge.space import ExampleError, checked_facts
 from abl_logic.knowledge.values import plain
 
 logger = logging.getLogger("abl_logic")
@@ -46,10 +46,11 @@ class Example:
     ) -> Self:
         if (probs is None) == (labels is None):
             raise InputError("give either an example's probabilities or its labels")
-        if isinstance(facts, str):
-            raise InputError(f"facts must be a list of atoms, such as [{facts!r}]")
+        with _unnumbered():
+            facts = list(checked_facts(0, facts))
         if labels is None:
-            batch = _scores_of(kb, probs, log)
+            with _unnumbered():
+                (batch,) = kb.read([probs], log).batches
             length, scores = batch.length, batch.scores
             _warn_of_totals(scores)
         else:
@@ -57,7 +58,7 @@ class Example:
             length = kb.length_of({group: len(rows) for group, rows in known.items()})
             scores = _certain(kb, length, {group: rows[None] for group, rows in known.items()})
         budget = kb.limits.budget if budget is None else budget
-        return cls(kb, length, scores, plain(result), list(facts or ()), unknowns or {}, budget)
+        return cls(kb, length, scores, plain(result), facts, unknowns or {}, budget)
 
     def certain_of(self, columns: list[int]) -> Self:
         return replace(self, scores=_certain(self.kb, self.length, self.by_group(columns)))
@@ -65,12 +66,10 @@ class Example:
     def query(self, result: Any, columns: list[int] | None = None, budget: float | None = None) -> Query:
         """With `columns`, those labels are known."""
         known = None if columns is None else self.by_group(columns)
-        try:
+        with _unnumbered():
             return self.kb.query(
                 self.length, [result], [self.facts], self.unknowns, known, budget=budget or self.budget
             )
-        except ExampleError as error:
-            raise InputError(error.message) from None
 
     def by_group(self, columns: list[int]) -> dict[str, np.ndarray]:
         layout = self.kb.layout(self.length)
@@ -81,6 +80,15 @@ class Example:
         rows = (row for each in self.scores.values() for row in each.reshape(-1, each.shape[-1]))
         numbered = enumerate(zip(label_names(self.kb, self.length), rows, strict=True))
         return [(variable, at, name, row) for variable, ((at, name), row) in numbered if name != UNSHOWN]
+
+
+@contextmanager
+def _unnumbered() -> Iterator[None]:
+    """The user gave one example, so an error need not say which."""
+    try:
+        yield
+    except ExampleError as error:
+        raise InputError(error.message) from None
 
 
 def _certain(kb: KnowledgeBase, length: int, known: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -101,11 +109,3 @@ def _warn_of_totals(scores: dict[str, np.ndarray]) -> None:
             logger.warning(
                 "Row %d of the probabilities of %s adds up to %.3g, not 1.", row, group, totals[row]
             )
-
-
-def _scores_of(kb: KnowledgeBase, probs: Any, log: bool) -> Batch:
-    """One example's probabilities, as a batch of one."""
-    try:
-        return kb.read([probs], log).batches[0]
-    except ExampleError as error:
-        raise InputError(error.message) from None

@@ -39,6 +39,15 @@ def numbering(rows: Sequence[int] | np.ndarray | slice | None) -> Iterator[None]
         raise ExampleError(row, error.message) from None
 
 
+def checked_facts(row: int, atoms: Any) -> Iterable[Any]:
+    """One example's facts. Text would be read as its letters, and a dict as if all its keys held."""
+    if atoms is None:
+        return ()
+    if isinstance(atoms, str) or hasattr(atoms, "items") or not hasattr(atoms, "__iter__"):
+        raise ExampleError(row, f"facts must be a list of the atoms that hold, not {atoms!r}")
+    return atoms
+
+
 @dataclass
 class Examples:
     """What is known of a batch of one length, apart from its scores."""

@@ -10,7 +10,7 @@ import numpy as np
 from abl_logic.jit import jit
 from abl_logic.knowledge.asp.instance import Evidence
 from abl_logic.knowledge.matching import Numbers, check_kinds, matches
-from abl_logic.knowledge.space import ExampleError
+from abl_logic.knowledge.space import ExampleError, checked_facts
 from abl_logic.knowledge.values import as_array, frozen, plain
 from abl_logic.solver.source import IN_PARTS, LARGEST_INTEGER
 from abl_logic.wording import listed
@@ -42,11 +42,8 @@ class Observations:
         """Fill `codes` [examples, evidence variables]. If `strict`, some result must be of the right type."""
         codes.fill(0)
         for row, atoms in enumerate(() if facts is None else facts):
-            if atoms is not None:
-                if isinstance(atoms, str) or hasattr(atoms, "items") or not hasattr(atoms, "__iter__"):
-                    raise ExampleError(row, f"facts must be a list of the atoms that hold, not {atoms!r}")
-                for atom in atoms:
-                    codes[row, self._fact(row, atom)] = 1
+            for atom in checked_facts(row, atoms):
+                codes[row, self._fact(row, atom)] = 1
         parts = codes[:, len(self._facts) :]
         if type(results) is list and all(result is None for result in results):
             return
