@@ -12,16 +12,17 @@ from .data import ReasoningMetric as ReasoningMetric
 from .data import SymbolAccuracy as SymbolAccuracy
 from .data import load_classes as load_classes
 from .data import load_dataset as load_dataset
+from .engines.limits import Limits as Limits
 from .errors import AblError as AblError
 from .errors import BudgetError as BudgetError
 from .errors import InputError as InputError
 from .errors import KnowledgeError as KnowledgeError
 from .errors import SetupError as SetupError
-from .knowledge.asp.kb import AspKB as AspKB
 from .knowledge.base import KnowledgeBase as KnowledgeBase
-from .knowledge.functions.prolog import PrologKB as PrologKB
-from .knowledge.functions.python import KBBase as KBBase
 from .knowledge.load import load_kb as load_kb
+from .languages import AspKB as AspKB
+from .languages import KBBase as KBBase
+from .languages import PrologKB as PrologKB
 from .learning import ABLModel as ABLModel
 from .learning import BasicNN as BasicNN
 from .learning import MultiLabelABLModel as MultiLabelABLModel
@@ -35,4 +36,3 @@ from .reasoning import Reasoner as Reasoner
 from .reasoning import SemanticLoss as SemanticLoss
 from .reasoning import VerificationReasoner as VerificationReasoner
 from .runs import Run as Run
-from .solver.limits import Limits as Limits

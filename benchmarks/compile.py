@@ -29,7 +29,7 @@ BATCH = 64
 
 
 def measure(path: Path, digits: int) -> None:
-    import abl_logic.knowledge.asp.kb  # noqa: F401 - importing Numba is start-up, not compiling
+    import abl_logic.languages.asp.kb  # noqa: F401 - importing Numba is start-up, not compiling
 
     seconds = []
     for _ in "compile", "load from the cache":

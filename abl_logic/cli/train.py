@@ -68,7 +68,7 @@ def command(ctx: click.Context, out: Path | None, resume: bool, **settings: Any)
     from abl_logic.knowledge.load import warm_up
 
     warm_up()
-    from abl_logic.solver.precompile import Precompiling
+    from abl_logic.engines.precompile import Precompiling
 
     precompiling = Precompiling()
     from abl_logic.runs.training import train

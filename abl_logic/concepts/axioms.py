@@ -8,8 +8,8 @@ import numpy as np
 from abl_logic.diagnosis.inspection import program_of
 from abl_logic.diagnosis.switches import Switched
 from abl_logic.errors import BudgetError, InputError
-from abl_logic.knowledge import AspKB
-from abl_logic.knowledge.asp.observations import Observations
+from abl_logic.languages import AspKB
+from abl_logic.languages.asp.observations import Observations
 
 
 class Axioms:

@@ -4,10 +4,11 @@ import difflib
 from collections.abc import Iterable, Sequence
 
 from abl_logic.diagnosis.inspection import program_of
-from abl_logic.diagram.components import components
-from abl_logic.diagram.program import GroundProgram
+from abl_logic.engines.diagram.components import components
+from abl_logic.engines.diagram.program import GroundProgram
 from abl_logic.errors import InputError
-from abl_logic.knowledge import AspKB, KnowledgeBase
+from abl_logic.knowledge import KnowledgeBase
+from abl_logic.languages import AspKB
 
 
 def require_attributes(kb: KnowledgeBase, names: Iterable[str]) -> AspKB:

@@ -8,7 +8,7 @@ import clingo
 from clingo import Symbol
 
 from abl_logic.errors import BudgetError
-from abl_logic.knowledge.asp.instance import Instance
+from abl_logic.languages.asp.instance import Instance
 
 
 class AnswerSet:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from abl_logic.diagram.diagram import FREE
+from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.errors import BudgetError
 from abl_logic.knowledge import KnowledgeBase, Query
 from abl_logic.knowledge.declarations import ATTRIBUTES

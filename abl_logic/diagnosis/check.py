@@ -17,10 +17,11 @@ from abl_logic.diagnosis.measure import measure
 from abl_logic.diagnosis.misfits import label_warning, misfits
 from abl_logic.diagnosis.shortcuts.count import find_shortcuts, require_budget
 from abl_logic.diagnosis.survey import Survey, survey_all, survey_given
-from abl_logic.diagram.diagram import FREE
+from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.errors import BudgetError, InputError
-from abl_logic.knowledge import AspKB, KnowledgeBase
+from abl_logic.knowledge import KnowledgeBase
 from abl_logic.knowledge.space import NoResult
+from abl_logic.languages import AspKB
 from abl_logic.wording import counted, listed
 
 if TYPE_CHECKING:

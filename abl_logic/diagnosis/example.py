@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from abl_logic.diagnosis.cases import UNSHOWN, label_names
-from abl_logic.diagram.diagram import FREE
+from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase, Query
 from abl_logic.knowledge.declarations import ATTRIBUTES

@@ -13,11 +13,12 @@ from abl_logic.diagnosis.derivation import derive
 from abl_logic.diagnosis.example import Example
 from abl_logic.diagnosis.inspection import evidence_of, in_child, program_of
 from abl_logic.diagnosis.proof import prove
-from abl_logic.diagram.diagram import FREE
+from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.errors import BudgetError
-from abl_logic.knowledge import AspKB, KnowledgeBase, PrologKB
+from abl_logic.knowledge import KnowledgeBase
 from abl_logic.knowledge.answers import Answers
 from abl_logic.knowledge.space import NoResult
+from abl_logic.languages import AspKB, PrologKB
 
 
 def explain_example(

@@ -5,11 +5,12 @@ from functools import partial
 from typing import Any
 
 from abl_logic.diagnosis.program import Program, Rule
-from abl_logic.knowledge import AspKB, KnowledgeBase, Query
-from abl_logic.knowledge.asp.instance import Evidence
-from abl_logic.knowledge.formulas import FormulaKB
-from abl_logic.knowledge.formulas_rules import TranslatedKB
-from abl_logic.solver.worker import Worker
+from abl_logic.engines.worker import Worker
+from abl_logic.knowledge import KnowledgeBase, Query
+from abl_logic.languages import AspKB
+from abl_logic.languages.asp.instance import Evidence
+from abl_logic.languages.formulas import FormulaKB
+from abl_logic.languages.formulas_rules import TranslatedKB
 
 
 def program_of(kb: AspKB) -> Program:

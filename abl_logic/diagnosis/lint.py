@@ -5,8 +5,8 @@ from difflib import get_close_matches
 
 from abl_logic.diagnosis.program import Program, Rule
 from abl_logic.diagnosis.switches import Switched
-from abl_logic.knowledge.asp.declare import DECLARED
-from abl_logic.solver.statements import Statements
+from abl_logic.languages.asp.declare import DECLARED
+from abl_logic.languages.asp.statements import Statements
 from abl_logic.wording import listed
 
 

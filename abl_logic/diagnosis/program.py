@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from clingo import ast
 
-from abl_logic.knowledge.asp.declare import DeclarationReader
-from abl_logic.knowledge.asp.instance import Instance
+from abl_logic.engines.limits import Limits
 from abl_logic.knowledge.declarations import Declarations
-from abl_logic.solver.limits import Limits
-from abl_logic.solver.source import Source
-from abl_logic.solver.statements import Statements
+from abl_logic.languages.asp.declare import DeclarationReader
+from abl_logic.languages.asp.instance import Instance
+from abl_logic.languages.asp.source import Source
+from abl_logic.languages.asp.statements import Statements
 
 
 class Rule(NamedTuple):

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from abl_logic.diagnosis.derivation import Step
 from abl_logic.diagnosis.program import Rule
+from abl_logic.engines.worker import Worker
 from abl_logic.errors import BudgetError
-from abl_logic.knowledge import PrologKB
-from abl_logic.solver.prolog.terms import expectation, term
-from abl_logic.solver.worker import Worker
+from abl_logic.languages import PrologKB
+from abl_logic.languages.prolog.terms import expectation, term
 
 _CLAUSE = re.compile(r"(?:%[^\n]*|0'.|'[^'\n]*'|\"[^\"\n]*\"|=\.\.|[^.]|\.(?=[^\s%]))*+\.?")
 

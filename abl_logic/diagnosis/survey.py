@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from abl_logic.diagnosis.cases import Cases, cases_of, label_names, objects, unobserved, values_of
-from abl_logic.diagram.diagram import FREE
+from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.errors import BudgetError, InputError
 from abl_logic.knowledge import KnowledgeBase
 from abl_logic.knowledge.space import NoResult

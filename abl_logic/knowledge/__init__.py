@@ -1,4 +1,4 @@
-"""Knowledge bases: what they declare, the languages that they are written in, and what they can be asked."""
+"""Knowledge bases: what they declare, and what they can be asked."""
 
 import lazy_loader
 

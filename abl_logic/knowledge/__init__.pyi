@@ -2,9 +2,6 @@ from .answers import Answer as Answer
 from .answers import Posterior as Posterior
 from .answers import Ranked as Ranked
 from .answers import Status as Status
-from .asp.kb import AspKB as AspKB
 from .base import KnowledgeBase as KnowledgeBase
-from .functions.prolog import PrologKB as PrologKB
-from .functions.python import KBBase as KBBase
 from .load import load_kb as load_kb
 from .query import Query as Query

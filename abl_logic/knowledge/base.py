@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from abl_logic.diagram.diagram import FREE
+from abl_logic.engines.diagram.diagram import FREE
+from abl_logic.engines.limits import Limits
 from abl_logic.errors import BudgetError, InputError
 from abl_logic.knowledge.answers import Answer, Answers, Posterior
 from abl_logic.knowledge.declarations import ATTRIBUTES, Declarations, Value
@@ -21,7 +22,6 @@ from abl_logic.knowledge.query import Query
 from abl_logic.knowledge.space import Examples, Space, numbering
 from abl_logic.knowledge.values import frozen, plain
 from abl_logic.knowledge.vocabulary import Vocabulary
-from abl_logic.solver.limits import Limits
 
 if TYPE_CHECKING:
     import torch

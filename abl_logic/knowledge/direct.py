@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
-from abl_logic.diagram.diagram import FREE
-from abl_logic.diagram.engine import DiagramEngine
+from abl_logic.engines.diagram.diagram import FREE
+from abl_logic.engines.diagram.engine import DiagramEngine
 from abl_logic.knowledge.autograd import with_gradient
 from abl_logic.knowledge.probabilities import SLACK
 from abl_logic.knowledge.space import Examples

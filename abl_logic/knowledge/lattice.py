@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from abl_logic.engines.solver.lattice import Trials, cheapest_first
+from abl_logic.engines.solver.searcher import Task
 from abl_logic.errors import InputError
 from abl_logic.knowledge.values import as_array
-from abl_logic.solver.lattice import Trials, cheapest_first
-from abl_logic.solver.searcher import Task
 
 
 class Satisfying(tuple[list[list[Any]], list[float]]):

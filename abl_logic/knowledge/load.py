@@ -5,17 +5,17 @@ import pkgutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from abl_logic.engines.worker import start_early
 from abl_logic.errors import KnowledgeError
-from abl_logic.solver.worker import start_early
 
 if TYPE_CHECKING:
     from abl_logic.knowledge.base import KnowledgeBase
 
 _LANGUAGES = {
-    ".lp": "abl_logic.knowledge.asp.kb:AspKB",
-    ".pl": "abl_logic.knowledge.functions.prolog:PrologKB.from_file",
-    ".sympy": "abl_logic.knowledge.formulas:FormulaKB",
-    **dict.fromkeys([".owl", ".rdf", ".ttl"], "abl_logic.knowledge.owl:OwlKB"),
+    ".lp": "abl_logic.languages.asp.kb:AspKB",
+    ".pl": "abl_logic.languages.prolog.kb:PrologKB.from_file",
+    ".sympy": "abl_logic.languages.formulas:FormulaKB",
+    **dict.fromkeys([".owl", ".rdf", ".ttl"], "abl_logic.languages.owl:OwlKB"),
 }
 
 _PACKAGE = Path(__file__).parents[1]
@@ -24,7 +24,9 @@ _PACKAGE = Path(__file__).parents[1]
 def warm_up() -> None:
     """Start the ASP compiler's process now. Call it before a slow import, such as torch's."""
     start_early(
-        "abl_logic.knowledge.asp.service", "abl_logic.diagram.compiler", "abl_logic.diagram.answer_sets"
+        "abl_logic.languages.asp.service",
+        "abl_logic.engines.diagram.compiler",
+        "abl_logic.engines.diagram.answer_sets",
     )
 
 

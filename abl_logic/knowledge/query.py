@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from abl_logic.checks import check_count
-from abl_logic.diagram.diagram import FREE
-from abl_logic.diagram.engine import Engine, Request, Status
+from abl_logic.engines.diagram.diagram import FREE
+from abl_logic.engines.diagram.engine import Engine, Request, Status
 from abl_logic.errors import BudgetError, InputError, KnowledgeError
 from abl_logic.knowledge.answers import Posterior, Ranked
 from abl_logic.knowledge.declarations import Value

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from abl_logic.diagram.diagram import FREE
-from abl_logic.diagram.engine import Engine
+from abl_logic.engines.diagram.diagram import FREE
+from abl_logic.engines.diagram.engine import Engine
 from abl_logic.errors import InputError
 from abl_logic.knowledge.layout import Layout
 

@@ -19,6 +19,7 @@ from abl_logic.data import ranks
 from abl_logic.data.examples import Dataset
 from abl_logic.data.packed import ATTRIBUTES
 from abl_logic.diagnosis import label_warning, shortcut_warning
+from abl_logic.engines.precompile import Precompiling
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
 from abl_logic.learning import ABLModel
@@ -30,7 +31,6 @@ from abl_logic.runs.networks import make_networks
 from abl_logic.runs.options import Options
 from abl_logic.runs.plan import TOP_K, make_record
 from abl_logic.runs.run import dataset_of
-from abl_logic.solver.precompile import Precompiling
 
 log = logging.getLogger("abl_logic")
 

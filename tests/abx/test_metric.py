@@ -9,7 +9,7 @@ from abl_logic import InputError
 from abl_logic.abx import ABXMetric
 from abl_logic.bridge import make_bridge
 from abl_logic.data import ListData
-from abl_logic.knowledge import AspKB
+from abl_logic.languages import AspKB
 from abl_logic.learning import ABLModel, BasicNN, MultiLabelBasicNN
 
 ADDITION = "concept(digit, 1..5). inputs(2). result(A + B) :- digit(0, A), digit(1, B)."

@@ -7,7 +7,8 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from abl_logic import BudgetError, InputError, KBBase, ListData, Reasoner
-from abl_logic.knowledge import AspKB, load_kb
+from abl_logic.knowledge import load_kb
+from abl_logic.languages import AspKB
 from abl_logic.quantify import estimate_prevalence, symbols
 
 SUM = """concept(n, 1..3). inputs(2..3).

@@ -18,7 +18,7 @@ from abl_logic.diagnosis.shortcuts.maps import MapCount
 from abl_logic.diagnosis.shortcuts.readings import Readings
 from abl_logic.diagnosis.shortcuts.whole import whole_of
 from abl_logic.diagnosis.survey import survey_all, survey_given
-from abl_logic.diagram.diagram import FREE
+from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.errors import BudgetError, InputError
 from abl_logic.knowledge import KnowledgeBase
 from abl_logic.knowledge.space import NoResult

@@ -24,7 +24,7 @@ from abl_logic.diagnosis.shortcuts.symbolic import Demand, all_shortcuts
 from abl_logic.diagnosis.shortcuts.symbols import Symbols
 from abl_logic.diagnosis.shortcuts.whole import diagrams, whole_of
 from abl_logic.diagnosis.survey import Survey
-from abl_logic.diagram.diagram import FREE
+from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.errors import BudgetError
 from abl_logic.knowledge import KnowledgeBase
 

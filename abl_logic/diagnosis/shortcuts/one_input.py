@@ -11,7 +11,7 @@ from typing import NamedTuple
 from abl_logic.diagnosis.cases import seconds_left
 from abl_logic.diagnosis.shortcuts.paths import Paths
 from abl_logic.diagnosis.shortcuts.whole import Whole
-from abl_logic.diagram.diagram import FREE
+from abl_logic.engines.diagram.diagram import FREE
 
 Observation = tuple[int, ...]
 Labels = frozenset[tuple[int, int]]

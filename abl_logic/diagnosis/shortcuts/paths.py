@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from abl_logic.diagram.diagram import FREE, Diagram
+from abl_logic.engines.diagram.diagram import FREE, Diagram
 
 State = tuple[int, bool]
 """A node, and whether a part of the result was observed on the way to it."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from abl_logic.diagnosis.cases import Cases
 from abl_logic.diagnosis.shortcuts.symbols import Symbols
-from abl_logic.diagram.diagram import FREE
+from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.errors import BudgetError
 
 SHOWN_MAPS = 3

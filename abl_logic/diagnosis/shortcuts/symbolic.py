@@ -16,8 +16,8 @@ from oxidd.bdd import BDDFunction
 from oxidd.util import DDMemoryError
 
 from abl_logic.diagnosis.shortcuts.paths import Paths, State
-from abl_logic.diagram.diagram import FREE, Diagram
-from abl_logic.diagram.encoding import Encoding, TooLarge
+from abl_logic.engines.diagram.diagram import FREE, Diagram
+from abl_logic.engines.diagram.encoding import Encoding, TooLarge
 
 _CHECKPOINTS = 64, 512, 4096
 

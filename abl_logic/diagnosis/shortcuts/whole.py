@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from abl_logic.diagram.diagram import FREE, Diagram
-from abl_logic.diagram.engine import DiagramEngine
+from abl_logic.engines.diagram.diagram import FREE, Diagram
+from abl_logic.engines.diagram.engine import DiagramEngine
 from abl_logic.knowledge import KnowledgeBase, Query
-from abl_logic.knowledge.functions.spaces import TableSpace
+from abl_logic.languages.functions import TableSpace
 
 
 class Whole(NamedTuple):

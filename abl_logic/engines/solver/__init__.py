@@ -1,0 +1,1 @@
+"""The engine that answers by search, one example at a time."""

@@ -1,0 +1,191 @@
+"""The engine that answers one example at a time, by search. What searches depends on the language."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, Protocol
+
+import numpy as np
+
+from abl_logic.engines.diagram.diagram import FREE, Diagram
+from abl_logic.engines.diagram.engine import DiagramEngine, Engine, Request, Status, status_of
+from abl_logic.engines.diagram.sweeps import SEVERAL
+from abl_logic.engines.limits import Limits
+from abl_logic.engines.solver.searcher import Found, Searcher, Task
+from abl_logic.engines.worker import Worker, cores
+from abl_logic.errors import BudgetError
+
+_REMEMBERED = 1024
+
+Listed = OrderedDict[bytes, DiagramEngine]
+"""The diagrams of recent examples, by what they gave."""
+
+
+class Runner(Protocol):
+    def __call__(self, method: str, tasks: Sequence[Task]) -> list[Any]:
+        """What a `Searcher`'s method gives for each task."""
+
+
+class Pool:
+    """Shares a batch among child processes, one a core, each with a searcher of its own."""
+
+    _lock = threading.Lock()
+
+    def __init__(self, make: Callable[[], Searcher], name: str, limits: Limits, *, reusable: bool) -> None:
+        self._new_worker = partial(Worker, make, name, limits, reusable=reusable)
+        self._workers: list[Worker] = []
+        self._start_seconds = limits.seconds
+
+    def __call__(self, method: str, tasks: Sequence[Task]) -> list[Any]:
+        answers: list[Any] = [None] * len(tasks)
+        with self._lock:
+            count = min(cores(), len(tasks))
+            self._workers += [self._new_worker() for _ in range(count - len(self._workers))]
+            busy = list(enumerate(self._workers[:count]))
+            try:
+                for at, worker in busy:
+                    worker.send("each", method, tasks[at::count])
+                for at, worker in busy:
+                    seconds = self._start_seconds + 2 * sum(task.budget for task in tasks[at::count])
+                    answers[at::count] = worker.receive("searching", seconds)
+            except BaseException:
+                for _, worker in busy:
+                    worker.close()
+                raise
+        return answers
+
+
+class SearchEngine(Engine):
+    """The best k come from weighted search. Sums list every solution into a diagram, which is remembered.
+
+    With `listing`, the best k come from that diagram too: for programs that search cannot optimise over.
+    """
+
+    def __init__(
+        self,
+        run: Runner,
+        sizes: np.ndarray,
+        scored: int,
+        most: int,
+        *,
+        listing: bool = False,
+        listed: Listed | None = None,
+    ) -> None:
+        super().__init__(sizes, scored)
+        self._run, self._most, self._listing = run, most, listing
+        self._listed: Listed = OrderedDict() if listed is None else listed
+
+    def best(self, request: Request, k: int) -> tuple[np.ndarray, ...]:
+        choices, scores = self.no_choices(len(request), k)
+        if self._listing:
+            return self._by_listing(
+                request, lambda engine, rows: engine.best(request[rows], k), choices, scores
+            )
+        tasks = self._tasks(request, k)
+        for row, (task, costs) in enumerate(zip(tasks, self._costs(request), strict=True)):
+            task.costs = costs
+            if request.around is not None and request.allowance is not None:
+                task.around, task.allowance = request.around[row].tolist(), int(request.allowance[row])
+        answers: list[Found] = self._run("best", tasks)
+        for row, (_, solutions) in enumerate(answers):
+            if solutions:
+                choices[row, : len(solutions)] = solutions
+        # A solver's weights are rounded, so score and sort again.
+        slots = np.maximum(choices, 0) + self.offsets[: self.scored]
+        totals = np.take_along_axis(request.weights[:, None], slots, axis=2).sum(axis=2)
+        scores = np.where(choices[:, :, 0] >= 0, totals, -np.inf)
+        ranks = np.argsort(-scores, axis=1, kind="stable")
+        choices, scores = (
+            np.take_along_axis(choices, ranks[:, :, None], 1),
+            np.take_along_axis(scores, ranks, 1),
+        )
+        return _statuses(answers), choices, scores
+
+    def posterior(self, request: Request) -> tuple[np.ndarray, ...]:
+        blank = np.full(len(request), -np.inf), np.zeros(request.weights.shape)
+        return self._by_listing(request, lambda engine, rows: engine.posterior(request[rows]), *blank)
+
+    def sample(self, request: Request, uniforms: np.ndarray) -> tuple[np.ndarray, ...]:
+        blank = np.full(uniforms.shape, -1, dtype=np.int64)
+        return self._by_listing(
+            request, lambda engine, rows: engine.sample(request[rows], uniforms[rows]), blank
+        )
+
+    def count(self, request: Request, counted: int) -> tuple[np.ndarray, ...]:
+        blank = np.zeros(len(request), dtype=object)
+        return self._by_listing(request, lambda engine, rows: engine.count(request[rows], counted), blank)
+
+    def holds(self, request: Request) -> tuple[np.ndarray, ...]:
+        return (_statuses(self._run("solutions", self._tasks(request, 1))),)
+
+    def open_values(self, request: Request) -> tuple[np.ndarray, ...]:
+        answers: list[Found] = self._run("results", self._tasks(request, self._most))
+        values = np.zeros_like(request.given)
+        for row, (_, pairs) in enumerate(answers):
+            for variable, value in pairs:
+                values[row, variable] = SEVERAL if values[row, variable] else value
+        return _statuses(answers), values
+
+    def _tasks(self, request: Request, most: int) -> list[Task]:
+        return [Task(given, most, request.budget) for given in request.given.tolist()]
+
+    def _costs(self, request: Request) -> list[list[float]]:
+        """How far each slot falls short of its variable's best allowed one; infinite if not allowed."""
+        sizes, offsets = self.sizes[: self.scored], self.offsets[: self.scored]
+        wanted = request.given[:, : self.scored].repeat(sizes, axis=1)
+        allowed = (wanted == FREE) | (wanted == np.arange(sizes.sum()) - offsets.repeat(sizes))
+        weights = np.where(allowed, request.weights, -np.inf)
+        tops = np.maximum.reduceat(weights, offsets, axis=1)
+        return (np.where(tops > -np.inf, tops, 0).repeat(sizes, axis=1) - weights).tolist()
+
+    def _by_listing(
+        self,
+        request: Request,
+        ask: Callable[[Engine, np.ndarray], tuple[np.ndarray, ...]],
+        *blank: np.ndarray,
+    ) -> tuple[np.ndarray, ...]:
+        answers = (np.full(len(request), Status.BUDGET, dtype=np.int8), *blank)
+        for rows, engine in self._diagrams(request):
+            for whole, part in zip(answers, ask(engine, rows), strict=True):
+                whole[rows] = part
+        return answers
+
+    def _diagrams(self, request: Request) -> Iterator[tuple[np.ndarray, Engine]]:
+        """For each distinct example that can be listed within the budget: its rows, and its diagram."""
+        sharing: dict[bytes, list[int]] = {}
+        for row, given in enumerate(request.given):
+            sharing.setdefault(given.tobytes(), []).append(row)
+        new = []
+        for key, rows in sharing.items():
+            if engine := self._listed.pop(key, None):
+                self._listed[key] = engine
+                yield np.array(rows), engine
+            else:
+                new.append(key)
+        step = cores() if request.all_or_nothing or self._listing else len(sharing) + 1
+        for start in range(0, len(new), step):
+            keys = new[start : start + step]
+            tasks = self._tasks(request[np.array([sharing[key][0] for key in keys])], self._most + 1)
+            spoilt = False
+            for key, (finished, solutions) in zip(keys, self._run("solutions", tasks), strict=True):
+                if not finished or len(solutions) > self._most:
+                    if self._listing:
+                        raise BudgetError(
+                            "weak constraints need every answer set of an example listed, and there are too "
+                            f"many: over {self._most:,}, or more than fit in a budget of {request.budget:g} s"
+                        )
+                    spoilt = request.all_or_nothing
+                    continue
+                diagram = Diagram.from_rows(np.array(solutions, dtype=np.int32).reshape(-1, self.scored))
+                self._listed[key] = engine = DiagramEngine(diagram, self.sizes, self.scored)
+                if len(self._listed) > _REMEMBERED:
+                    self._listed.popitem(last=False)
+                yield np.array(sharing[key]), engine
+            if spoilt:
+                return
+
+
+def _statuses(answers: list[Found]) -> np.ndarray:
+    possible = status_of(np.array([bool(solutions) for _, solutions in answers], dtype=bool))
+    return np.where([finished for finished, _ in answers], possible, np.int8(Status.BUDGET))

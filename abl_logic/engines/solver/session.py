@@ -1,0 +1,86 @@
+"""One grounded clingo program, solved again and again under assumptions and a deadline."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import clingo
+
+from abl_logic.engines.diagram.program import AnswerSet, GroundProgram
+
+_TICK_SECONDS = 0.002
+
+
+@dataclass
+class Session:
+    control: clingo.Control
+    program: GroundProgram
+    scored: int
+    meaning: dict[clingo.Symbol, tuple[int, int]]  # each shown atom's variable and value
+
+    def assumptions(self, given: Sequence[int]) -> list[int]:
+        return [
+            literals[value]
+            for literals, value in zip(self.program.variables, given, strict=True)
+            if value >= 0
+        ]
+
+    def read(self, model: clingo.Model) -> AnswerSet:
+        values, result = [0] * len(self.program.free), []
+        for symbol in model.symbols(shown=True):
+            variable, value = self.meaning.get(symbol, (-1, 0))
+            if variable >= len(values):
+                result.append((variable, value))
+            elif variable >= 0:
+                values[variable] = value
+        return tuple(values), frozenset(result)
+
+    def solve(
+        self,
+        assumptions: list[int],
+        deadline: float,
+        on_model: Callable[[clingo.Model], bool | None] | None = None,
+        on_last: Callable[[clingo.Model], None] | None = None,
+    ) -> clingo.SolveResult:
+        while True:
+            _watchdog.watch(self.control, deadline)
+            result = self.control.solve(assumptions, on_model=on_model, on_last=on_last)
+            _watchdog.rest()
+            # An interrupt that came just after one call has ended stops the next before it starts.
+            if not (result.interrupted and result.unknown and time.monotonic() < deadline):
+                return result
+
+
+class _Watchdog:
+    """Interrupts a solve at its deadline; clingo's own asynchronous mode costs more than a small query."""
+
+    def __init__(self) -> None:
+        self._watched: tuple[clingo.Control, float] | None = None
+        self._lock, self._awake = threading.Lock(), threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+
+    def watch(self, control: clingo.Control, deadline: float) -> None:
+        with self._lock:
+            self._watched = control, deadline
+            if not self._awake.is_set():
+                self._awake.set()
+        if self._thread.ident is None:
+            self._thread.start()
+
+    def rest(self) -> None:
+        with self._lock:
+            self._watched = None
+
+    def _run(self) -> None:
+        while self._awake.wait():
+            time.sleep(_TICK_SECONDS)
+            with self._lock:
+                if self._watched is None:
+                    self._awake.clear()
+                elif time.monotonic() >= self._watched[1]:
+                    self._watched[0].interrupt()
+                    self._watched = None
+
+
+_watchdog = _Watchdog()

@@ -1,0 +1,182 @@
+"""An object that lives in a child process.
+
+Solvers can loop for ever, ignore Ctrl-C or end the process on a slip in a user's file. Only a process can
+be given a hard limit on time and memory and be stopped at any moment.
+"""
+
+import atexit
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import psutil
+
+from abl_logic.engines import child
+from abl_logic.engines.limits import Limits
+from abl_logic.errors import BudgetError, KnowledgeError
+
+_WATCH_SECONDS = 0.05
+_REUSE_BELOW_BYTES = 300 << 20
+
+
+def cores() -> int:
+    """The cores that this process may use, shared fairly among the ranks of a torchrun."""
+    usable = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return max(1, usable // int(os.environ.get("LOCAL_WORLD_SIZE", "1")))
+
+
+class _Process:
+    def __init__(self, *imports: str) -> None:
+        self.parent = os.getpid()
+        self.errors = tempfile.TemporaryFile()  # noqa: SIM115 - closed by kill
+        self.popen = subprocess.Popen(
+            [sys.executable, "-P", "-c", f"from {child.__name__} import main; main()", *imports],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self.errors,
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
+            start_new_session=True,  # Ctrl-C reaches only us, and we stop the child.
+        )
+        self.replies: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        threading.Thread(target=child.pump, args=(self.popen.stdout, self.replies.put), daemon=True).start()
+        self.owed = 0
+
+    @property
+    def usable(self) -> bool:
+        return self.parent == os.getpid() and self.popen.poll() is None
+
+    def send(self, *message: object) -> None:
+        assert self.popen.stdin
+        self.owed += 1
+        with suppress(BrokenPipeError):  # A death is reported where the reply is awaited.
+            self.popen.stdin.write(pickle.dumps(message))
+            self.popen.stdin.flush()
+
+    def memory(self) -> int:
+        try:
+            return psutil.Process(self.popen.pid).memory_info().rss
+        except psutil.Error:
+            return 0
+
+    def kill(self) -> None:
+        if self.parent == os.getpid():
+            assert self.popen.stdin
+            self.popen.kill()
+            self.popen.wait()
+            self.errors.close()
+            with suppress(BrokenPipeError):
+                self.popen.stdin.close()
+
+
+_idle: list[_Process] = []
+
+
+def start_early(*imports: str) -> None:
+    """Have a child load these modules while the caller loads its own, for the next reusable worker."""
+    if not _idle:
+        _idle.append(_Process(*imports))
+
+
+@atexit.register
+def _kill_idle() -> None:
+    while _idle:
+        _idle.pop().kill()
+
+
+def _retire(process: _Process, reusable: bool) -> None:
+    spare = reusable and process.usable and not process.owed and len(_idle) < cores()
+    if spare and process.memory() < _REUSE_BELOW_BYTES:
+        _idle.append(process)
+    else:
+        process.kill()
+
+
+class Worker:
+    """`make()` builds the object in a child on first use, and again after a child was lost.
+
+    `name` starts its error messages. A `reusable` child leaves no state behind, and may serve another
+    worker later, which saves starting Python.
+    """
+
+    def __init__(
+        self, make: Callable[[], object], name: str, limits: Limits, *, reusable: bool = False
+    ) -> None:
+        self._recipe = make, name, limits, reusable
+        self._process: _Process | None = None
+        self._finalizer: Callable[[], object] = lambda: None
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._recipe
+
+    def __setstate__(self, recipe: tuple[Any, ...]) -> None:
+        Worker.__init__(self, *recipe[:3], reusable=recipe[3])
+
+    def call(self, method: str, *arguments: object, doing: str, seconds: float | None = None) -> Any:
+        self.send(method, *arguments)
+        return self.receive(doing, seconds)
+
+    def send(self, method: str, *arguments: object) -> None:
+        """Start a call, so that several workers can run at once."""
+        make, _, _, reusable = self._recipe
+        if self._process and self._process.usable and not self._process.owed:
+            self._process.send(None, method, arguments)
+            return
+        self.close()
+        process = None
+        with suppress(IndexError):
+            while reusable and not (process and process.usable):
+                process = _idle.pop()
+        self._process = process if process and process.usable else _Process()
+        self._finalizer = weakref.finalize(self, _retire, self._process, reusable)
+        self._process.send(make, method, arguments)
+
+    def receive(self, doing: str, seconds: float | None = None) -> Any:
+        """The call's value, or its exception. `doing` names the work in errors about limits."""
+        try:
+            succeeded, value = self._await(doing, seconds)
+        except BaseException:
+            self.close()
+            raise
+        if not succeeded:
+            self.close()
+            raise value
+        return value
+
+    def close(self) -> None:
+        self._finalizer()
+        self._process = None
+
+    def _await(self, doing: str, seconds: float | None) -> tuple[bool, Any]:
+        (_, name, limits, _), process = self._recipe, self._process
+        assert process
+        seconds = limits.seconds if seconds is None else seconds
+        waited = 0.0
+        while True:
+            start = time.monotonic()
+            with suppress(queue.Empty):
+                reply = process.replies.get(timeout=_WATCH_SECONDS)
+                break
+            # Time for which this process was suspended is not the child's fault.
+            waited += min(time.monotonic() - start, 10 * _WATCH_SECONDS)
+            if waited > seconds:
+                raise BudgetError(f"{name}: {doing} passed the limit of {seconds:g} s")
+            if process.memory() > limits.memory_gb * 2**30:
+                raise BudgetError(f"{name}: {doing} passed the limit of {limits.memory_gb:g} GB of memory")
+        if reply is None:
+            status = process.popen.wait()
+            process.errors.seek(0)
+            last_words = process.errors.read().decode(errors="replace").strip().splitlines()[-1:]
+            raise KnowledgeError(
+                ": ".join([name, f"the solver died with status {status} while {doing}", *last_words])
+            )
+        process.owed -= reply[0] is not None  # None: it gave up in the middle of the call.
+        return reply

@@ -1,1 +1,0 @@
-"""Knowledge bases that compute a result from a labelling: Python and Prolog."""

@@ -1,0 +1,74 @@
+"""Compiled programs, kept on disk as plain arrays under a hash of everything that went into them."""
+
+import hashlib
+import json
+import logging
+import zipfile
+from fractions import Fraction
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import clingo
+import numpy as np
+
+from abl_logic.engines.diagram.diagram import Diagram
+from abl_logic.files import cache_folder, replacing
+from abl_logic.languages.asp.instance import Evidence
+
+logger = logging.getLogger("abl_logic")
+
+
+class Compiled(NamedTuple):
+    evidence: Evidence
+    diagram: Diagram | None  # That a program does not compile is worth remembering too.
+    reason: str
+
+
+def cache_path(*key: object) -> Path:
+    digest = hashlib.sha256(repr((_compiler_fingerprint(), *key)).encode()).hexdigest()
+    return cache_folder() / "diagrams" / f"{digest[:32]}.npz"
+
+
+def load(path: Path) -> Compiled | None:
+    """None if it is absent or damaged: the archive's checksums cover every array."""
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+            about = json.loads(stored["about"].tobytes())
+            diagram = Diagram(*(stored[name] for name in Diagram._fields)) if about["compiled"] else None
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+        return None
+    evidence = Evidence(**about["evidence"])
+    evidence.keys = evidence.keys and [_revived(key) for key in evidence.keys]
+    evidence.values = [[_revived(value) for value in part] for part in evidence.values]
+    return Compiled(evidence, diagram, about["reason"])
+
+
+def save(path: Path, compiled: Compiled) -> None:
+    about = {
+        "evidence": vars(compiled.evidence),
+        "reason": compiled.reason,
+        "compiled": bool(compiled.diagram),
+    }
+    text = json.dumps(about, default=lambda fraction: {"frac": fraction.as_integer_ratio()})
+    arrays = compiled.diagram._asdict() if compiled.diagram else {}
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as scratch:
+            np.savez(scratch, about=np.frombuffer(text.encode(), np.uint8), **arrays)
+    except OSError as error:
+        logger.info("the compiled diagram is not cached: %s", error)
+
+
+def _revived(value: Any) -> Any:
+    if isinstance(value, list):
+        return tuple(map(_revived, value))
+    return Fraction(*value["frac"]) if isinstance(value, dict) else value
+
+
+@cache
+def _compiler_fingerprint() -> str:
+    """A change to the compiler, released or not, must not meet a diagram made before it."""
+    package = Path(__file__).parents[2]
+    files = sorted(file for part in ("engines", "languages/asp") for file in (package / part).rglob("*.py"))
+    return clingo.__version__ + hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

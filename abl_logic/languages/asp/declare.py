@@ -1,0 +1,204 @@
+"""Reading the declarations of an ASP program: ordinary facts, which rules may derive."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+from difflib import get_close_matches
+from fractions import Fraction
+
+from clingo import Symbol, SymbolType
+
+from abl_logic.errors import InputError, KnowledgeError
+from abl_logic.knowledge.declarations import ATTRIBUTES, MOST_INPUTS, Declarations, Value
+from abl_logic.languages.asp.ground import Grounding
+from abl_logic.languages.asp.statements import Signature, Statements
+from abl_logic.languages.asp.terms import by_value, value_of
+
+CONCEPT, ATTRIBUTE, INPUTS, COLUMNS = ("concept", 2), ("attribute", 1), ("inputs", 1), ("columns", 2)
+SHOWS, UNKNOWN, PRIOR = ("shows", 2), ("unknown", 2), ("prior", 3)
+INPUT, LENGTH, CHOSEN = ("input", 1), ("length", 1), ("chosen", 2)
+WHOLE, PARTS = ("result", 1), ("result", 2)
+
+_FIXED = (CONCEPT, ATTRIBUTE, INPUTS, COLUMNS)
+_BY_LENGTH = (SHOWS, UNKNOWN, PRIOR)
+DECLARED = (*_FIXED, *_BY_LENGTH, WHOLE, PARTS)
+RESERVED = {name for name, _ in (*DECLARED, INPUT, LENGTH, CHOSEN)} | {ATTRIBUTES}
+
+Facts = dict[Signature, list[list[Symbol]]]
+
+
+def length_facts(length: int) -> str:
+    return f"input(0..{length - 1}). length({length}).\n"
+
+
+def label_signatures(declarations: Declarations) -> list[Signature]:
+    return [(name, 2) for name in declarations.concepts] + [(name, 1) for name in declarations.attributes]
+
+
+class DeclarationReader:
+    """The program is grounded with no labels, and then for each length if anything can depend on that."""
+
+    def __init__(self, statements: Statements, most_rules: int) -> None:
+        self.statements, self._most_rules, self._error = statements, most_rules, statements.error
+        self._bare = self._ground("")
+        self._by_length: dict[int, Facts] = {}
+
+    def read(self) -> Declarations:
+        statements, facts = self.statements, self._bare
+        self._check_near_misses()
+        if WHOLE in statements.heads and PARTS in statements.heads:
+            raise self._error(PARTS, "use result/1 or result/2, not both")
+        concepts = {
+            self._name(CONCEPT, name): tuple(self._values(CONCEPT, name, values))
+            for name, values in _grouped(facts[CONCEPT]).items()
+        }
+        attributes = tuple(self._name(ATTRIBUTE, name) for (name,) in facts[ATTRIBUTE])
+        for name in concepts.keys() & attributes:
+            raise self._error(ATTRIBUTE, f"{name} is both a concept and an attribute", name)
+        if not (concepts or attributes):
+            raise self._error(CONCEPT, "no concept is declared; add a fact such as concept(digit, 0..9).")
+        declared = Declarations(
+            concepts, attributes, self._lengths(), bool({WHOLE, PARTS} & statements.heads.keys())
+        )
+        statements.check_predicates({INPUT, LENGTH, CHOSEN, *label_signatures(declared)})
+        if CHOSEN in statements.read and UNKNOWN not in statements.heads:
+            raise KnowledgeError(f"{statements.where(statements.read[CHOSEN])}: chosen/2 needs an unknown/2")
+        declared = self._ordered(declared)
+        for length in declared.lengths:
+            declared = self._with_length(declared, length)
+        return declared
+
+    def check_unchanged(self, grounding: Grounding, length: int) -> None:
+        """With the labels in place the declarations must still be the same facts."""
+        expected = self._facts_at(length) | {signature: self._bare[signature] for signature in _FIXED}
+        for signature, facts in self._facts(grounding).items():
+            if facts != expected[signature]:
+                allowed = "the file's own facts" + (
+                    ", input/1 and length/1" if signature in _BY_LENGTH else ""
+                )
+                raise self._error(signature, f"{signature[0]}/{signature[1]} may depend on {allowed} only")
+
+    def _check_near_misses(self) -> None:
+        """A predicate that nothing reads, and that is all but one of ours, can only be a slip."""
+        statements = self.statements
+        unread = statements.heads.keys() - statements.read.keys() - statements.excused - set(DECLARED)
+        for name, arity in sorted(unread):
+            meant = [
+                f"{word}/{count}"
+                for word, count in DECLARED
+                if word == name or (count == arity and get_close_matches(name, [word], cutoff=0.9))
+            ]
+            if meant:
+                advice = " Several values need brackets, as in concept(c, (a; b))." * (name == "concept")
+                message = f"nothing reads {name}/{arity}; did you mean {' or '.join(meant)}?{advice}"
+                raise self._error((name, arity), message)
+
+    def _facts_at(self, length: int) -> Facts:
+        if not self.statements.heads.keys() & _BY_LENGTH:
+            return self._bare
+        if length not in self._by_length:
+            self._by_length[length] = self._ground(length_facts(length))
+        return self._by_length[length]
+
+    def _ground(self, supplied: str) -> Facts:
+        return self._facts(Grounding(self.statements, supplied, self._most_rules, strict=False))
+
+    def _facts(self, grounding: Grounding) -> Facts:
+        facts: Facts = {}
+        for signature in (*_FIXED, *_BY_LENGTH):
+            atoms = [
+                atom for atom in grounding.control.symbolic_atoms.by_signature(*signature) if atom.literal
+            ]
+            for atom in atoms:
+                if not atom.is_fact:
+                    raise self._error(
+                        signature, f"declarations must ground to facts, and {atom.symbol} does not"
+                    )
+            facts[signature] = [symbol.arguments for symbol in sorted(atom.symbol for atom in atoms)]
+        return facts
+
+    def _name(self, signature: Signature, term: Symbol) -> str:
+        if not re.fullmatch(r"_*[a-z][\w']*", str(term)):
+            raise self._error(signature, f"{term} cannot name a predicate, so it cannot name a concept", term)
+        if term.name in RESERVED:
+            raise self._error(
+                signature, f"{term} is one of abl_logic's own words; choose another name", f"({term}"
+            )
+        return term.name
+
+    def _values(self, signature: Signature, owner: object, terms: list[Symbol]) -> list[Value]:
+        try:
+            return list(by_value(terms))
+        except ValueError as clash:
+            raise self._error(signature, f"the values of {owner} must differ, but {clash}", owner) from None
+
+    def _lengths(self) -> tuple[int, ...]:
+        lengths = [term for (term,) in self._bare[INPUTS]]
+        if not lengths:
+            raise self._error(INPUTS, "the number of inputs is not declared; add a fact such as inputs(2).")
+        for term in lengths:
+            if term.type != SymbolType.Number or not 0 < term.number <= MOST_INPUTS:
+                raise self._error(INPUTS, f"inputs({term}) must give a number from 1 to {MOST_INPUTS:,}")
+        return tuple(term.number for term in lengths)
+
+    def _ordered(self, declared: Declarations) -> Declarations:
+        for name, orders in _grouped(self._bare[COLUMNS]).items():
+            if len(orders) > 1:
+                raise self._error(COLUMNS, f"the columns of {name} are given more than once", name)
+            order = value_of(orders[0])
+            try:
+                declared = declared.with_columns({str(name): order if isinstance(order, tuple) else (order,)})
+            except InputError as error:
+                raise self._error(COLUMNS, str(error), name) from None
+        return declared
+
+    def _with_length(self, declared: Declarations, length: int) -> Declarations:
+        facts = self._facts_at(length)
+        if SHOWS in self.statements.heads:
+            shows: dict[str, set[int]] = defaultdict(set)
+            for at, term in facts[SHOWS]:
+                if at.type != SymbolType.Number or str(term) not in (*declared.groups, *declared.attributes):
+                    raise self._error(
+                        SHOWS, f"shows({at}, {term}) must name an input and a declared concept", term
+                    )
+                for name in declared.attributes if term.name == ATTRIBUTES else [term.name]:
+                    shows[name].update([at.number] if 0 <= at.number < length else [])
+            if not any(shows.values()):
+                raise self._error(SHOWS, f"with {length} inputs, none shows anything")
+            shown = {name: tuple(sorted(inputs)) for name, inputs in shows.items()}
+            declared = replace(declared, shows=declared.shows | {length: shown})
+        priors = self._priors(facts)
+        for unknown, prior in priors.items():
+            if declared.priors.setdefault(unknown, prior) != prior:
+                raise self._error(UNKNOWN, f"the values and prior of {unknown} must not vary with the length")
+        return replace(declared, unknowns=declared.unknowns | {length: tuple(priors)})
+
+    def _priors(self, facts: Facts) -> dict[Value, dict[Value, float]]:
+        unknowns = _grouped(facts[UNKNOWN])
+        weights: dict[tuple[Symbol, Symbol], float] = {}
+        for name, value, term in facts[PRIOR]:
+            weight = value_of(term)
+            if value not in unknowns.get(name, []):
+                raise self._error(PRIOR, f"there is a prior for {name} = {value}, but no such unknown", value)
+            if isinstance(weight, bool) or not isinstance(weight, int | Fraction) or weight < 0:
+                raise self._error(PRIOR, f"a prior's weight must be a number, 0 or more, not {term}", term)
+            if (name, value) in weights:
+                raise self._error(PRIOR, f"{name} = {value} has more than one prior", value)
+            weights[name, value] = float(weight)
+        priors = {}
+        for key, (name, terms) in zip(
+            self._values(UNKNOWN, "unknown", list(unknowns)), unknowns.items(), strict=True
+        ):
+            shares = [weights.get((name, term), 1.0) for term in terms]
+            if not (total := sum(shares)):
+                raise self._error(PRIOR, f"every value of {name} has the prior 0", name)
+            values = self._values(UNKNOWN, name, terms)
+            priors[key] = {value: share / total for value, share in zip(values, shares, strict=True)}
+        return priors
+
+
+def _grouped(pairs: list[list[Symbol]]) -> dict[Symbol, list[Symbol]]:
+    groups = defaultdict(list)
+    for key, value in pairs:
+        groups[key].append(value)
+    return groups

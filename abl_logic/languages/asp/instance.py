@@ -1,0 +1,159 @@
+"""An ASP program grounded for one length, with its labels, unknowns, facts and result as variables."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cache
+
+import clingo
+from clingo import Symbol, TruthValue
+
+from abl_logic.engines.solver.session import Session
+from abl_logic.knowledge.declarations import ATTRIBUTES, Declarations, Value
+from abl_logic.languages.asp.declare import (
+    CHOSEN,
+    PARTS,
+    SHOWS,
+    WHOLE,
+    DeclarationReader,
+    label_signatures,
+    length_facts,
+)
+from abl_logic.languages.asp.ground import Grounding
+from abl_logic.languages.asp.statements import Signature, Statements
+from abl_logic.languages.asp.terms import by_value, value_of
+
+
+@dataclass
+class Evidence:
+    """What an example can observe. Each fact and each part of the result is a variable, in this order."""
+
+    facts: list[str] = field(default_factory=list)
+    keys: list[Value] | None = None  # None: the result is one value, or there is none
+    values: list[list[Value]] = field(default_factory=list)  # for each part
+    weak: bool = False  # the program has weak constraints
+
+
+def supplied_text(statements: Statements, declarations: Declarations, length: int) -> str:
+    """What the framework adds to a program. Labels are free externals; exactly-one is required elsewhere."""
+    lines = [length_facts(length)]
+    for name, arity in label_signatures(declarations):
+        atom, values = (f"{name}(I,V)", f", concept({name},V)") if arity == 2 else (f"{name}(I)", "")
+        for group in [name] if arity == 2 else [name, ATTRIBUTES]:
+            shows = f", shows(I,{group})" if SHOWS in statements.heads else ""
+            lines.append(f"#external {atom} : input(I){shows}{values}. [free]")
+    return "\n".join([*lines, "#external chosen(N,V) : unknown(N,V). [free]\n"])
+
+
+class Instance:
+    def __init__(
+        self, reader: DeclarationReader, declarations: Declarations, length: int, most_rules: int
+    ) -> None:
+        self._statements = statements = reader.statements
+        shown = [*label_signatures(declarations), CHOSEN, WHOLE, PARTS, *sorted(statements.externals)]
+        text = supplied_text(statements, declarations, length) + "".join(f"#show {n}/{a}." for n, a in shown)
+        self._grounding = grounding = Grounding(statements, text, most_rules, strict=True)
+        reader.check_unchanged(grounding, length)
+        self._program = grounding.program
+        self._meaning: dict[Symbol, tuple[int, int]] = {}
+        self._value = cache(value_of)
+        self.evidence = Evidence(weak=bool(self._program.minimised))
+
+        atoms = {signature: self._atoms(signature) for signature in shown}
+        with grounding.control.backend() as self._backend:
+            self._add_labels(atoms, declarations, length)
+            scored = len(self._program.free)
+            self._add_facts(atoms)
+            self._add_result(atoms)
+            grounding.recording = False  # The compiler knows what follows from the variables alone.
+            for literals in self._program.free:
+                # The grounder may put an external in a head of its own making, which would leave it false.
+                self._backend.add_rule([literal for literal in literals if literal > 0], choice=True)
+                if literals[0] > 0:
+                    self._require_one(literals)
+        self.session = Session(grounding.control, self._program, scored, self._meaning)
+
+    def _atoms(self, signature: Signature) -> dict[Symbol, int]:
+        """An atom can be listed with the literal 0; it is then in no answer set."""
+        name, arity = signature
+        listed = self._grounding.control.symbolic_atoms.by_signature(name.lstrip("-"), arity, name[0] != "-")
+        return {atom.symbol: literal for atom in listed if (literal := atom.literal)}
+
+    def _add_labels(
+        self, atoms: dict[Signature, dict[Symbol, int]], declarations: Declarations, length: int
+    ) -> None:
+        def add_choices(signature: Signature, choices: dict[Value, tuple[Value, ...]]) -> None:
+            found = {tuple(map(self._value, symbol.arguments)): symbol for symbol in atoms[signature]}
+            for owner, values in choices.items():
+                symbols = [found[owner, value] for value in values]
+                self._meaning.update(
+                    {symbol: (len(self._program.free), at) for at, symbol in enumerate(symbols)}
+                )
+                self._program.free.append([atoms[signature][symbol] for symbol in symbols])
+
+        for name, values in declarations.concepts.items():
+            add_choices((name, 2), dict.fromkeys(declarations.inputs_showing(name, length), values))
+        for at in declarations.inputs_showing(ATTRIBUTES, length) if declarations.attributes else ():
+            for name in declarations.attributes:
+                symbol = clingo.Function(name, [clingo.Number(at)])
+                if not (atom := atoms[name, 1].get(symbol)):  # This input shows other attributes only.
+                    atom = self._backend.add_atom()
+                    self._backend.add_rule([], [atom])
+                self._add_switch(symbol, atom)
+        add_choices(
+            CHOSEN, {name: tuple(declarations.priors[name]) for name in declarations.unknowns[length]}
+        )
+
+    def _add_facts(self, atoms: dict[Signature, dict[Symbol, int]]) -> None:
+        externals = self._grounding.externals
+        rules = self._program.rules if self._statements.externals else []
+        derived = {atom for rule in rules if rule.choice or len(rule.head) == 1 for atom in rule.head}
+        for signature in sorted(self._statements.externals):
+            for symbol, atom in sorted(atoms[signature].items()):
+                if atom not in externals:
+                    continue
+                if externals[atom] != TruthValue.False_ or atom in derived:
+                    fault = "also derived by a rule" if atom in derived else "not declared false"
+                    message = f"the external {symbol} is {fault}, but only an example may make it true"
+                    raise self._statements.error(signature, message, "#external")
+                self._add_switch(symbol, atom)
+                self.evidence.facts.append(str(symbol))
+
+    def _add_switch(self, symbol: Symbol, atom: int) -> None:
+        self._meaning[symbol] = len(self._program.free), 1
+        self._program.free.append([-atom, atom])
+
+    def _add_result(self, atoms: dict[Signature, dict[Symbol, int]]) -> None:
+        """A part's values are: not observed, each value that a rule can derive, and any other value."""
+        signature = PARTS if PARTS in self._statements.heads else WHOLE
+        parts: dict[Symbol, dict[Symbol, Symbol]] = defaultdict(dict)
+        for symbol in atoms[signature]:
+            key, term = [clingo.Infimum, *symbol.arguments][-2:]
+            parts[key][term] = symbol
+        if WHOLE in self._statements.heads:
+            parts.setdefault(clingo.Infimum, {})
+        try:
+            keys = by_value(parts)
+            values = [by_value(parts[key], merge_fractions=True) for (key,) in keys.values()]
+        except ValueError as clash:
+            raise self._statements.error(signature, f"results must differ, but {clash}") from None
+        self.evidence.keys = list(keys) if signature == PARTS else None
+        self.evidence.values = [list(groups) for groups in values]
+        true = self._any_of([[]])
+        for (key,), groups in zip(keys.values(), values, strict=True):
+            variable, literals = len(self._program.free) + len(self._program.observed), [true]
+            for terms in groups.values():
+                symbols = [parts[key][term] for term in terms]
+                self._meaning.update(dict.fromkeys(symbols, (variable, len(literals))))
+                bodies = [[atoms[signature][symbol]] for symbol in symbols]
+                literals.append(bodies[0][0] if len(bodies) == 1 else self._any_of(bodies))
+            self._program.observed.append([*literals, -true])
+
+    def _any_of(self, bodies: list[list[int]]) -> int:
+        atom = self._backend.add_atom()
+        for body in bodies:
+            self._backend.add_rule([atom], body)
+        return atom
+
+    def _require_one(self, literals: list[int]) -> None:
+        self._backend.add_rule([], [-literal for literal in literals])
+        self._backend.add_weight_rule([], 2, [(literal, 1) for literal in literals])

@@ -1,0 +1,162 @@
+"""An ASP program, parsed and checked: what it defines and where."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from difflib import get_close_matches
+
+import clingo
+from clingo import ast
+from clingo.ast import AST, ASTType
+
+from abl_logic.errors import InputError, KnowledgeError
+from abl_logic.languages.asp.arithmetic import checked
+from abl_logic.languages.asp.overflow import OVERFLOW_FILE, descendants
+from abl_logic.languages.asp.source import IN_PARTS, STRING, Source
+
+Signature = tuple[str, int]
+
+# We show and project for ourselves.
+_DROPPED = {
+    ASTType.Comment,
+    ASTType.ProjectAtom,
+    ASTType.ProjectSignature,
+    ASTType.ShowSignature,
+    ASTType.ShowTerm,
+}
+_PLACE = re.compile(r"^(<\w+>):(\d+):[\d:-]+: (\w+): ", re.MULTILINE)
+_FACT = re.compile(r"""(-?_*[a-z][\w']*)\(-?\w+(?:,-?\w+)*\)\.""")
+
+
+class Statements:
+    def __init__(self, source: Source, constants: Mapping[str, str]) -> None:
+        self.source = source
+        self.arguments = [
+            f"--const={name}={self._constant(name, value)}" for name, value in constants.items()
+        ]
+        self.written: list[AST] = []
+        self.checked: list[AST] = []  # the same, with their arithmetic guarded
+        self.heads: dict[Signature, list[AST]] = defaultdict(list)
+        self.externals: set[Signature] = set()
+        self.read: dict[Signature, AST] = {}  # where each is first used, other than as a head
+        self.excused: set[Signature] = set()
+        messages: list[str] = []
+        parsed: list[AST] = []
+        try:
+            for program in source.programs:
+                ast.parse_string(program, parsed.append, logger=lambda _, message: messages.append(message))
+        except RuntimeError as error:
+            raise self.explain(messages or [str(error)]) from None
+        for statement in parsed:
+            if statement.ast_type not in _DROPPED:
+                self._note(statement)
+
+    def where(self, node: AST) -> str:
+        return self.source.where(node.location.begin.line)
+
+    def error(self, signature: Signature, message: str, about: object = "") -> KnowledgeError:
+        """An error at the predicate's definition; of several, the last that mentions `about`."""
+        statements = self.heads.get(signature, [])
+        likeliest = [each for each in statements if str(about) in str(each)][-1:] or statements
+        return KnowledgeError(f"{self.where(likeliest[0]) if likeliest else self.source.path}: {message}")
+
+    def explain(self, messages: list[str]) -> KnowledgeError:
+        """clingo's first complaint, on one line and with the user's file in it."""
+        places = [_PLACE.match(message) for message in messages]
+        at = next((at for at, place in enumerate(places) if place and place[2] != "0"), 0)
+        if not (place := places[at]):
+            return KnowledgeError(f"{self.source.path}: {' '.join(messages[0].split())}")
+        text = " ".join(_PLACE.sub("", messages[at]).split())
+        if place[1] == OVERFLOW_FILE and text.startswith("operation undefined"):
+            text = f"integer overflow: {IN_PARTS}"
+        elif text.startswith("unsafe variables"):
+            names = ", ".join(name for name in re.findall(r"'([^' ]+'*)' is unsafe", text) if name[0] != "#")
+            text = f"unsafe variables: {names or '_'}; each must occur in a positive atom of the body"
+            text += " (a value starts in lower case, or stands in quotes)"
+        elif text.startswith(("syntax error", "lexer error")):
+            text += self.source.hint(int(place[2]))
+        elif text.startswith("operation undefined"):
+            text += " (a division by zero, or arithmetic on something that is not a number)"
+        return KnowledgeError(f"{self.source.where(int(place[2]))}: {text}")
+
+    def check_predicates(self, supplied: set[Signature]) -> None:
+        for name, arity in sorted(supplied & self.heads.keys()):
+            raise self.error(
+                (name, arity), f"{name}/{arity} is supplied by abl_logic, so no rule may derive it"
+            )
+        known = supplied | self.heads.keys() | self.excused
+        for (name, arity), atom in self.read.items():
+            if (name, arity) not in known:
+                close = get_close_matches(f"{name}/{arity}", sorted(f"{a}/{b}" for a, b in known), n=1)
+                hint = (
+                    f"did you mean {close[0]}?"
+                    if close
+                    else f"if that is meant, add #defined {name}/{arity}."
+                )
+                raise KnowledgeError(f"{self.where(atom)}: no rule derives {name}/{arity}; {hint}")
+
+    def _note(self, statement: AST) -> None:
+        kind, text = statement.ast_type, str(statement)
+        self.written.append(statement)
+        if fact := _FACT.fullmatch(text):  # Walking a tree is slow, and a file may hold thousands of facts.
+            self.heads[fact[1], text.count(",") + 1].append(statement)
+            self.checked.append(statement)
+            return
+        if kind == ASTType.Program and (statement.name != "base" or statement.parameters):
+            raise KnowledgeError(
+                f"{self.where(statement)}: only the base part of a program is used; remove #program"
+            )
+        if kind == ASTType.Defined:
+            self.excused.add((("" if statement.positive else "-") + statement.name, statement.arity))
+        derived = [statement.atom] if kind == ASTType.External else []
+        if kind == ASTType.Rule:
+            derived = list(_head_atoms(statement.head))
+        for atom in derived:
+            for signature in _signatures(atom.symbol):
+                self.heads[signature].append(statement)
+                if kind == ASTType.External:
+                    self.externals.add(signature)
+        places = [atom.symbol.location for atom in derived]
+        for node in descendants(statement):
+            if node.ast_type == ASTType.SymbolicAtom and node.symbol.location not in places:
+                for signature in _signatures(node.symbol):
+                    self.read.setdefault(signature, node.symbol)
+        self.checked += checked(statement) if re.search(r"[+*/\\]|[^:]-|#sum", text) else [statement]
+
+    def _constant(self, name: str, value: str) -> clingo.Symbol:
+        declared = re.findall(r"#const\s+([\w']+)", self.source.code)
+        uses = re.findall(rf"(?<![\w'#]){re.escape(name)}(?![\w'])\s*(\(?)", self.source.code)
+        if not re.fullmatch(r"_*[a-z][\w']*", name) or (name not in declared and set(uses) != {""}):
+            raise InputError(
+                f"{self.source.path} has no constant {name!r}; it has: {', '.join(declared) or 'none'}"
+            )
+        if re.fullmatch(r"-?\d+", value) and not (len(value) < 12 and -(2**31) <= int(value) < 2**31):
+            raise InputError(f"the constant {name}={value} overflows: {IN_PARTS}")
+        # Only a plain value is read as a term. Arithmetic could overflow, or divide by zero, unseen.
+        with suppress(RuntimeError):
+            if not re.search(r"[^\w ,()'-]|\d\s*-", re.sub(STRING, "", value), re.ASCII):
+                term = clingo.parse_term(value, logger=lambda *_: None)
+                if str(term).replace(" ", "") == value.replace(" ", ""):
+                    return term
+        return clingo.String(value)
+
+
+def _head_atoms(head: AST) -> Iterator[AST]:
+    if head.ast_type == ASTType.Literal:
+        if head.sign == ast.Sign.NoSign and head.atom.ast_type == ASTType.SymbolicAtom:
+            yield head.atom
+    elif head.ast_type in (ASTType.Aggregate, ASTType.Disjunction, ASTType.HeadAggregate):
+        for element in head.elements:
+            conditional = element.condition if head.ast_type == ASTType.HeadAggregate else element
+            yield from _head_atoms(conditional.literal)
+
+
+def _signatures(term: AST, sign: str = "") -> Iterator[Signature]:
+    if term.ast_type == ASTType.Pool:
+        for alternative in term.arguments:
+            yield from _signatures(alternative, sign)
+    elif term.ast_type == ASTType.UnaryOperation:
+        yield from _signatures(term.argument, "-")
+    else:
+        yield sign + term.name, len(term.arguments)
