@@ -44,7 +44,7 @@ def measure(path: Path, digits: int) -> None:
     ).deduce()
     results = np.array(results) if kb.has_result else results
     query = best_seconds(lambda: kb.marginals(scores["digit"], results, log=True))
-    print(len(anything.routes[0].engine.diagram.child), *seconds, query / BATCH * 1e6)
+    print(len(anything.parts[0].routes[0].engine.diagram.child), *seconds, query / BATCH * 1e6)
 
 
 def rows():

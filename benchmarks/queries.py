@@ -47,7 +47,7 @@ def check(measured: list, expected: torch.Tensor) -> None:
 
 
 def klay_seconds(kb, probs: torch.Tensor, sums: torch.Tensor, expected: torch.Tensor) -> float:
-    route = kb.query(probs.shape[1], sums).routes[0]
+    route = kb.query(probs.shape[1], sums).parts[0].routes[0]
     arrays = route.engine.diagram._asdict() | {"given": route.given, "sizes": route.engine.sizes}
     python = peer_python("klay")
     measured = run_peer(python, "benchmarks.queries_klay", probs=probs.detach().numpy(), **arrays)

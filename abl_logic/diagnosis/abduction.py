@@ -75,7 +75,7 @@ def abduce_example(
     example = Example.of(kb, probs, result, **options)
     query = example.query(example.result)
     ranked = query.best(example.scores, query.at_most(k))
-    (answer,), total = Answers(kb, ranked), None
+    (answer,), total = Answers(kb, ranked, example.length), None
     if ranked.status[0] == Status.OPTIMAL and ranked.found[0] < k:
         total = float(np.logaddexp.reduce(ranked.scores[0]))
     elif kb.engine == "compiled":

@@ -50,8 +50,8 @@ class Example:
             facts = list(checked_facts(0, facts))
         if labels is None:
             with _unnumbered():
-                (batch,) = kb.read([probs], log).batches
-            length, scores = batch.length, batch.scores
+                read = kb.read([probs], log)
+                length, scores = np.asarray(read.lengths).item(), read.scores
             _warn_of_totals(scores)
         else:
             known = kb.encode(labels)

@@ -30,7 +30,7 @@ def explain_example(
     """
     example = Example.of(kb, probs, result, **options)
     layout, ranked = kb.layout(example.length), example.query(example.result).best(example.scores)
-    (answer,) = Answers(kb, ranked)
+    (answer,) = Answers(kb, ranked, example.length)
     abduced = layout.join_labels({group: rows[:, 0] for group, rows in ranked.labels.items()}, 1)[0].tolist()
     truth = (
         {} if true_labels is None else {group: rows[None] for group, rows in kb.encode(true_labels).items()}

@@ -34,8 +34,8 @@ def in_child(kb: KnowledgeBase, work: Callable[[], Any], doing: str, seconds: fl
 
 def evidence_of(query: Query) -> tuple[Evidence, list[int]]:
     """Of one example of an ASP program: what can be observed, and what it gives each variable."""
-    space: Any = query.space
-    return space.observations.evidence, query.routes[0].given[0].tolist()
+    space: Any = query.parts[0].space
+    return space.observations.evidence, query.parts[0].routes[0].given[0].tolist()
 
 
 def takes_facts(kb: KnowledgeBase, lengths: Iterable[int]) -> bool:

@@ -43,8 +43,8 @@ class Posterior:
 class Answers:
     """A batch's explanations as lists, each kind made for the whole batch when it is first read."""
 
-    def __init__(self, kb: "KnowledgeBase", ranked: Ranked) -> None:
-        self._kb, self._ranked, self._most = kb, ranked, ranked.found.max(initial=0)
+    def __init__(self, kb: "KnowledgeBase", ranked: Ranked, lengths: int | np.ndarray) -> None:
+        self._kb, self._ranked, self._lengths, self._most = kb, ranked, lengths, ranked.found.max(initial=0)
 
     def __iter__(self) -> Iterator["Answer"]:
         return map(Answer, repeat(self), range(len(self._ranked.found)))
@@ -56,13 +56,19 @@ class Answers:
     @cached_property
     def labels(self) -> list[list[Any]]:
         indices = {group: labels[:, : self._most] for group, labels in self._ranked.labels.items()}
-        return self._found(self._kb.decode(indices))
+        kb, lengths = self._kb, self._lengths
+        return self._found(
+            kb.decode(indices) if isinstance(lengths, int) else kb.decode_all(indices, lengths)
+        )
 
     @cached_property
     def unknowns(self) -> list[list[dict[Value, Value]]]:
         chosen = {name: (list(self._kb.priors[name]), at) for name, at in self._ranked.unknowns.items()}
         return [
-            [{name: values[at[row, rank]] for name, (values, at) in chosen.items()} for rank in range(found)]
+            [
+                {name: values[at[row, rank]] for name, (values, at) in chosen.items() if at[row, rank] >= 0}
+                for rank in range(found)
+            ]
             for row, found in enumerate(self._ranked.found.tolist())
         ]
 

@@ -4,7 +4,7 @@ import logging
 import math
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from numbers import Real
 from pathlib import Path
@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.engines.limits import Limits
 from abl_logic.errors import BudgetError, InputError
-from abl_logic.knowledge.answers import Answer, Answers, Posterior
-from abl_logic.knowledge.declarations import ATTRIBUTES, Declarations, Value
-from abl_logic.knowledge.probabilities import Batch, Probabilities
+from abl_logic.knowledge.answers import Answer, Answers
+from abl_logic.knowledge.declarations import Declarations, Value
+from abl_logic.knowledge.layout import Arrays
+from abl_logic.knowledge.probabilities import Probabilities
 from abl_logic.knowledge.query import Query
-from abl_logic.knowledge.space import Examples, Space, numbering
-from abl_logic.knowledge.values import frozen, plain
+from abl_logic.knowledge.space import Examples, Space
+from abl_logic.knowledge.structure import Structure, checked_lengths
 from abl_logic.knowledge.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -40,6 +40,7 @@ class KnowledgeBase(Vocabulary, ABC):
 
     facts: the `#external` atoms that hold, as text; a list an example.
     unknowns: values for unknowns by name, then taken as certain; one dict, or one an example.
+    priors: probabilities by unknown, [values] or [batch, values], in place of `self.priors`.
     budget: seconds an example, for the solver.
     inputs: each example's raw inputs, for a `logic_forward` that reads them.
     """
@@ -63,7 +64,7 @@ class KnowledgeBase(Vocabulary, ABC):
         self.requested_engine: str = engine
         self.max_err: float = max_err
         self.limits: Limits = limits
-        self._spaces: dict[int, Space] = {}
+        self._spaces: dict[Structure, Space] = {}
 
     @abstractmethod
     def _make_space(self, length: int) -> Space: ...
@@ -73,17 +74,24 @@ class KnowledgeBase(Vocabulary, ABC):
         for length in self.lengths if lengths is None else lengths:
             self.space(length)
 
+    def is_compiled(self, lengths: Sequence[int] | np.ndarray | None = None) -> bool:
+        """Whether exact sums are cheap at all these lengths; by default, at all that are prepared so far."""
+        if lengths is not None:
+            return all(self.space(length).is_compiled for length in set(checked_lengths(lengths).tolist()))
+        if not self._spaces:
+            self.prepare(self.lengths[:1])
+        return all(space.is_compiled for space in self._spaces.values())
+
     @property
     def engine(self) -> str:
         """`compiled`, or `solver` if any length prepared so far needs it."""
-        if not self._spaces:
-            self.prepare(self.lengths[:1])
-        return "solver" if any(space.engine == "solver" for space in self._spaces.values()) else "compiled"
+        return "compiled" if self.is_compiled() else "solver"
 
     @property
     def engine_reason(self) -> str:
-        lengths = [length for length, space in self._spaces.items() if space.engine == self.engine]
-        return self._spaces[max(lengths)].reason if lengths else "no length has been prepared yet"
+        compiled = self.is_compiled()
+        structures = [key for key, space in self._spaces.items() if space.is_compiled == compiled]
+        return self._spaces[max(structures)].reason if structures else "no length has been prepared yet"
 
     def deduce(self, labels: Any, *, facts: Iterable[str] | None = None, **options: Any) -> Any:
         """The one result of a labelling; an error if it has none or several."""
@@ -112,25 +120,15 @@ class KnowledgeBase(Vocabulary, ABC):
         self, probs: Any, results: Any = None, k: int = 1, *, log: bool = False, **options: Any
     ) -> list[Answer]:
         """For each example, its k most probable explanations."""
-        probabilities = self.read(probs, log)
-        return probabilities.in_order(
-            Answers(self, query.best(batch.scores, query.at_most(k)))
-            for batch, query in self._queries(probabilities, results, options)
-        )
+        probabilities, query = self._given(probs, results, log, options)
+        return list(Answers(self, query.best(probabilities.scores, query.at_most(k)), query.lengths))
 
     def marginals(
         self, probs: Any, results: Any = None, k: int | None = None, *, log: bool = False, **options: Any
     ) -> Any:
         """P(label | result), shaped like `probs`: exact, or over the best k. Zeros where impossible."""
-        probabilities = self.read(probs, log)
-        parts = [
-            {
-                group: part[..., 1] if group == ATTRIBUTES else part
-                for group, part in posterior.marginals.items()
-            }
-            for posterior in self._posteriors(probabilities, results, k, options)
-        ]
-        return probabilities.like_probs(parts)
+        probabilities, query = self._given(probs, results, log, options)
+        return probabilities.like_probs(query.posterior(probabilities.scores, k, exact=True).marginals)
 
     def log_prob(
         self, probs: Any, results: Any = None, k: int | None = None, *, log: bool = False, **options: Any
@@ -144,14 +142,11 @@ class KnowledgeBase(Vocabulary, ABC):
             and (quick := direct.direct_log_prob(self, probs, results, log)) is not None
         ):
             return quick
-        probabilities = self.read(probs, log)
-        posteriors = self._posteriors(probabilities, results, k, options)
-        totals = np.empty(probabilities.size)
-        for batch, posterior in zip(probabilities.batches, posteriors, strict=True):
-            totals[batch.rows or slice(None)] = posterior.log_total
+        probabilities, query = self._given(probs, results, log, options)
+        posterior = query.posterior(probabilities.scores, k, exact=True)
         needed = any(getattr(leaf, "requires_grad", False) for leaf in probabilities.leaves)
-        derivatives = probabilities.derivatives([each.marginals for each in posteriors]) if needed else []
-        return autograd.with_gradient(totals, probabilities.leaves, derivatives)
+        derivatives = probabilities.derivatives(posterior.marginals) if needed else []
+        return autograd.with_gradient(posterior.log_total, probabilities.leaves, derivatives)
 
     def sample(
         self,
@@ -164,51 +159,52 @@ class KnowledgeBase(Vocabulary, ABC):
         **options: Any,
     ) -> list[list[Any]]:
         """For each example, n labellings drawn from P(labelling | result); none where that is impossible."""
-        probabilities = self.read(probs, log)
-        drawn = (
-            query.sample(batch.scores, n, seed + offset if offset and seed is not None else seed, exact=True)
-            for offset, (batch, query) in enumerate(self._queries(probabilities, results, options))
-        )
-        return probabilities.in_order(Answers(self, ranked).labels for ranked in drawn)
+        probabilities, query = self._given(probs, results, log, options)
+        return Answers(self, query.sample(probabilities.scores, n, seed, exact=True), query.lengths).labels
 
     def query(
         self,
-        length: int,
+        length: int | Sequence[int] | np.ndarray,
         results: Any,
         facts: Facts = None,
         unknowns: Pins = None,
-        known: Mapping[str, np.ndarray] | None = None,
+        known: Arrays | None = None,
         inputs: Sequence[Any] | None = None,
         budget: float | None = None,
         max_iter: int | None = None,
         check_kinds: bool = True,
+        priors: Mapping[Value, Any] | None = None,
     ) -> Query:
-        """The array level, for a batch of one length.
+        """The array level, for a batch of one length or with a length for each example.
 
+        With the latter, `results` may be None: nothing is observed.
         `known` holds column indices by group, -1 where a label is free. `max_iter` caps the labellings that
         a Python knowledge base tries for an example. With `check_kinds`, a batch in which every result is of
         the wrong type, such as text for numbers, is an error; otherwise those examples are impossible.
         """
-        space, size = self.space(length), len(results)
-        _check_sizes(size, facts=facts, unknowns=unknowns, inputs=inputs)
-        if budget is not None and not (isinstance(budget, Real) and budget > 0):
+        lengths: int | np.ndarray
+        if isinstance(length, int | np.integer):
+            if results is None:
+                raise InputError("with one length, results must be a list; an entry may be None")
+            lengths, size = int(length), len(results)
+        else:
+            size = len(lengths := checked_lengths(length))
+            _check_size("results", results, size)
+        if facts is not None or inputs is not None or unknowns is not None:
+            _check_size("facts", facts, size)
+            _check_size("inputs", inputs, size)
+            _check_size("unknowns", None if isinstance(unknowns, Mapping) else unknowns, size)
+        if budget is not None and not (isinstance(budget, (float, int, Real)) and budget > 0):
             raise InputError(f"budget must be a positive number of seconds, not {budget!r}")
-        layout = space.layout
-        given = np.full((size, layout.scored), FREE, dtype=np.int32)
-        if known is not None:
-            given[:, : layout.labels] = layout.join_labels(known, size)
-        pins = [(slice(None), unknowns)] if isinstance(unknowns, Mapping) else enumerate(unknowns or ())
-        for rows, values in pins:
-            if not isinstance(values, Mapping | None):
-                raise InputError(f"unknowns must be a dict of values by name, not {values!r}")
-            for name, value in (values or {}).items():
-                column = self._unknown_values(name, [value := frozen(plain(value))]).index(value)
-                if name in layout.unknowns:
-                    given[rows, layout.labels + list(layout.unknowns).index(name)] = column
-        examples = Examples(
-            given, results, facts, inputs, float(budget or self.limits.budget), max_iter, check_kinds
+        inputs, budget = inputs if self.reads_inputs else None, float(budget or self.limits.budget)
+        return Query(
+            self,
+            lengths,
+            Examples(size, results, facts, inputs, budget, max_iter, check_kinds),
+            known,
+            {} if unknowns is None else self._pins(unknowns, size),
+            self._log_priors_with(priors, size) if priors is not None else self._log_priors,
         )
-        return Query(self.name, space, examples, self._log_priors)
 
     def _not_compiled(self, length: int, reason: str) -> BudgetError:
         return BudgetError(
@@ -219,12 +215,15 @@ class KnowledgeBase(Vocabulary, ABC):
         """The labellings of one length, prepared on first use."""
         if not isinstance(length, int | np.integer):
             raise InputError(f"length must be a number of inputs, not {length!r}")
-        if length not in self._spaces:
+        return self.space_of(Structure(self.layout(length).length))
+
+    def space_of(self, structure: Structure) -> Space:
+        if structure not in self._spaces:
             with _preparing:
-                if (length := self.layout(length).length) not in self._spaces:
-                    self._spaces[length] = space = self._make_space(length)
-                    logger.info("%s, length %d: %s", self.name, length, space.reason)
-        return self._spaces[length]
+                if structure not in self._spaces:
+                    self._spaces[structure] = space = self._make_space(structure.length)
+                    logger.info("%s, length %d: %s", self.name, structure.length, space.reason)
+        return self._spaces[structure]
 
     @cached_property
     def flat_shapes(self) -> list[tuple[int, ...]]:
@@ -233,7 +232,7 @@ class KnowledgeBase(Vocabulary, ABC):
         return [*flat, *filter(None, [self.probs_shape])] if self.lengths == (1,) else []
 
     def read(self, probs: Any, log: bool) -> Probabilities:
-        """Check `probs`, and sort them by length."""
+        """Check `probs`, and pad them into arrays."""
         return Probabilities(probs, log, self.groups, self.length_of, self.flat_shapes)
 
     def _about(self, labels: Any, result: Any, facts: Iterable[str] | None, options: dict[str, Any]) -> Query:
@@ -247,25 +246,15 @@ class KnowledgeBase(Vocabulary, ABC):
         inputs = options.pop("inputs", None)
         return self.query(length, [result], [facts], inputs=None if inputs is None else [inputs], **options)
 
-    def _queries(
-        self, probabilities: Probabilities, results: Any, options: dict[str, Any]
-    ) -> Iterator[tuple[Batch, Query]]:
-        results = [None] * probabilities.size if results is None else results
-        each = {name: options.pop(name, None) for name in ("facts", "unknowns", "inputs")} | {
-            "results": results
-        }
-        _check_sizes(probabilities.size, **each)
-        for batch in probabilities.batches:
-            mine = {name: _pick(values, batch.rows) for name, values in each.items()}
-            with numbering(batch.rows):
-                query = self.query(batch.length, **mine, **options)
-            yield batch, query
-
-    def _posteriors(
-        self, probabilities: Probabilities, results: Any, k: int | None, options: dict[str, Any]
-    ) -> list[Posterior]:
-        queries = self._queries(probabilities, results, options)
-        return [query.posterior(batch.scores, k, exact=True) for batch, query in queries]
+    def _given(
+        self, probs: Any, results: Any, log: bool, options: dict[str, Any]
+    ) -> tuple[Probabilities, Query]:
+        probabilities = self.read(probs, log)
+        lengths, size = probabilities.lengths, probabilities.size
+        _check_size("results", results, size)
+        if results is None and type(lengths) is int:
+            results = [None] * size
+        return probabilities, self.query(lengths, results, **options)
 
 
 def require_kb(kb: object) -> None:
@@ -275,23 +264,12 @@ def require_kb(kb: object) -> None:
         )
 
 
-def _pick(values: Any, rows: list[int] | None) -> Any:
-    return (
-        values
-        if rows is None or values is None or isinstance(values, Mapping)
-        else [values[row] for row in rows]
-    )
-
-
-def _check_sizes(size: int, **lists: Any) -> None:
-    for name, values in lists.items():
-        if values is None or (name == "unknowns" and isinstance(values, Mapping)):
-            continue
-        listed = (
-            hasattr(values, "__len__")
-            and getattr(values, "ndim", None) != 0
-            and not isinstance(values, str | Mapping)
-        )
-        if not listed or len(values) != size:
-            found = f"has {len(values)}" if listed else f"is {values!r}"
-            raise InputError(f"{name} needs one entry for each of the {size} examples, but {found}")
+def _check_size(name: str, values: Any, size: int) -> None:
+    if values is None or (type(values) is list and len(values) == size):
+        return
+    shape = getattr(values, "shape", None)
+    if shape is None and hasattr(values, "__len__") and not isinstance(values, str | Mapping):
+        shape = (len(values),)
+    if not shape or shape[0] != size:
+        found = f"has {shape[0]}" if shape else f"is {values!r}"
+        raise InputError(f"{name} needs one entry for each of the {size} examples, but {found}")

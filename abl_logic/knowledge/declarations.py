@@ -29,6 +29,12 @@ class Declarations:
         """The columns of each network."""
         return self.concepts | ({ATTRIBUTES: self.attributes} if self.attributes else {})
 
+    @property
+    def row_shapes(self) -> dict[str, tuple[int, ...]]:
+        """By group, the shape of one row's scores. Its last axis is a variable's values."""
+        shapes: dict[str, tuple[int, ...]] = {name: (len(values),) for name, values in self.concepts.items()}
+        return shapes | ({ATTRIBUTES: (len(self.attributes), 2)} if self.attributes else {})
+
     def inputs_showing(self, name: str, length: int) -> tuple[int, ...]:
         if length not in self.shows:
             return tuple(range(length))

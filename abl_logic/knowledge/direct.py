@@ -41,7 +41,7 @@ def direct_log_prob(
     ):
         free = np.empty((len(numbers), space.layout.scored), dtype=np.int32)
         free.fill(FREE)
-        routes = space.route(Examples(free, results, None, None, kb.limits.budget))
+        routes = space.route(Examples(len(free), results, None, None, kb.limits.budget, known=free))
     else:
         return None
     _, engine, given = routes[0]

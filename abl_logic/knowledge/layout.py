@@ -12,6 +12,7 @@ from abl_logic.knowledge.declarations import ATTRIBUTES, Declarations, Value
 from abl_logic.knowledge.values import as_array
 
 Key = TypeVar("Key")
+Arrays = Mapping[str, np.ndarray]
 
 
 class Layout:
@@ -20,11 +21,9 @@ class Layout:
     def __init__(self, declarations: Declarations, length: int) -> None:
         self.length = length
         self.shown = {group: declarations.inputs_showing(group, length) for group in declarations.groups}
+        self.rows = {group: len(inputs) for group, inputs in self.shown.items()}
         # The shape of one example's scores; without its last axis, of its labels.
-        self.shapes: dict[str, tuple[int, ...]] = {
-            group: (len(self.shown[group]), len(columns), *([2] if group == ATTRIBUTES else []))
-            for group, columns in declarations.groups.items()
-        }
+        self.shapes = {group: (self.rows[group], *shape) for group, shape in declarations.row_shapes.items()}
         self.unknowns = {
             name: len(declarations.priors[name]) for name in declarations.unknowns.get(length, ())
         }
@@ -52,17 +51,19 @@ class Layout:
     def even_scores(self, examples: int = 1) -> dict[str, np.ndarray]:
         return {group: np.zeros((examples, *shape)) for group, shape in self.shapes.items()}
 
-    def join_scores(
-        self, scores: Mapping[str, np.ndarray], priors: Mapping[Value, np.ndarray], examples: int
-    ) -> np.ndarray:
+    def join_scores(self, scores: Arrays, priors: Mapping[Value, np.ndarray], examples: int) -> np.ndarray:
         parts = [
             self._checked("scores", scores, group, (examples, *shape)) for group, shape in self.shapes.items()
         ]
-        parts += [np.broadcast_to(priors[name], (examples, size)) for name, size in self.unknowns.items()]
-        if len(parts) == 1 and not len(self.hidden_slots):
+        if len(parts) == 1 and not self.unknowns and not len(self.hidden_slots):
             return np.ascontiguousarray(parts[0], np.float64)
-        weights = np.ascontiguousarray(np.concatenate(parts, axis=1, dtype=np.float64))
-        weights[:, self.hidden_slots] = 0
+        weights = np.empty((examples, self.slots))
+        for part, run in zip(parts, self._slots.values(), strict=True):
+            weights[:, run] = part
+        for name, run in self._unknown_slots.items():
+            weights[:, run] = priors[name]
+        if len(self.hidden_slots):
+            weights[:, self.hidden_slots] = 0
         return weights
 
     @cached_property
@@ -74,7 +75,7 @@ class Layout:
     def labellings(self) -> int:
         return math.prod(self.sizes[: self.labels].tolist()) >> len(self.hidden)
 
-    def hidden_shares(self, scores: Mapping[str, np.ndarray]) -> np.ndarray:
+    def hidden_shares(self, scores: Arrays) -> np.ndarray:
         """[examples, hidden, 2]. The result says nothing of these, so they stay as the network has them."""
         flat = as_array(scores[ATTRIBUTES]).reshape(-1, math.prod(self.shapes[ATTRIBUTES])).astype(np.float64)
         pairs = flat[:, self.hidden_slots - self._slots[ATTRIBUTES].start].reshape(
@@ -82,7 +83,7 @@ class Layout:
         )
         return np.exp(pairs - np.logaddexp.reduce(pairs, axis=2, keepdims=True))
 
-    def join_labels(self, labels: Mapping[str, np.ndarray], examples: int) -> np.ndarray:
+    def join_labels(self, labels: Arrays, examples: int) -> np.ndarray:
         """[examples, labels], with -1 for a group that is left out."""
         joined = np.full((examples, self.labels), -1, dtype=np.int32)
         for group in labels:
@@ -113,10 +114,9 @@ class Layout:
         }
         return groups, {name: flat[..., at] for at, name in enumerate(self.unknowns, self.labels)}
 
-    def _checked(
-        self, what: str, arrays: Mapping[str, np.ndarray], group: str, shape: tuple[int, ...]
-    ) -> np.ndarray:
-        array = as_array(arrays[group]) if group in arrays else np.empty((shape[0], 0))
+    def _checked(self, what: str, arrays: Arrays, group: str, shape: tuple[int, ...]) -> np.ndarray:
+        array = arrays[group] if group in arrays else np.empty((shape[0], 0))
+        array = array if type(array) is np.ndarray else as_array(array)
         if array.shape != shape and (array.size or math.prod(shape)):
             raise InputError(
                 f"at length {self.length} the {what} of {group} need the shape {shape}, not {array.shape}"

@@ -44,6 +44,8 @@ def check_kinds(observed: Iterable[tuple[Any, Sequence[Any]]], name: str) -> Non
 
 def are_of_one_kind(results: Iterable[Any]) -> bool:
     """Whether all are numbers, all text, or all something else."""
+    if getattr(results, "dtype", None) not in (None, object):
+        return True
     one_of_each = {type(result): result for result in results if result is not None}.values()
     return len({_kind(plain(result)) for result in one_of_each}) < 2
 

@@ -1,28 +1,19 @@
-"""A caller's `probs`, in any form, as scores for batches of one length; and answers back in that form."""
+"""A caller's `probs`, in any form, as padded arrays; and answers back in that form."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from abl_logic.errors import InputError
 from abl_logic.knowledge.declarations import ATTRIBUTES, Value
+from abl_logic.knowledge.layout import Arrays
 from abl_logic.knowledge.space import ExampleError
 from abl_logic.knowledge.values import as_array
 
 SLACK = 1e-2  # Half precision can round a probability a little past 1.
-
-
-@dataclass(slots=True)
-class Batch:
-    """The examples of one length."""
-
-    length: int
-    rows: list[int] | None  # None: all of them
-    values: dict[str, np.ndarray]  # as the caller gave them, [examples, rows, columns]
-    scores: dict[str, np.ndarray]
 
 
 class Probabilities:
@@ -57,37 +48,37 @@ class Probabilities:
         if len(sizes) > 1:
             raise InputError(f"every concept needs the same number of examples, not {sorted(sizes)}")
         self.size = sizes.pop()
-        self.batches = list(self._split(arrays, length_of))
+        self.lengths: int | np.ndarray
+        self.values: dict[str, np.ndarray] = arrays  # as the caller gave them, [examples, rows, columns]
+        if self._listed:
+            self._counts = {group: list(map(len, each)) for group, each in arrays.items()}
+            self.lengths = _lengths(self._counts, length_of)
+            self.values = {group: self._padded(group, each) for group, each in arrays.items()}
+        else:
+            self.lengths = length_of({group: array.shape[1] for group, array in arrays.items()})
 
-    def in_order(self, parts: Iterable[Iterable[Any]]) -> list[Any]:
-        """From an entry for each example of each batch, to one list in the caller's order."""
-        entries: list[Any] = [None] * self.size
-        for part, batch in zip(parts, self.batches, strict=True):
-            if batch.rows is None:
-                return list(part)
-            for row, entry in zip(batch.rows, part, strict=True):
-                entries[row] = entry
-        return entries
+    @cached_property
+    def scores(self) -> dict[str, np.ndarray]:
+        return {group: self._scores(group, array) for group, array in self.values.items()}
 
-    def like_leaves(self, parts: Sequence[Mapping[str, np.ndarray]]) -> list[np.ndarray]:
-        """From arrays shaped like each batch's `values` to one array for each leaf."""
-        if not self._listed:
-            return [
-                parts[0][group].reshape(leaf.shape)
-                for group, leaf in zip(self._groups, self.leaves, strict=True)
+    def like_leaves(self, arrays: Arrays) -> list[np.ndarray]:
+        """From arrays shaped like `values` to one array for each leaf."""
+        if self._listed:
+            pieces = [
+                padded[:count]
+                for group, counts in self._counts.items()
+                for padded, count in zip(arrays[group], counts, strict=True)
             ]
-        arrays: list[Any] = [None] * len(self.leaves)
-        for batch, part in zip(self.batches, parts, strict=True):
-            for at, group in enumerate(self._groups):
-                for row, array in zip(batch.rows or (), part[group], strict=True):
-                    arrays[at * self.size + row] = array.reshape(np.shape(self.leaves[at * self.size + row]))
-        return arrays
+        else:
+            pieces = [arrays[group] for group in self._groups]
+        return [piece.reshape(np.shape(leaf)) for piece, leaf in zip(pieces, self.leaves, strict=True)]
 
-    def like_probs(self, parts: Sequence[Mapping[str, np.ndarray]]) -> Any:
-        """The same, in the caller's containers; tensors keep their device and type."""
+    def like_probs(self, marginals: Arrays) -> Any:
+        """Arrays shaped like `scores` in the caller's containers; tensors keep their device and type."""
+        arrays = {group: each[..., 1] if group == ATTRIBUTES else each for group, each in marginals.items()}
         leaves = [
             leaf.new_tensor(array) if hasattr(leaf, "new_tensor") and leaf.is_floating_point() else array
-            for leaf, array in zip(self.leaves, self.like_leaves(parts), strict=True)
+            for leaf, array in zip(self.leaves, self.like_leaves(arrays), strict=True)
         ]
         shaped = {
             group: leaves[at * self.size : (at + 1) * self.size] if self._listed else leaves[at]
@@ -97,15 +88,12 @@ class Probabilities:
             return [{group: shaped[group][row] for group in shaped} for row in range(self.size)]
         return shaped if self._by_group else next(iter(shaped.values()))
 
-    def derivatives(
-        self, marginals: Sequence[Mapping[str, np.ndarray]]
-    ) -> list[tuple[int | None, np.ndarray]]:
+    def derivatives(self, marginals: Arrays) -> list[tuple[int | None, np.ndarray]]:
         """For each leaf, its example if it has but one, and the derivative of the log of the total weight."""
-        parts = [
-            {group: self._derivative(group, values, part[group]) for group, values in batch.values.items()}
-            for batch, part in zip(self.batches, marginals, strict=True)
-        ]
-        pairs = enumerate(zip(self.leaves, self.like_leaves(parts), strict=True))
+        arrays = {
+            group: self._derivative(group, each, marginals[group]) for group, each in self.values.items()
+        }
+        pairs = enumerate(zip(self.leaves, self.like_leaves(arrays), strict=True))
         return [(at % self.size if self._listed else None, _fitted(leaf, each)) for at, (leaf, each) in pairs]
 
     def _derivative(self, group: str, values: np.ndarray, marginals: np.ndarray) -> np.ndarray:
@@ -137,47 +125,38 @@ class Probabilities:
             raise InputError(f"{which} of {group} must have the shape {wanted}, not {list(array.shape)}")
         return array
 
-    def _split(
-        self, arrays: dict[str, Any], length_of: Callable[[Mapping[str, int]], int]
-    ) -> Iterator[Batch]:
-        if not self._listed:
-            yield self._batch(
-                length_of({group: array.shape[1] for group, array in arrays.items()}), None, arrays
-            )
-            return
-        sharing: dict[tuple[int, ...], list[int]] = {}
-        for row in range(self.size):
-            sharing.setdefault(tuple(len(each[row]) for each in arrays.values()), []).append(row)
-        for counts, rows in sharing.items():
-            try:
-                length = length_of(dict(zip(arrays, counts, strict=True)))
-            except InputError as error:
-                raise ExampleError(rows[0], str(error)) from None
-            yield self._batch(
-                length, rows, {group: np.stack([each[row] for row in rows]) for group, each in arrays.items()}
-            )
+    def _padded(self, group: str, examples: list[np.ndarray]) -> np.ndarray:
+        counts = np.array(self._counts[group], dtype=np.int64)
+        padded = np.zeros((self.size, counts.max(initial=0), len(self._groups[group])))
+        if examples:
+            padded[np.arange(padded.shape[1]) < counts[:, None]] = np.concatenate(examples)
+        return padded
 
-    def _batch(self, length: int, rows: list[int] | None, values: dict[str, np.ndarray]) -> Batch:
+    def _scores(self, group: str, array: np.ndarray) -> np.ndarray:
         low, high = (-np.inf, SLACK) if self._log else (0, 1 + SLACK)
-        scores = {}
-        for group, array in values.items():
-            if array.size and not (array.max() <= high and (self._log or array.min() >= low)):
-                at = tuple(np.argwhere(~((low <= array) & (array <= high)))[0])
-                meant = "a log-probability; apply log_softmax to logits" if self._log else "a probability"
-                hint = "; for log-probabilities pass log=True" if array[at] < 0 and array.max() <= 0 else ""
-                raise ExampleError(
-                    rows[at[0]] if rows else at[0], f"{array[at]:g} in {group} is not {meant}{hint}"
-                )
-            with np.errstate(divide="ignore"):
-                scores[group] = array if self._log else np.log(array)
-                if group == ATTRIBUTES:
-                    false = (
-                        np.log(-np.expm1(np.minimum(array, 0)))
-                        if self._log
-                        else np.log1p(-np.minimum(array, 1))
-                    )
-                    scores[group] = np.stack([false, scores[group]], axis=-1)
-        return Batch(length, rows, values, scores)
+        if array.size and not (array.max() <= high and (self._log or array.min() >= low)):
+            at = tuple(np.argwhere(~((low <= array) & (array <= high)))[0].tolist())
+            meant = "a log-probability; apply log_softmax to logits" if self._log else "a probability"
+            hint = "; for log-probabilities pass log=True" if array[at] < 0 and array.max() <= 0 else ""
+            raise ExampleError(at[0], f"{array[at]:g} in {group} is not {meant}{hint}")
+        with np.errstate(divide="ignore"):
+            true = array if self._log else np.log(array)
+            if group != ATTRIBUTES:
+                return true
+            false = np.log(-np.expm1(np.minimum(array, 0))) if self._log else np.log1p(-np.minimum(array, 1))
+        return np.stack([false, true], axis=-1)
+
+
+def _lengths(counts: Mapping[str, list[int]], length_of: Callable[[Mapping[str, int]], int]) -> np.ndarray:
+    """Each example's length, from its numbers of rows."""
+    examples = list(zip(*counts.values(), strict=True))
+    found = {}
+    for rows in dict.fromkeys(examples):
+        try:
+            found[rows] = length_of(dict(zip(counts, rows, strict=True)))
+        except InputError as error:
+            raise ExampleError(examples.index(rows), str(error)) from None
+    return np.array([found[rows] for rows in examples], dtype=np.int64)
 
 
 def _ratio(share: np.ndarray, probability: np.ndarray) -> np.ndarray:

@@ -1,21 +1,26 @@
-"""The weighted queries on a batch of one length, on arrays. Every learning method is one of these."""
+"""The weighted queries on a batch, on arrays. Every learning method is one of these."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from abl_logic.checks import check_count
-from abl_logic.engines.diagram.diagram import FREE
-from abl_logic.engines.diagram.engine import Engine, Request, Status
 from abl_logic.errors import BudgetError, InputError, KnowledgeError
 from abl_logic.knowledge.answers import Posterior, Ranked
 from abl_logic.knowledge.declarations import Value
-from abl_logic.knowledge.space import ExampleError, Examples, NoResult, Route, Space
+from abl_logic.knowledge.layout import Arrays, Layout
+from abl_logic.knowledge.matching import are_of_one_kind
+from abl_logic.knowledge.part import Part
+from abl_logic.knowledge.space import Examples, NoResult, numbering
+from abl_logic.knowledge.structure import Structure, by_structure
+from abl_logic.knowledge.values import as_array
 
-Arrays = Mapping[str, np.ndarray]
+if TYPE_CHECKING:
+    from abl_logic.knowledge.base import KnowledgeBase
+
+Reply = TypeVar("Reply")
 
 _LARGEST_ANSWER = 1 << 28
 _RAISE: Any = object()
@@ -27,20 +32,49 @@ class Query:
     `scores` holds, by group, any scores that add up over labels: [batch, rows, values], and for attributes
     [batch, rows, attributes, 2]. Higher is better and -inf forbids. The log-priors of unknowns are added.
     `around` and `max_changes` keep only the labellings within so many changes of a given one.
+
+    If each example has its own length, arrays are padded along their rows. Padding that goes in is ignored.
+    Answers are as wide as the scores and name every unknown, with -1 for a label and 0 for a share that an
+    example lacks.
     """
 
     def __init__(
-        self, name: str, space: Space, examples: Examples, log_priors: Mapping[Value, np.ndarray]
+        self,
+        kb: "KnowledgeBase",
+        lengths: int | np.ndarray,
+        examples: Examples,
+        known: Arrays | None,
+        pins: dict[Value, np.ndarray],
+        log_priors: dict[Value, np.ndarray],
     ) -> None:
-        self._name, self.space, self._examples, self._log_priors = name, space, examples, log_priors
-        self.layout, self._size = space.layout, len(examples.known)
-        self.routes = space.route(examples)
+        self._kb, self.lengths, self.size = kb, lengths, examples.size
+        self._padded = type(lengths) is not int
+        self.parts: list[Part] = []
+        groups = [(Structure(lengths), None)] if isinstance(lengths, int) else by_structure(lengths)
+        if len(groups) > 1 and examples.check_kinds:  # A stray result may be alone in its part.
+            examples.check_kinds = examples.results is None or are_of_one_kind(examples.results)
+        for structure, rows in groups:
+            layout = kb.layout(structure.length, (0 if rows is None else rows[0]) if self._padded else None)
+            labels = self._cut(known, layout, rows)
+            if rows is None:
+                part = Part(kb.name, kb.space_of(structure), None, examples, labels, pins, log_priors)
+            else:
+                pinned = {name: columns[rows] for name, columns in pins.items()}
+                priors = {name: each[rows] if each.ndim > 1 else each for name, each in log_priors.items()}
+                with numbering(rows):
+                    part = Part(kb.name, kb.space_of(structure), rows, examples[rows], labels, pinned, priors)
+            self.parts.append(part)
+
+    @property
+    def layout(self) -> Layout:
+        """That of the longest examples."""
+        return self.parts[-1].layout
 
     def best(
         self, scores: Arrays, k: int = 1, around: Arrays | None = None, max_changes: Any = None
     ) -> Ranked:
-        status, choices, totals = self._best(self._weights(scores), k, around, max_changes)
-        return self._ranked(scores, choices, totals, status)
+        k = self._checked_count("k", k)
+        return self._ranked(self._ask(Part.best, scores, around, max_changes, k), scores, k)
 
     def posterior(
         self,
@@ -52,60 +86,40 @@ class Query:
         exact: bool = False,
     ) -> Posterior:
         """Over all explanations, or the best k. Out of budget is a status or, if `exact`, an error."""
-        weights = self._weights(scores)
-        if k is None:
-            status, totals, marginals = self._ask(
-                lambda engine, request, _: engine.posterior(request), weights, around, max_changes, exact
-            )
-        else:
-            status, choices, ranked = self._best(weights, self.at_most(k), around, max_changes)
-            totals = np.logaddexp.reduce(ranked, axis=1)
-            shares = np.exp(ranked - np.where(totals > -np.inf, totals, 0)[:, None])
-            starts = np.arange(0, weights.size, self.layout.slots)[:, None, None] + self.layout.offsets
-            slots, each = (starts + np.maximum(choices, 0)).ravel(), shares.repeat(self.layout.scored)
-            marginals = np.bincount(slots, each, weights.size).reshape(weights.shape)
-        if exact:
-            self._require(status, "the exact sum" if k is None else f"the best {k}", "; or pass a small k=")
-        if len(self.layout.hidden_slots):
-            shares = self.layout.hidden_shares(scores) * (totals > -np.inf)[:, None, None]
-            marginals[:, self.layout.hidden_slots] = shares.reshape(self._size, len(self.layout.hidden_slots))
-        return Posterior(totals, *self.layout.split_scores(marginals), status)
+        k = None if k is None else self._checked_count("k", self.at_most(k))
+        found = self._ask(Part.posterior, scores, around, max_changes, k, exact)
+        if self._fits(scores):
+            return found[0]
+        return Posterior(
+            self._joined([each.log_total for each in found]),
+            {
+                group: self._joined([each.marginals[group] for each in found], shape)
+                for group, shape in self._shapes(scores).items()
+            },
+            {
+                name: self._joined([each.unknowns.get(name) for each in found], (len(prior),))
+                for name, prior in self._kb.priors.items()
+            },
+            self._joined([each.status for each in found], dtype=np.int8),
+        )
 
     def sample(self, scores: Arrays, n: int, seed: int | None = 0, *, exact: bool = False) -> Ranked:
         """n explanations for each example, drawn in proportion to the exponential of their scores."""
-        weights, shape = self._weights(scores), self._answer_shape("n", n)
-        if seed is not None:
-            check_count("seed", seed, least=0)
-        uniforms = np.random.default_rng(seed).random(shape)
-        status, choices = self._ask(
-            lambda engine, request, rows: engine.sample(request, uniforms[rows]),
-            weights,
-            all_or_nothing=exact,
-        )
-        if exact:
-            self._require(status, "exact sampling")
-        slots = np.maximum(choices, 0) + self.layout.offsets
-        totals = np.take_along_axis(weights[:, None], slots, 2).sum(axis=2)
-        return self._ranked(scores, choices, np.where(choices[:, :, 0] >= 0, totals, -np.inf), status)
+        n = self._checked_count("n", n)
+        random = np.random.default_rng(None if seed is None else check_count("seed", seed, least=0))
+        drawn = self._ask(lambda part, mine, *_: part.sample(mine, n, random, exact), scores, None, None)
+        return self._ranked(drawn, scores, n)
 
     def count(self) -> list[int]:
-        labels = self.layout.labels
-        status, counts = self._ask(
-            lambda engine, request, _: engine.count(request, labels), all_or_nothing=True
-        )
-        self._require(status, "counting")
-        return counts.tolist()
+        return self._in_order([part.count() for part in self.parts])
 
     def holds(self) -> np.ndarray:
         """Whether the known labels are consistent with the results, under the likeliest unknowns."""
-        routes = self.space.route(self._settled()) if self.layout.unknowns else None
-        (status,) = self._ask(lambda engine, request, _: engine.holds(request), routes=routes)
-        self._require(status, "checking the labels")
-        return status == Status.OPTIMAL.value  # NumPy compares with a plain int several times faster.
+        return self._joined([part.holds() for part in self.parts], dtype=bool)
 
     def consistency(self) -> np.ndarray:
         """Each example's `Status`: whether the known labels fit under any values of the unknowns."""
-        return self._ask(lambda engine, request, _: engine.holds(request))[0]
+        return self._joined([part.consistency() for part in self.parts], dtype=np.int8)
 
     def deduce(self, otherwise: Any = _RAISE) -> list[Any]:
         """Each complete labelling's result. One with none or several raises, or gives `otherwise`."""
@@ -114,96 +128,105 @@ class Query:
             if isinstance(result, NoResult):
                 if result is NoResult.BUDGET or otherwise is _RAISE:
                     error = BudgetError if result is NoResult.BUDGET else KnowledgeError
-                    raise error(f"{self._name}: the labelling of example {row} {result.value}")
+                    raise error(f"{self._kb.name}: the labelling of example {row} {result.value}")
                 results[row] = otherwise
         return results
 
     def outcomes(self) -> list[Any]:
         """For each complete labelling its result, or the `NoResult` that says why it has not just one."""
-        examples = self._settled()
-        for row in (examples.known == FREE).nonzero()[0][:1].tolist():
-            raise ExampleError(row, "deducing a result needs every label, but one is None")
-        return self.space.deduce(examples)
+        return self._in_order([part.outcomes() for part in self.parts])
 
     def at_most(self, k: int) -> int:
         """k, or the number of all explanations if that is less, so that a huge k can mean "all of them"."""
-        return min(check_count("k", k), self.layout.explanations)
+        return min(check_count("k", k), max((part.layout.explanations for part in self.parts), default=1))
 
-    def _ranked(self, scores: Arrays, choices: np.ndarray, totals: np.ndarray, status: np.ndarray) -> Ranked:
-        found = totals > -np.inf
-        if len(self.layout.hidden_slots):
-            guesses = self.layout.hidden_shares(scores).argmax(axis=2)[:, None]
-            choices[:, :, self.layout.hidden] = np.where(found[:, :, None], guesses, -1)
-        return Ranked(*self.layout.split_labels(choices), totals, found.sum(axis=1), status)
-
-    def _settled(self) -> Examples:
-        if not self.layout.unknowns:
-            return self._examples
-        known = self._examples.known.copy()
-        for at, name in enumerate(self.layout.unknowns, self.layout.labels):
-            known[known[:, at] == FREE, at] = self._log_priors[name].argmax()
-        return replace(self._examples, known=known)
-
-    def _weights(self, scores: Arrays) -> np.ndarray:
-        priors = {  # An unknown that is pinned is taken as certain, so its prior does not count.
-            name: np.where(self._examples.known[:, at, None] != FREE, 0, self._log_priors[name])
-            for at, name in enumerate(self.layout.unknowns, self.layout.labels)
-        }
-        weights = self.layout.join_scores(scores, priors, self._size)
-        if weights.size and not weights.max() < np.inf:
-            raise ExampleError(
-                np.argmin((weights < np.inf).all(axis=1)).item(), "its scores hold NaN or infinity"
-            )
-        return weights
-
-    def _best(
-        self, weights: np.ndarray, k: int, around: Arrays | None, max_changes: Any
-    ) -> tuple[np.ndarray, ...]:
-        k = self._answer_shape("k", k)[1]
-        return self._ask(lambda engine, request, _: engine.best(request, k), weights, around, max_changes)
-
-    def _answer_shape(self, name: str, count: int) -> tuple[int, int, int]:
-        shape = self._size, check_count(name, count), self.layout.scored
-        if math.prod(shape) > _LARGEST_ANSWER:
-            raise InputError(
-                f"{name}={count} asks for {math.prod(shape):,} labels; the limit is {_LARGEST_ANSWER:,}"
-            )
-        return shape
+    def _checked_count(self, name: str, count: int) -> int:
+        if type(count) is int and count == 1:
+            return 1
+        widest = max((part.layout.scored for part in self.parts), default=0)
+        if (labels := math.prod((self.size, check_count(name, count), widest))) > _LARGEST_ANSWER:
+            raise InputError(f"{name}={count} asks for {labels:,} labels; the limit is {_LARGEST_ANSWER:,}")
+        return int(count)
 
     def _ask(
-        self,
-        ask: Callable[[Engine, Request, Any], tuple[np.ndarray, ...]],
-        weights: np.ndarray | None = None,
-        around: Arrays | None = None,
-        max_changes: Any = None,
-        all_or_nothing: bool = False,
-        routes: list[Route] | None = None,
-    ) -> tuple[np.ndarray, ...]:
-        weights = np.empty((self._size, 0)) if weights is None else weights
-        whole = Request(self._examples.known, weights, self._examples.budget, all_or_nothing=all_or_nothing)
+        self, ask: Callable[..., Reply], scores: Arrays, around: Arrays | None, max_changes: Any, *rest: Any
+    ) -> list[Reply]:
+        """Put a question to each part, with its share of the arrays."""
         if max_changes is not None:
-            whole.around = self.layout.join_labels(around or {}, self._size)
-            whole.allowance = np.minimum(np.full(self._size, max_changes, dtype=np.int64), self.layout.labels)
-            if (whole.around == FREE).any() or (whole.allowance < 0).any():
-                raise InputError("max_changes must be 0 or more, and needs a complete labelling in `around`")
-        answers: list[np.ndarray] = []
-        for rows, engine, given in routes or self.routes:
-            request = whole if rows is None else whole[rows]
-            request.given = given
-            if rows is None:
-                return ask(engine, request, slice(None))
-            parts = ask(engine, request, rows)
-            answers = answers or [np.empty((self._size, *part.shape[1:]), part.dtype) for part in parts]
-            for answer, part in zip(answers, parts, strict=True):
-                answer[rows] = part
-        return tuple(answers)
-
-    def _require(self, status: np.ndarray, work: str, advice: str = "") -> None:
-        if np.count_nonzero(status) and Status.BUDGET.value in status:
-            row = np.argmax(status == Status.BUDGET)
-            raise BudgetError(
-                f"{self._name}: {work} for example {row} did not finish within the budget of "
-                f"{self._examples.budget:g} s and the limit on listed labellings; raise budget={advice}"
-                + '; or load with engine="compiled", which tries harder'
-                * (" nodes" in self.space.reason)
+            if np.shape(max_changes) not in ((), (1,), (self.size,)):
+                raise InputError(f"max_changes must be a number, or one for each example: {max_changes!r}")
+            max_changes = np.full(self.size, max_changes, dtype=np.int64)
+        replies = []
+        for part in self.parts:
+            layout, rows = part.layout, part.rows
+            changes = max_changes if rows is None or max_changes is None else max_changes[rows]
+            replies.append(
+                ask(part, self._cut(scores, layout, rows), self._cut(around, layout, rows), changes, *rest)
             )
+        return replies
+
+    def _cut(self, arrays: Arrays | None, layout: Layout, rows: np.ndarray | None) -> Any:
+        """Some examples' arrays, without the padding."""
+        if arrays is None or not self._padded:
+            return arrays
+        cut = {}
+        for group, given in arrays.items():
+            array = given if type(given) is np.ndarray else as_array(given)
+            if array.ndim < 2 or len(array) != self.size:
+                raise InputError(
+                    f"an array for {group} needs rows for each of the {self.size} examples, "
+                    f"not the shape {array.shape}"
+                )
+            cut[group] = array[slice(None) if rows is None else rows, : layout.rows.get(group)]
+        return cut
+
+    def _fits(self, scores: Arrays) -> bool:
+        """Whether one part's answer is the whole answer as it stands."""
+        if not self._padded or len(self.parts) != 1:
+            return not self._padded
+        layout = self.parts[0].layout
+        for group, rows in layout.rows.items():
+            if group in scores and np.shape(scores[group])[1] != rows:
+                return False
+        return len(layout.unknowns) == len(self._kb.priors)
+
+    def _shapes(self, scores: Arrays) -> dict[str, tuple[int, ...]]:
+        """Of one example's padded scores."""
+        return {
+            group: (np.shape(scores[group])[1] if group in scores else 0, *shape)
+            for group, shape in self._kb.declarations.row_shapes.items()
+        }
+
+    def _ranked(self, found: list[Ranked], scores: Arrays, k: int) -> Ranked:
+        if self._fits(scores):
+            return found[0]
+        return Ranked(
+            {
+                group: self._joined([each.labels[group] for each in found], (k, *shape[:-1]), -1, np.int64)
+                for group, shape in self._shapes(scores).items()
+            },
+            {
+                name: self._joined([each.unknowns.get(name) for each in found], (k,), -1, np.int64)
+                for name in self._kb.priors
+            },
+            self._joined([each.scores for each in found], (k,)),
+            self._joined([each.found for each in found], dtype=np.int64),
+            self._joined([each.status for each in found], dtype=np.int8),
+        )
+
+    def _joined(
+        self, pieces: Sequence[Any], shape: tuple[int, ...] = (), padding: int = 0, dtype: Any = np.float64
+    ) -> np.ndarray:
+        """From an array for each part, or None, to one with `shape` for each example."""
+        if len(pieces) == 1 and pieces[0] is not None and pieces[0].shape[1:] == shape:
+            return pieces[0]
+        whole = np.full((self.size, *shape), padding, dtype)
+        for part, piece in zip(self.parts, pieces, strict=True):
+            if piece is not None:
+                whole[slice(None) if part.rows is None else part.rows, *map(slice, piece.shape[1:])] = piece
+        return whole
+
+    def _in_order(self, lists: list[list[Any]]) -> list[Any]:
+        if len(lists) == 1:
+            return lists[0]
+        return self._joined([np.fromiter(each, object, len(each)) for each in lists], dtype=object).tolist()

@@ -48,17 +48,28 @@ def checked_facts(row: int, atoms: Any) -> Iterable[Any]:
     return atoms
 
 
-@dataclass
+@dataclass(slots=True)
 class Examples:
-    """What is known of a batch of one length, apart from its scores."""
+    """What is known of a batch, apart from its scores."""
 
-    known: np.ndarray  # int32 [examples, scored variables]: a value, or FREE
-    results: Any  # one an example
+    size: int
+    results: Any  # one an example, or None if nothing is observed
     facts: Sequence[Iterable[str] | None] | None
     inputs: Sequence[Any] | None
     budget: float
     max_iter: int | None = None
     check_kinds: bool = True
+    known: Any = None  # once they share a structure, int32 [examples, scored variables]: a value, or FREE
+
+    def __getitem__(self, rows: np.ndarray) -> "Examples":
+        results, facts, inputs = (_picked(each, rows) for each in (self.results, self.facts, self.inputs))
+        return Examples(len(rows), results, facts, inputs, self.budget, self.max_iter, self.check_kinds)
+
+
+def _picked(values: Any, rows: np.ndarray) -> Any:
+    if isinstance(values, np.ndarray) or hasattr(values, "detach"):
+        return values[rows]
+    return None if values is None else [values[row] for row in rows.tolist()]
 
 
 class Route(NamedTuple):
@@ -80,8 +91,13 @@ class NoResult(Enum):
 
 class Space(ABC):
     layout: Layout
-    engine: str  # "compiled" or "solver"
+    is_compiled: bool  # Exact sums are then cheap, and nothing runs out of budget.
     reason: str
+    advice = ""  # to end the message of a query that is out of budget
+
+    @property
+    def engine(self) -> str:
+        return "compiled" if self.is_compiled else "solver"
 
     @abstractmethod
     def route(self, examples: Examples) -> list[Route]:
@@ -90,9 +106,8 @@ class Space(ABC):
     @cached_property
     def unobserved(self) -> list[Route]:
         """The route of one example of which nothing is known."""
-        return self.route(
-            Examples(np.full((1, self.layout.scored), FREE, dtype=np.int32), [None], None, None, 0)
-        )
+        known = np.full((1, self.layout.scored), FREE, dtype=np.int32)
+        return self.route(Examples(1, None, None, None, 0, known=known))
 
     @abstractmethod
     def deduce(self, examples: Examples) -> list[Any]:

@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 
 from abl_logic.errors import InputError
-from abl_logic.knowledge.declarations import ATTRIBUTES, MOST_INPUTS, Declarations, Value
-from abl_logic.knowledge.layout import Layout
-from abl_logic.knowledge.values import frozen, plain
+from abl_logic.knowledge.codec import Codec
+from abl_logic.knowledge.declarations import MOST_INPUTS, Declarations, Value
+from abl_logic.knowledge.layout import Arrays, Layout
+from abl_logic.knowledge.space import ExampleError
+from abl_logic.knowledge.structure import by_structure, checked_lengths
+from abl_logic.knowledge.values import as_array, frozen, plain
 from abl_logic.wording import listed
 
 
@@ -33,14 +36,13 @@ class Vocabulary:
         self.lengths = declarations.lengths
         self.has_result = declarations.has_result
         self.groups = declarations.groups
-        self._priors = _Priors()
+        self._priors = self._stated_priors = _Priors()
         self._log_priors: dict[Value, np.ndarray] = {}
         for unknown, prior in declarations.priors.items():
             self.set_prior(unknown, prior)
-        labels = self.concepts | ({ATTRIBUTES: (0, 1)} if self.attributes else {})
-        self._values = {group: np.fromiter(values, object, len(values)) for group, values in labels.items()}
-        self._columns = {
-            group: {frozen(value): at for at, value in enumerate(values)} for group, values in labels.items()
+        self._codecs = {
+            group: Codec(group, self.concepts.get(group, (0, 1)), shape[:-1])
+            for group, shape in declarations.row_shapes.items()
         }
         self._layouts: dict[int, Layout] = {}
         self._lengths_by_rows: dict[tuple[int, ...], list[int]] = {}
@@ -53,8 +55,16 @@ class Vocabulary:
         """By unknown, the probability of each value."""
         return self._priors
 
-    def set_prior(self, name: Value, weights: Mapping[Value, float]) -> None:
-        """Weigh an unknown's values anew. The weights need not sum to 1; a value left out gets 0."""
+    @property
+    def stated_priors(self) -> dict[Value, dict[Value, float]]:
+        """The priors as the file or the user last set them, whatever has been learned since."""
+        return self._stated_priors
+
+    def set_prior(self, name: Value, weights: Mapping[Value, float], learned: bool = False) -> None:
+        """Weigh an unknown's values anew. The weights need not sum to 1; a value left out gets 0.
+
+        A prior that is `learned` leaves `stated_priors` alone.
+        """
         values = self._unknown_values(name, weights)
         shares = np.array([weights.get(value, 0) for value in values], dtype=np.float64)
         if not (shares.min() >= 0 and 0 < shares.sum() < math.inf):
@@ -63,6 +73,8 @@ class Vocabulary:
             )
         shares /= shares.sum()
         self._priors = _Priors({**self._priors, name: _Priors(zip(values, shares.tolist(), strict=True))})
+        if not learned:
+            self._stated_priors = _Priors({**self._stated_priors, name: self._priors[name]})
         with np.errstate(divide="ignore"):
             self._log_priors[name] = np.log(shares)
 
@@ -70,19 +82,29 @@ class Vocabulary:
     def likeliest_unknowns(self) -> dict[Value, Value]:
         return {name: max(prior, key=prior.__getitem__) for name, prior in self.priors.items()}
 
-    def layout(self, length: int) -> Layout:
+    def layout(self, length: int, example: int | None = None) -> Layout:
+        """If there is no such length, the error names the `example` that has it."""
         if length not in self._layouts:
             if length not in (self.lengths or range(1, MOST_INPUTS + 1)):
-                raise InputError(
-                    f"{self.name} takes {listed(self.lengths, 'or') or f'1 to {MOST_INPUTS:,}'} inputs, "
-                    f"not {length}"
-                )
+                takes = listed(self.lengths, "or") or f"1 to {MOST_INPUTS:,}"
+                fault = f"{self.name} takes {takes} inputs, not {length}"
+                raise InputError(fault) if example is None else ExampleError(int(example), fault)
             self._layouts[length] = Layout(self.declarations, int(length))
         return self._layouts[length]
 
     def shown(self, length: int) -> dict[str, tuple[int, ...]]:
         """The inputs that show each concept, and under "attributes" those that show any attribute."""
         return self.layout(length).shown
+
+    def rows(self, lengths: Any) -> dict[str, np.ndarray]:
+        """By group, how many of each example's inputs show it."""
+        lengths = checked_lengths(lengths)
+        counts = {group: np.empty(len(lengths), np.int64) for group in self.groups}
+        for structure, members in by_structure(lengths):
+            layout = self.layout(structure.length, 0 if members is None else members[0])
+            for group, rows in layout.rows.items():
+                counts[group][slice(None) if members is None else members] = rows
+        return counts
 
     def length_of(self, rows: Mapping[str, int]) -> int:
         """The number of inputs of an example that has so many rows for each group."""
@@ -101,52 +123,98 @@ class Vocabulary:
             raise InputError(f"{self.name} takes these numbers of rows: {allowed}; not {dict(rows)}")
         return fitting[0]
 
-    def encode(self, labels: Any) -> dict[str, np.ndarray]:
-        """One labelling as column indices by group. None, for a label that is not known, becomes -1."""
-        labels = plain(labels)
-        if not isinstance(labels, Mapping) and len(self.groups) == 1:
-            labels = dict.fromkeys(self.groups, labels)
-        if not isinstance(labels, Mapping) or labels.keys() != self.groups.keys():
-            raise InputError(f"a labelling must be a dict with a list for each of: {', '.join(self.groups)}")
-        return {group: self._encode_group(group, labels[group]) for group in self.groups}
+    def encode_all(self, labellings: Any, lengths: Any) -> dict[str, np.ndarray]:
+        """Labellings as column indices [batch, most rows] by group, with -1 for None and for padding."""
+        rows = self.rows(lengths)
+        if isinstance(labellings, Mapping) or len(labellings) != len(lengths):
+            raise InputError(f"there must be a list with a labelling for each of the {len(lengths)} examples")
+        plain_lists = getattr(labellings, "ndim", 0) > 1 or set(map(type, labellings)) <= {list, tuple}
+        if len(self.groups) == 1 and plain_lists:
+            return {group: codec.encode(labellings, rows[group]) for group, codec in self._codecs.items()}
+        dicts = list(map(self._by_group, labellings, range(len(lengths))))
+        return {
+            group: codec.encode([labels.get(group) for labels in dicts], rows[group])
+            for group, codec in self._codecs.items()
+        }
 
-    def decode(self, indices: Mapping[str, np.ndarray]) -> Any:
+    def decode_all(self, indices: Arrays, lengths: Any) -> list[Any]:
+        """Column indices [batch, most rows] or [batch, k, most rows] by group as labellings; -1 is None."""
+        return self._decode(indices, self.rows(lengths))
+
+    def encode(self, labels: Any) -> dict[str, np.ndarray]:
+        """One labelling, which shows its own length, as column indices by group."""
+        try:
+            indices, lists = {}, self._by_group(plain(labels), 0, whole=True)
+            for group, codec in self._codecs.items():
+                count = len(mine) if isinstance(mine := lists[group], list | tuple) else 0
+                if self.lengths == (1,) and codec.shape == (count,):  # The bits of its one input, flat.
+                    count = 1
+                indices[group] = np.array(codec.encode_one(mine, count), np.int64).reshape(-1, *codec.shape)
+            return indices
+        except ExampleError as error:
+            raise InputError(error.message) from None
+
+    def decode(self, indices: Arrays) -> Any:
         """Column indices [..., rows] by group as labellings, in lists nested like the leading axes."""
-        lists = {group: self._values[group][indices[group]].tolist() for group in self.groups}
+        return self._decode(indices, {})
+
+    def _decode(self, indices: Arrays, rows: Arrays) -> Any:
+        lists = {
+            group: codec.decode(indices[group], rows.get(group)) for group, codec in self._codecs.items()
+        }
         if len(lists) == 1:
             return next(iter(lists.values()))
         return _zipped(lists, np.ndim(indices[next(iter(self.concepts))]) - 1)
 
-    def _encode_group(self, group: str, labels: Any) -> np.ndarray:
-        if not isinstance(labels, list | tuple):
-            raise InputError(f"the labels of {group} must be a list with one entry an input, not {labels!r}")
-        if group != ATTRIBUTES:
-            return np.array([self._column(group, label) for label in labels], dtype=np.int64)
-        width = len(self.attributes)
-        rows = [[None] * width if row is None else row for row in labels]
-        if (
-            self.lengths == (1,)
-            and len(rows) == width
-            and not any(isinstance(row, list | tuple) for row in labels)
+    def _by_group(self, labels: Any, row: int, whole: bool = False) -> Mapping[str, Any]:
+        """Unless it must be `whole`, a labelling may be None or leave out groups."""
+        if labels is None and not whole:
+            return {}
+        if not isinstance(labels, Mapping) and len(self.groups) == 1:
+            return dict.fromkeys(self.groups, labels)
+        groups = self.groups.keys()
+        if not (
+            isinstance(labels, Mapping) and (labels.keys() == groups if whole else labels.keys() <= groups)
         ):
-            rows = [labels]
-        for row in rows:
-            if not isinstance(row, list | tuple) or len(row) != width:
-                raise InputError(f"each input needs a list of {width} attributes, each 0 or 1, not {row!r}")
-        return np.array([[self._column(group, bit) for bit in row] for row in rows], dtype=np.int64).reshape(
-            -1, width
-        )
+            raise ExampleError(
+                row, f"a labelling must be a dict with a list for each of: {', '.join(self.groups)}"
+            )
+        return labels
 
-    def _column(self, group: str, label: Any) -> int:
-        columns = self._columns[group]
-        try:
-            return columns[frozen(label)]
-        except (KeyError, TypeError):
-            if label is None:
-                return -1
-            raise InputError(
-                f"{label!r} is not a value of {group}, which takes {listed(map(repr, columns), 'or')}"
-            ) from None
+    def _pins(self, unknowns: Any, size: int) -> dict[Value, np.ndarray]:
+        """By unknown, the column at which each example pins it, or -1."""
+        pins: dict[Value, np.ndarray] = {}
+        for rows, values in (
+            [(slice(None), unknowns)] if isinstance(unknowns, Mapping) else enumerate(unknowns)
+        ):
+            if not isinstance(values, Mapping | None):
+                raise InputError(f"unknowns must be a dict of values by name, not {values!r}")
+            for name, value in (values or {}).items():
+                column = self._unknown_values(name, [value := frozen(plain(value))]).index(value)
+                if name not in pins:
+                    pins[name] = np.full(size, -1)
+                pins[name][rows] = column
+        return pins
+
+    def _log_priors_with(self, priors: Mapping[Value, Any], size: int) -> dict[Value, np.ndarray]:
+        if not isinstance(priors, Mapping):
+            raise InputError(f"priors must be a dict of probabilities by unknown, not {priors!r}")
+        log_priors = dict(self._log_priors)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            for name, prior in priors.items():
+                if getattr(prior, "requires_grad", False):
+                    raise InputError(f"there is no gradient for the prior of {name}, so detach it")
+                array = as_array(prior)
+                values = len(log_priors[name] if name in log_priors else self._unknown_values(name, ()))
+                if array.shape in ((values,), (size, values)) and array.dtype.kind in "fiu":
+                    log_priors[name] = np.log(array, dtype=np.float64)
+                    if np.maximum.reduce(log_priors[name], None, initial=0) < np.inf:
+                        continue
+                raise InputError(
+                    f"the prior of {name} must be probabilities in the shape [{values}] or "
+                    f"[{size}, {values}], not {prior!r}"
+                )
+        return log_priors
 
     def _unknown_values(self, name: Value, wanted: Any) -> list[Value]:
         if name not in self.declarations.priors:

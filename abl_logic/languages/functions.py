@@ -11,10 +11,11 @@ from abl_logic.engines.diagram.diagram import FREE, Diagram
 from abl_logic.engines.diagram.engine import DiagramEngine, Engine
 from abl_logic.engines.solver.search import Listed, Runner, SearchEngine
 from abl_logic.engines.solver.searcher import Found, Task
+from abl_logic.knowledge.integers import IntegerCodes, as_integers
 from abl_logic.knowledge.layout import Layout
 from abl_logic.knowledge.matching import Numbers, check_kinds, matches
 from abl_logic.knowledge.space import ExampleError, Examples, NoResult, Route, Space
-from abl_logic.knowledge.values import as_array, frozen, plain
+from abl_logic.knowledge.values import frozen, plain
 
 _REMEMBERED = 4096
 
@@ -34,14 +35,16 @@ class FunctionSpace(Space):
 
     def _distinct(self, examples: Examples) -> tuple[list[Any], np.ndarray]:
         """The distinct results of a batch, and which of them each example has."""
-        for row, atoms in enumerate(examples.facts or ()):
+        for row, atoms in enumerate(() if examples.facts is None else examples.facts):
             if atoms:
                 raise ExampleError(
                     row, f"it sets facts, but only an ASP knowledge base has any, not {self._name}"
                 )
         results = examples.results
-        if getattr(results, "ndim", 0) == 1 and (array := as_array(results)).dtype.kind in "iu":
-            values, which = np.unique(array, return_inverse=True)
+        if results is None:
+            return [None], np.zeros(examples.size, dtype=np.int64)
+        if (integers := as_integers(results)) is not None and integers.ndim == 1:
+            values, which = np.unique(integers, return_inverse=True)
             distinct = values.tolist()
         else:
             places: dict[Any, tuple[int, Any]] = {}
@@ -63,7 +66,7 @@ class FunctionSpace(Space):
 class TableSpace(FunctionSpace):
     """One diagram with the result on top. An observation that matches several results gets one of its own."""
 
-    engine = "compiled"
+    is_compiled = True
 
     def __init__(self, name: str, layout: Layout, table: Table, has_result: bool, max_err: float) -> None:
         super().__init__(
@@ -77,6 +80,11 @@ class TableSpace(FunctionSpace):
         self._found: dict[Any, tuple[Engine, int]] = {}
 
     def route(self, examples: Examples) -> list[Route]:
+        if self._integers and examples.facts is None:
+            given = np.empty((examples.size, len(self._sizes)), dtype=np.int32)
+            if self._integers.look_up(examples.results, given[:, -1:]):
+                given[:, :-1] = examples.known
+                return [Route(None, self.whole, given)]
         distinct, which = self._distinct(examples)
         found = [self._find(result) for result in distinct]
         codes = np.array([code for _, code in found], dtype=np.int32)
@@ -130,6 +138,11 @@ class TableSpace(FunctionSpace):
         return [at for at, result in enumerate(results) if matches(observed, result, self._max_err)]
 
     @cached_property
+    def _integers(self) -> IntegerCodes | None:
+        fit = self._has_result and self._max_err < 1
+        return IntegerCodes.of([self._table.results], first=0, in_parts=False) if fit else None
+
+    @cached_property
     def _whole_numbers(self) -> bool:
         return self._max_err < 1 and all(map(_is_exact, self._table.results))
 
@@ -143,7 +156,7 @@ class TableSpace(FunctionSpace):
 class SearchSpace(FunctionSpace):
     """The one evidence variable numbers the observations, which reach the searcher as they are."""
 
-    engine = "solver"
+    is_compiled = False
 
     def __init__(
         self,

@@ -3,6 +3,7 @@
 import logging
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -44,7 +45,7 @@ class SemanticLoss(nn.Module):
 
     def _warn_if_empty(self, probs: Any, log: bool) -> None:
         """Without results the loss asks only that the constraints hold, and there may be none."""
-        queries = [self.kb.query(batch.length, [None]) for batch in self.kb.read(probs, log).batches]
+        queries = self.kb.query(np.unique(self.kb.read(probs, log).lengths), None).parts
         self._may_be_empty = False
         if queries and all(query.count() == [query.layout.labellings] for query in queries):
             logger.warning(

@@ -23,7 +23,7 @@ def diagrams(query: Query) -> list[tuple[np.ndarray | slice, Diagram, np.ndarray
     """Of a compiled space: some of the examples, their diagram, and what they give its variables."""
     return [
         (slice(None) if rows is None else rows, engine.diagram, given)
-        for rows, engine, given in query.routes
+        for rows, engine, given in query.parts[0].routes
         if isinstance(engine, DiagramEngine)
     ]
 

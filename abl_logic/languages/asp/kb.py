@@ -107,7 +107,8 @@ class _AspSpace(Space):
         self, layout: Layout, observations: Observations, engine: Engine, reason: str, has_result: bool
     ) -> None:
         self.layout, self.reason = layout, reason
-        self.engine = "compiled" if isinstance(engine, DiagramEngine) else "solver"
+        self.is_compiled = isinstance(engine, DiagramEngine)
+        self.advice = '; or load with engine="compiled", which tries harder' * (" nodes" in reason)
         self.observations, self._engine, self._has_result = observations, engine, has_result
 
     def route(self, examples: Examples) -> list[Route]:

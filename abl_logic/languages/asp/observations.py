@@ -7,15 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from abl_logic.jit import jit
+from abl_logic.knowledge.integers import IntegerCodes
 from abl_logic.knowledge.matching import Numbers, check_kinds, matches
 from abl_logic.knowledge.space import ExampleError, checked_facts
-from abl_logic.knowledge.values import as_array, frozen, plain
+from abl_logic.knowledge.values import frozen, plain
 from abl_logic.languages.asp.instance import Evidence
 from abl_logic.languages.asp.source import IN_PARTS, LARGEST_INTEGER
 from abl_logic.wording import listed
-
-_LARGEST_TABLE = 1 << 22
 
 
 class Observations:
@@ -45,9 +43,9 @@ class Observations:
             for atom in checked_facts(row, atoms):
                 codes[row, self._fact(row, atom)] = 1
         parts = codes[:, len(self._facts) :]
-        if type(results) is list and all(result is None for result in results):
+        if results is None or (type(results) is list and all(result is None for result in results)):
             return
-        if not self._encode_integers(results, parts):
+        if not (self._integers and self._integers.look_up(results, parts)):
             parts.fill(0)
             observed = [
                 (row, *each) for row, result in enumerate(plain(results)) for each in self._split(row, result)
@@ -66,30 +64,10 @@ class Observations:
         return list(result.values()) if in_order else result
 
     @cached_property
-    def _table(self) -> tuple[int, np.ndarray] | None:
-        """If all results are small integers: the least, and each part's code for every one from there."""
+    def _integers(self) -> IntegerCodes | None:
         values, keys = self.evidence.values, self.evidence.keys
-        integers: set[Any] = {value for part in values for value in part}
-        if not integers or not all(isinstance(value, int) for value in integers):
-            return None
-        low, span = int(min(integers)), max(integers) - min(integers) + 1
-        if span * len(values) > _LARGEST_TABLE or keys not in (None, list(range(len(values)))):
-            return None
-        table = self._other[:, None].repeat(span, axis=1)
-        for at, part in enumerate(values):
-            table[at, np.array(part, dtype=np.int64) - low] = np.arange(1, len(part) + 1)
-        return low, table
-
-    def _encode_integers(self, results: Any, codes: np.ndarray) -> bool:
-        """The usual case, with no loop over examples. Anything odd is left to the general way."""
-        if self._table is None or not len(codes):
-            return False
-        try:
-            array = as_array(results).astype(np.int64, casting="safe", copy=False)
-        except (ValueError, TypeError, RuntimeError):  # The results do not form an array of integers.
-            return False
-        fits = array.shape == codes.shape[: 2 if self._parts else 1]
-        return fits and _look_up(array.reshape(codes.shape), *self._table, codes)
+        in_order = keys in (None, list(range(len(values))))
+        return IntegerCodes.of(values, first=1, in_parts=keys is not None) if in_order else None
 
     def _split(self, row: int, result: Any) -> Iterator[tuple[int, Any]]:
         if result is None:
@@ -151,14 +129,3 @@ class Observations:
             known = f"it declares {listed(self._facts)}" if self._facts else "it has none"
             raise ExampleError(row, f"the fact {atom} is not an #external of {self._name}; {known}")
         return self._facts[text]
-
-
-@jit
-def _look_up(results: np.ndarray, low: int, table: np.ndarray, codes: np.ndarray) -> bool:
-    """False if a result lies outside the table. In NumPy this would cost more than a small batch's sweep."""
-    for row in range(len(results)):
-        for part in range(len(table)):
-            if not low <= results[row, part] < low + table.shape[1]:
-                return False
-            codes[row, part] = table[part, results[row, part] - low]
-    return True

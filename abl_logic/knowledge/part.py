@@ -1,0 +1,179 @@
+"""The examples of a query that share a structure: from their arrays to an engine's, and back."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from abl_logic.engines.diagram.diagram import FREE
+from abl_logic.engines.diagram.engine import Engine, Request, Status
+from abl_logic.errors import BudgetError, InputError
+from abl_logic.knowledge.answers import Posterior, Ranked
+from abl_logic.knowledge.declarations import Value
+from abl_logic.knowledge.layout import Arrays
+from abl_logic.knowledge.space import ExampleError, Examples, Route, Space, numbering
+
+
+class Part:
+    """It answers what `Query` does, with no padding. `rows` are its examples' places, None for all."""
+
+    def __init__(
+        self,
+        name: str,
+        space: Space,
+        rows: np.ndarray | None,
+        examples: Examples,
+        known: Arrays | None,
+        pins: Mapping[Value, np.ndarray],
+        log_priors: Mapping[Value, np.ndarray],
+    ) -> None:
+        self._name, self.space, self.rows, self._examples = name, space, rows, examples
+        self.layout, self._size = layout, size = space.layout, examples.size
+        self._pins, self._log_priors = pins, log_priors
+        examples.known = np.empty((size, layout.scored), dtype=np.int32)
+        examples.known.fill(FREE)
+        if known is not None:
+            examples.known[:, : layout.labels] = layout.join_labels(known, size)
+        for at, unknown in enumerate(layout.unknowns if pins else (), layout.labels):
+            examples.known[:, at] = pins.get(unknown, FREE)
+        self.routes = space.route(examples)
+
+    def best(self, scores: Arrays, around: Arrays | None, max_changes: np.ndarray | None, k: int) -> Ranked:
+        request = self._request(self._weights(scores), around, max_changes)
+        return self._ranked(scores, *self._ask(lambda engine, mine, _: engine.best(mine, k), request))
+
+    def posterior(
+        self,
+        scores: Arrays,
+        around: Arrays | None,
+        max_changes: np.ndarray | None,
+        k: int | None,
+        exact: bool,
+    ) -> Posterior:
+        layout, weights = self.layout, self._weights(scores)
+        request = self._request(weights, around, max_changes, exact and k is None)
+        if k is None:
+            status, totals, marginals = self._ask(lambda engine, mine, _: engine.posterior(mine), request)
+        else:
+            most = min(k, layout.explanations)
+            status, choices, ranked = self._ask(lambda engine, mine, _: engine.best(mine, most), request)
+            totals = np.logaddexp.reduce(ranked, axis=1)
+            shares = np.exp(ranked - np.where(totals > -np.inf, totals, 0)[:, None])
+            starts = (np.arange(self._size) * layout.slots)[:, None, None] + layout.offsets
+            slots, each = (starts + np.maximum(choices, 0)).ravel(), shares.repeat(layout.scored)
+            marginals = np.bincount(slots, each, weights.size).reshape(weights.shape)
+        if exact:
+            self._require(status, "the exact sum" if k is None else f"the best {k}", "; or pass a small k=")
+        if len(layout.hidden_slots):
+            shares = layout.hidden_shares(scores) * (totals > -np.inf)[:, None, None]
+            marginals[:, layout.hidden_slots] = shares.reshape(self._size, len(layout.hidden_slots))
+        return Posterior(totals, *layout.split_scores(marginals), status)
+
+    def sample(self, scores: Arrays, n: int, random: np.random.Generator, exact: bool) -> Ranked:
+        weights, uniforms = self._weights(scores), random.random((self._size, n, self.layout.scored))
+        status, choices = self._ask(
+            lambda engine, mine, rows: engine.sample(mine, uniforms[rows]),
+            self._request(weights, all_or_nothing=exact),
+        )
+        if exact:
+            self._require(status, "exact sampling")
+        slots = np.maximum(choices, 0) + self.layout.offsets
+        totals = np.take_along_axis(weights[:, None], slots, 2).sum(axis=2)
+        totals[status != Status.OPTIMAL.value] = -np.inf
+        return self._ranked(scores, status, choices, totals)
+
+    def count(self) -> list[int]:
+        labels, request = self.layout.labels, self._request(all_or_nothing=True)
+        status, counts = self._ask(lambda engine, mine, _: engine.count(mine, labels), request)
+        self._require(status, "counting")
+        return counts.tolist()
+
+    def holds(self) -> np.ndarray:
+        status = self.consistency(self.space.route(self._settled()) if self.layout.unknowns else None)
+        self._require(status, "checking the labels")
+        return status == Status.OPTIMAL.value  # NumPy compares with a plain int several times faster.
+
+    def consistency(self, routes: list[Route] | None = None) -> np.ndarray:
+        return self._ask(lambda engine, mine, _: engine.holds(mine), self._request(), routes)[0]
+
+    def outcomes(self) -> list[Any]:
+        examples = self._settled()
+        for row in (examples.known == FREE).nonzero()[0][:1].tolist():
+            raise ExampleError(self._place(row), "deducing a result needs every label, but one is None")
+        if self.rows is None:
+            return self.space.deduce(examples)
+        with numbering(self.rows):
+            return self.space.deduce(examples)
+
+    def _place(self, row: Any) -> int:
+        return int(row if self.rows is None else self.rows[row])
+
+    def _ranked(self, scores: Arrays, status: np.ndarray, choices: np.ndarray, totals: np.ndarray) -> Ranked:
+        found = totals > -np.inf
+        if len(self.layout.hidden_slots):
+            guesses = self.layout.hidden_shares(scores).argmax(axis=2)[:, None]
+            choices[:, :, self.layout.hidden] = np.where(found[:, :, None], guesses, -1)
+        return Ranked(*self.layout.split_labels(choices), totals, np.add.reduce(found, 1), status)
+
+    def _settled(self) -> Examples:
+        """With every unknown that is not pinned at its likeliest value."""
+        if not self.layout.unknowns:
+            return self._examples
+        known = self._examples.known.copy()
+        for at, name in enumerate(self.layout.unknowns, self.layout.labels):
+            known[:, at] = np.where(known[:, at] == FREE, self._log_priors[name].argmax(-1), known[:, at])
+        return replace(self._examples, known=known)
+
+    def _weights(self, scores: Arrays) -> np.ndarray:
+        priors = self._log_priors
+        if self._pins:  # An unknown that is pinned is taken as certain, so its prior does not count.
+            certain = {name: columns[:, None] != FREE for name, columns in self._pins.items()}
+            priors = {**priors, **{name: np.where(rows, 0, priors[name]) for name, rows in certain.items()}}
+        weights = self.layout.join_scores(scores, priors, self._size)
+        if weights.size and not np.maximum.reduce(weights, None) < np.inf:
+            row = np.argmin((weights < np.inf).all(axis=1))
+            raise ExampleError(self._place(row), "its scores hold NaN or infinity")
+        return weights
+
+    def _request(
+        self,
+        weights: np.ndarray | None = None,
+        around: Arrays | None = None,
+        max_changes: np.ndarray | None = None,
+        all_or_nothing: bool = False,
+    ) -> Request:
+        weights = np.empty((self._size, 0)) if weights is None else weights
+        request = Request(self._examples.known, weights, self._examples.budget, None, None, all_or_nothing)
+        if max_changes is not None:
+            request.around = self.layout.join_labels(around or {}, self._size)
+            request.allowance = np.minimum(max_changes, self.layout.labels)
+            if (request.around == FREE).any() or (request.allowance < 0).any():
+                raise InputError("max_changes must be 0 or more, and needs a complete labelling in `around`")
+        return request
+
+    def _ask(
+        self,
+        ask: Callable[[Engine, Request, Any], tuple[np.ndarray, ...]],
+        whole: Request,
+        routes: list[Route] | None = None,
+    ) -> tuple[np.ndarray, ...]:
+        answers: list[np.ndarray] = []
+        for rows, engine, given in routes or self.routes:
+            request = whole if rows is None else whole[rows]
+            request.given = given
+            if rows is None:
+                return ask(engine, request, slice(None))
+            pieces = ask(engine, request, rows)
+            answers = answers or [np.empty((self._size, *piece.shape[1:]), piece.dtype) for piece in pieces]
+            for answer, piece in zip(answers, pieces, strict=True):
+                answer[rows] = piece
+        return tuple(answers)
+
+    def _require(self, status: np.ndarray, work: str, advice: str = "") -> None:
+        if np.count_nonzero(status) and Status.BUDGET.value in status:
+            raise BudgetError(
+                f"{self._name}: {work} for example {self._place(np.argmax(status == Status.BUDGET))} did not "
+                f"finish within the budget of {self._examples.budget:g} s and the limit on listed "
+                f"labellings; raise budget={advice}{self.space.advice}"
+            )
