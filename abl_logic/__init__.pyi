@@ -1,10 +1,8 @@
 from .bridge import A3BLBridge as A3BLBridge
-from .bridge import ABLLogger as ABLLogger
 from .bridge import BaseBridge as BaseBridge
 from .bridge import SimpleBridge as SimpleBridge
 from .bridge import VerificationBridge as VerificationBridge
 from .bridge import make_bridge as make_bridge
-from .bridge import print_log as print_log
 from .data import BaseMetric as BaseMetric
 from .data import Inputs as Inputs
 from .data import ListData as ListData
@@ -36,3 +34,5 @@ from .reasoning import Reasoner as Reasoner
 from .reasoning import SemanticLoss as SemanticLoss
 from .reasoning import VerificationReasoner as VerificationReasoner
 from .runs import Run as Run
+from .utils import ABLLogger as ABLLogger
+from .utils import print_log as print_log

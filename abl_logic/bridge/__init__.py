@@ -1,10 +1,10 @@
 """The training loop that joins a model to a reasoner."""
 
 from abl_logic.bridge.base_bridge import BaseBridge
-from abl_logic.bridge.logs import ABLLogger, print_log
 from abl_logic.bridge.methods import METHODS, A3BLBridge, VerificationBridge, make_bridge
 from abl_logic.bridge.simple_bridge import SimpleBridge
 from abl_logic.bridge.tally import Progress
+from abl_logic.utils import ABLLogger, print_log
 
 __all__ = [
     "METHODS",
