@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from fractions import Fraction
 from itertools import compress
 from typing import Any
@@ -19,7 +19,7 @@ _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?", re.ASCII)
 _FRACTION = re.compile(r"(?:frac\()?(-?\d+) *[/,] *(0*[1-9]\d*)\)?", re.ASCII)
 
 
-def parse_value(text: str) -> Any:
+def parse_value(text: str, keep_gaps: bool = True) -> Any:
     """A number, bool, fraction, tuple, list or dict where `text` spells one; None if empty; else the text."""
     text = text.strip()
     number = text.replace("\N{MINUS SIGN}", "-")
@@ -32,11 +32,17 @@ def parse_value(text: str) -> Any:
     if text.lower() in ("true", "false"):
         return text.lower() == "true"
     if re.fullmatch(r"\[.*\]|\(.*,.*\)", text, re.DOTALL):
-        items = [parse_value(item) for item in split_terms(text[1:-1], ",")]
-        return items if text[0] == "[" else tuple(items)
+        items = split_items(text[1:-1], keep_gaps)
+        if text[0] == "(" and items[1:] == [""]:  # As Python writes a tuple of one; `(,)` has none.
+            items = items[:1] if items[0] else []
+        values = [parse_value(item, keep_gaps) for item in items]
+        return values if text[0] == "[" else tuple(values)
     if text.startswith("{") and text.endswith("}"):
-        pairs = (item.partition(":") for item in split_terms(text[1:-1], ","))
-        return {parse_value(key): parse_value(value) for key, _, value in pairs}
+        pairs = [item.partition(":") for item in split_items(text[1:-1], keep_gaps)]
+        keys = [parse_value(key) if colon else None for key, colon, _ in pairs]
+        if not all(isinstance(key, Hashable) and key is not None and keys.count(key) == 1 for key in keys):
+            raise InputError(f"{text!r} should have the form {{name: value, ...}}, with each name once")
+        return {key: parse_value(value, keep_gaps) for key, (_, _, value) in zip(keys, pairs, strict=True)}
     if re.fullmatch(r'"[^"\\]*"', text):
         return text[1:-1]
     return None if text in ("", "null", "None") else text
@@ -67,7 +73,16 @@ def as_json(value: Any) -> Any:
     return str(value) if isinstance(value, Fraction) else value
 
 
+def split_items(text: str, keep_gaps: bool = True) -> list[str]:
+    """What lies between commas. A gap is an empty item: closing it would move those that follow."""
+    return _split(text, ",") if keep_gaps and text.strip() else split_terms(text, ",")
+
+
 def split_terms(text: str, separators: str) -> list[str]:
+    return [term for term in _split(text, separators) if term]
+
+
+def _split(text: str, separators: str) -> list[str]:
     """Split at any of `separators` that lies outside brackets and quotes."""
     terms, depth, quoted = [""], 0, False
     for character in text:
@@ -78,7 +93,7 @@ def split_terms(text: str, separators: str) -> list[str]:
             terms.append("")
         else:
             terms[-1] += character
-    return [term.strip() for term in terms if term.strip()]
+    return [term.strip() for term in terms]
 
 
 def parse_facts(text: str) -> list[str]:
@@ -103,8 +118,8 @@ def groups_by_input(kb: KnowledgeBase, length: int) -> list[tuple[str, ...]]:
 class LabelReader:
     """Reads an input's label: a value for each concept that it shows, then its true attributes."""
 
-    def __init__(self, kb: KnowledgeBase) -> None:
-        self._attributes = kb.attributes
+    def __init__(self, kb: KnowledgeBase, keep_gaps: bool = True) -> None:
+        self._attributes, self._keep_gaps = kb.attributes, keep_gaps
         self._by_value = {name: {v: i for i, v in enumerate(values)} for name, values in kb.concepts.items()}
         self._by_text = {
             name: {_composed(format_value(v)): i for i, v in enumerate(values)}
@@ -114,7 +129,8 @@ class LabelReader:
     def read(self, text: str, groups: Sequence[str], where: str) -> dict[str, Any] | None:
         """Column indices by group; None if `text` is no label for an input that shows `groups`."""
         text, concepts = _composed(text), [group for group in groups if group != ATTRIBUTES]
-        parts = [text.strip()] if concepts == list(groups) and len(groups) == 1 else split_terms(text, ",")
+        is_one_value = concepts == list(groups) and len(groups) == 1
+        parts = [text.strip()] if is_one_value else split_items(text, self._keep_gaps)
         values = sum(any(self._index(each, part) is not None for each in concepts) for part in parts)
         if values < len(concepts):
             return None  # Found at once, not after trying every order of the other parts.
@@ -161,8 +177,7 @@ class LabelReader:
             text = re.sub(rf"^{re.escape(concept)}\s*=\s*", "", text)
         if text in self._by_text[concept]:
             return self._by_text[concept][text]
-        value = parse_value(text)
-        return None if isinstance(value, list | dict) or "[" in text else self._by_value[concept].get(value)
+        return None if "[" in text or "{" in text else self._by_value[concept].get(parse_value(text))
 
 
 def _composed(text: str) -> str:

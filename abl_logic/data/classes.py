@@ -21,15 +21,25 @@ class Classes:
     codes: np.ndarray
     splits: np.ndarray | None = None
 
-    def holding_out(self, share: float, seed: int) -> "Classes":
-        """With `share` of each class as its test split, unless it has a split already."""
+    def holding_out(self, share: float, seed: int, by_contents: bool = True) -> "Classes":
+        """With `share` of each class as its test split, unless it has a split already.
+
+        Copies of an input stay together, except in a class that has nothing but copies of one.
+        """
         if self.splits is not None:
             return self
+        leaders = places = np.arange(len(self.codes))
+        if by_contents and share:
+            _, firsts, contents = np.unique(self.pool.contents, return_index=True, return_inverse=True)
+            pairs = np.unique(contents * len(self.names) + self.codes)
+            is_varied = np.bincount(pairs % len(self.names)) > 1
+            leaders = np.where(is_varied[self.codes], firsts[contents], places)
         splits, random = np.full(len(self.codes), "train"), np.random.default_rng(seed)
+        codes = np.where(leaders == places, self.codes, -1)
         for code in range(len(self.names)):
-            members = random.permutation(np.flatnonzero(self.codes == code))
+            members = random.permutation(np.flatnonzero(codes == code))
             splits[members[: min(int(np.ceil(share * len(members))), len(members) - 1)]] = "test"
-        return replace(self, splits=splits)
+        return replace(self, splits=splits[leaders])
 
     def draw(
         self, rows: Sequence[Sequence[Any]], split: str = "train", seed: int = 0, per_class: int | None = None

@@ -3,6 +3,8 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from abl_logic.data.labels import label_column
 from abl_logic.data.list_data import ListData
 from abl_logic.data.packed import ATTRIBUTES
 from abl_logic.data.pools import Pool
+from abl_logic.data.reading import DATA_VERSION
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
 from abl_logic.knowledge.space import ExampleError
@@ -55,6 +58,10 @@ class Examples:
     def inputs(self, example: int) -> list[int]:
         return [index for index in self.index[example].tolist() if index >= 0]
 
+    def contents(self) -> np.ndarray:
+        """The hash of every input, example after example."""
+        return self.pool.contents[self.index[self.index >= 0]]
+
     def files(self, example: int) -> list[str] | None:
         return None if self.pool.names is None else [self.pool.names[index] for index in self.inputs(example)]
 
@@ -76,15 +83,32 @@ class Dataset:
     val: Examples
     test: Examples
 
-    def fingerprint(self) -> str:
-        """Changes with the training examples. Of their inputs it reads a sample, as they may be on disk."""
+    def fingerprint(self, version: int = DATA_VERSION) -> str:
+        """Changes with the training examples."""
         train = self.train
         facts = None if train.facts is None else train.facts.tolist()
         digest = hashlib.sha256(repr((train.results.tolist(), facts)).encode())
-        sample = train.pool.stored[train.index[:: len(train) // 256 + 1, 0]]
-        for array in train.index, sample, *(train.labels or {}).values():
+        if version == 1:
+            inputs = train.pool.stored[train.index[:: len(train) // 256 + 1, 0]]
+        else:
+            inputs = train.contents()
+        for array in train.index, inputs, *(train.labels or {}).values():
             digest.update(array.tobytes())
         return digest.hexdigest()
+
+    @cached_property
+    def overlap(self) -> dict[str, int]:
+        """How many different inputs two splits have in common, as in {"train_test": 3}; empty if none."""
+        held = {name: np.unique(getattr(self, name).contents()) for name in ("train", "val", "test")}
+        shared = {f"{a}_{b}": len(np.intersect1d(held[a], held[b], True)) for a, b in combinations(held, 2)}
+        return {pair: count for pair, count in shared.items() if count}
+
+    def overlap_warnings(self) -> list[str]:
+        return [
+            f"The {pair.replace('_', ' and ')} examples overlap: they have {count:,} inputs in common, "
+            f"so the {pair.partition('_')[2]} scores are not those of unseen inputs."
+            for pair, count in self.overlap.items()
+        ]
 
 
 def column(entries: Sequence[Any]) -> np.ndarray:
@@ -118,10 +142,10 @@ def blank_labels(kb: KnowledgeBase, examples: int, lengths: Sequence[int]) -> La
 
 
 def read_labels(
-    kb: KnowledgeBase, texts: np.ndarray, lengths: np.ndarray, where: Callable[[int], str]
+    kb: KnowledgeBase, texts: np.ndarray, lengths: np.ndarray, where: Callable[[int], str], keep_gaps: bool
 ) -> Labels:
     """From a text for each input [examples, most inputs], empty where unknown."""
-    reader, present = LabelReader(kb), np.unique(lengths).tolist()
+    reader, present = LabelReader(kb, keep_gaps), np.unique(lengths).tolist()
     labels = blank_labels(kb, len(texts), present)
     for length in present:
         members, shown = np.flatnonzero(lengths == length), kb.shown(length)

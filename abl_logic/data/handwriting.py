@@ -3,6 +3,7 @@
 import gzip
 import math
 import os
+import re
 import struct
 import zlib
 from pathlib import Path
@@ -56,16 +57,24 @@ def has_idx_files(folder: Path) -> bool:
 
 
 def read_idx_folder(folder: Path) -> Classes:
-    """MNIST, or a set in its format, with its own split."""
-    images, labels, splits = [], [], []
-    for prefix, split in ("train", "train"), ("t10k", "test"):
-        images.append(_read_idx(folder, f"{prefix}-images", 3))
-        labels.append(_read_idx(folder, f"{prefix}-labels", 1))
+    """MNIST, or a set in its format, with its own split. The files' names may begin with the set's."""
+    names_match = (re.match(r"(.*)train-images.idx3-ubyte", path.name) for path in folder.glob("[!.]*"))
+    sets = sorted({match[1] for match in names_match if match}) or [""]
+    if len(sets) > 1 and sets[0]:
+        listed = ", ".join(name.rstrip("-_") for name in sets)
+        raise InputError(f"{folder} holds several sets ({listed}): put the four files of one in a folder")
+    name, images, labels, splits = sets[0], [], [], []
+    is_t10k = any(folder.glob(f"{name}t10k-*")) or not any(folder.glob(f"{name}test-*"))
+    for part, split in ("train", "train"), ("t10k" if is_t10k else "test", "test"):
+        images.append(_read_idx(folder, f"{name}{part}-images", 3))
+        labels.append(_read_idx(folder, f"{name}{part}-labels", 1))
         splits.append(np.full(len(labels[-1]), split))
         if len(images[-1]) != len(labels[-1]):
-            raise InputError(f"{folder} has {len(images[-1])} {prefix} images but {len(labels[-1])} labels")
+            raise InputError(f"{folder} has {len(images[-1])} {part} images but {len(labels[-1])} labels")
     if images[0].shape[1:] != images[1].shape[1:]:
-        raise InputError(f"{folder}: the train and t10k images differ in size")
+        raise InputError(f"{folder}: the train and {part} images differ in size")
+    if name.lower().startswith("emnist"):  # It stores its images column by column.
+        images = [np.ascontiguousarray(each.transpose(0, 2, 1)) for each in images]
     names, codes = np.unique(np.concatenate(labels), return_inverse=True)
     pool = array_pool(np.concatenate(images), str(folder))
     return Classes(pool, [str(name) for name in names], codes, np.concatenate(splits))

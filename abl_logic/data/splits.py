@@ -10,6 +10,7 @@ from abl_logic.data.examples import Dataset, Examples
 from abl_logic.errors import InputError
 
 log = logging.getLogger("abl_logic")
+REPEATS = 10  # An input that occurs less often is never taken for a fixed sign.
 SPLITS = {
     "train": "train",
     "training": "train",
@@ -28,16 +29,42 @@ def read_splits(names: Sequence[Any], where: Callable[[int], str]) -> np.ndarray
     return np.array(splits)
 
 
-def split(examples: Examples, splits: np.ndarray | None, test_share: float, seed: int) -> Dataset:
-    """Split as `splits` says, or else hold out a share that has no input in common with the rest."""
+def split(
+    examples: Examples, splits: np.ndarray | None, test_share: float, seed: int, symbols: int | None
+) -> Dataset:
+    """Split as `splits` says, or else hold out a share that has no input in common with the rest.
+
+    Given how many `symbols` inputs can show, it compares their contents; otherwise their places in the pool.
+    """
     if splits is None:
-        splits = _hold_out(examples.index, test_share, np.random.default_rng(seed))
+        index = _identities(examples, symbols, test_share) if symbols and test_share else examples.index
+        splits = _hold_out(index, test_share, np.random.default_rng(seed))
     dataset = Dataset(*(examples[splits == name] for name in ("train", "val", "test")))
     if not len(dataset.train):
         raise InputError("no example is left to train on")
-    if shared := np.count_nonzero(np.intersect1d(dataset.train.index, dataset.test.index) >= 0):
-        log.warning("The given split has %d inputs in both training and test examples.", shared)
     return dataset
+
+
+def _identities(examples: Examples, symbols: int, share: float) -> np.ndarray:
+    """For each example, numbers for what no example on the other side may have, padded with -1.
+
+    Those are its inputs, but for fixed signs such as a blank cell or a one-hot code: holding out a sign would
+    keep its symbol from training. An example of nothing but signs counts as a whole.
+    """
+    _, codes, counts = np.unique(examples.contents(), return_inverse=True, return_counts=True)
+    fills_a_class = (counts >= len(codes) / symbols / 2) | (len(counts) <= symbols)
+    stands_out = (counts > share * len(examples)) & (counts >= 20 * np.median(counts))
+    is_sign = (fills_a_class | stands_out) & (counts >= REPEATS)
+    whole = np.full(examples.index.shape, -1)
+    whole[examples.index >= 0] = codes
+    if not is_sign.any():
+        return whole
+    index = np.sort(np.where(is_sign[whole], -1, whole), 1)[:, ::-1]
+    plain = np.flatnonzero(index[:, 0] < 0)
+    same = np.unique(whole[plain], axis=0, return_inverse=True)[1].ravel()
+    is_lone = examples.lengths[plain] == 1
+    index[plain, 0] = len(counts) + np.where(is_lone, len(plain) + plain, same)
+    return index
 
 
 def _hold_out(index: np.ndarray, share: float, random: np.random.Generator) -> np.ndarray:

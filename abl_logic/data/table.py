@@ -4,7 +4,6 @@ import csv
 import io
 import os
 import re
-from collections.abc import Callable
 from numbers import Number
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,8 @@ import numpy as np
 from abl_logic.data.cells import parse_facts, parse_value, revived
 from abl_logic.data.examples import Examples, check_observations, column, read_labels
 from abl_logic.data.labels import check_lengths
-from abl_logic.data.pools import Pool
+from abl_logic.data.pools import image_pool
+from abl_logic.data.reading import Reading
 from abl_logic.data.splits import read_splits
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
@@ -82,7 +82,7 @@ def _column_name(cell: str) -> str | None:
 
 
 def read_table(
-    path: Path, kb: KnowledgeBase, make_pool: Callable[[list[str]], Pool], *, needs_results: bool = True
+    path: Path, kb: KnowledgeBase, reading: Reading, *, needs_results: bool = True
 ) -> tuple[Examples, np.ndarray | None]:
     """The examples, and the split of each if the table gives it."""
     table = Table(path)
@@ -91,19 +91,20 @@ def read_table(
     check_lengths(kb, lengths, table.where)
     if needs_results and kb.has_result and "result" not in table.columns:
         raise InputError(f"{path} has no column named result")
-    results = _read_results(table, table.columns.get("result", blank) if needs_results else blank)
+    cells = table.columns.get("result", blank) if needs_results else blank
+    results = _read_results(table, cells, reading.keeps_gaps)
     labels = facts = splits = None
     if numbers := table.numbered("label_"):
         width = max(index.shape[1], max(numbers) + 1)
         texts = np.array([table.columns.get(f"label_{at}", blank) for at in range(width)]).T
         if len(stray := np.argwhere((texts != "") & (np.arange(width) >= lengths[:, None]))):
             raise InputError(f"{table.where(stray[0, 0])}: there is a label_{stray[0, 1]} but no such input")
-        labels = read_labels(kb, texts, lengths, table.where)
+        labels = read_labels(kb, texts, lengths, table.where, reading.keeps_gaps)
     if any(table.columns.get("facts", ())):
         facts = np.fromiter(map(parse_facts, table.columns["facts"]), object)
     if any(table.columns.get("split", ())):
         splits = read_splits(table.columns["split"], table.where)
-    examples = Examples(make_pool(files), index, results, table.rows, "row", labels, facts)
+    examples = Examples(image_pool(files, reading), index, results, table.rows, "row", labels, facts)
     check_observations(kb, examples, table.where)
     return examples, splits
 
@@ -131,8 +132,13 @@ def _read_inputs(table: Table) -> tuple[list[str], np.ndarray]:
     return list(files), index
 
 
-def _read_results(table: Table, cells: list[str]) -> np.ndarray:
-    parsed: dict[str, Any] = {text: parse_value(text) for text in dict.fromkeys(cells)}
+def _read_results(table: Table, cells: list[str], keep_gaps: bool) -> np.ndarray:
+    parsed: dict[str, Any] = {}
+    for text in dict.fromkeys(cells):
+        try:
+            parsed[text] = parse_value(text, keep_gaps)
+        except InputError as error:
+            raise InputError(f"{table.where(cells.index(text))}: the result {error}") from error
     numbers = {text for text, value in parsed.items() if isinstance(value, Number | list)}
     grouped = {text for text in numbers if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text)}
     whole_numbers = {type(parsed[text]) for text in numbers - grouped} == {int}

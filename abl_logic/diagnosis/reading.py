@@ -8,7 +8,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from abl_logic.data.cells import LabelReader, groups_by_input, parse_value, split_terms
+from abl_logic.data.cells import LabelReader, groups_by_input, parse_value, split_items, split_terms
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
 from abl_logic.knowledge.declarations import ATTRIBUTES
@@ -55,7 +55,7 @@ def read_labels(kb: KnowledgeBase, text: str) -> Any:
     """Labels as in a table's cells, with spaces between the inputs; `?` stands for any."""
     texts = split_terms(re.sub(r"\s*,\s*", ",", text), " \t\n")
     if len(texts) == 1 and 1 not in kb.lengths and len(kb.groups) == 1 and not kb.attributes:
-        texts = split_terms(texts[0].removeprefix("[").removesuffix("]"), ",")
+        texts = split_items(texts[0].removeprefix("[").removesuffix("]"))
     length, reader = kb.layout(len(texts)).length, LabelReader(kb)
     labels: dict[str, list[Any]] = {group: [] for group in kb.groups}
     for at, (label, groups) in enumerate(zip(texts, groups_by_input(kb, length), strict=True)):

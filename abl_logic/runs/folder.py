@@ -11,12 +11,13 @@ from typing import Any
 
 import filelock
 
+from abl_logic.data.reading import Reading
 from abl_logic.errors import InputError
 from abl_logic.files import replacing
 from abl_logic.knowledge import KnowledgeBase, load_kb
 from abl_logic.runs.options import Options
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,17 @@ class Record:
     width: int
     prior_shares: dict[str, list[float]]
     versions: dict[str, str]
+    data_version: int
+    image_white: int | None
+
+    def reading(self, stream: bool | None = None) -> Reading:
+        """How the run read its data."""
+        return Reading(None, stream, tuple(self.input_shape), self.image_white, self.data_version)
+
+
+def _record_from_version_1(fields: dict[str, Any]) -> dict[str, Any]:
+    """The fields that a record has gained, with the values that describe what release 0.1.0 did."""
+    return fields | {"data_version": 1, "image_white": None}
 
 
 class Folder:
@@ -92,8 +104,9 @@ class Folder:
     def read_record(self) -> Record:
         if not self.record.is_file():
             raise InputError(f"{self.path} is not a run's folder: it has no {self.record.name}")
-        fields = read_json(self.record)
+        version, fields = _read_versioned(self.record)
         try:
+            fields = _record_from_version_1(fields) if version == 1 else fields
             return Record(Options(**fields.pop("options")), **fields)
         except (KeyError, TypeError) as error:
             raise InputError(f"{self.record} is damaged: {error}") from error
@@ -123,11 +136,15 @@ def write_json(path: Path, fields: dict[str, Any]) -> None:
 
 
 def read_json(path: Path) -> dict[str, Any]:
+    return _read_versioned(path)[1]
+
+
+def _read_versioned(path: Path) -> tuple[int, dict[str, Any]]:
     try:
         fields = json.loads(path.read_bytes())
         version = fields.pop("format_version")
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{path} is damaged, or was not written by abl_logic") from error
-    if version != FORMAT_VERSION:
-        raise InputError(f"{path} has format version {version}; this release reads {FORMAT_VERSION}")
-    return fields
+    if version not in range(1, FORMAT_VERSION + 1):
+        raise InputError(f"{path} has format version {version}; this release reads up to {FORMAT_VERSION}")
+    return version, fields

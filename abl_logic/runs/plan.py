@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from abl_logic.data.examples import Dataset, Examples
+from abl_logic.data.reading import DATA_VERSION
 from abl_logic.data.sources import BUILT_IN as BUILT_IN_DATA
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase, Status
@@ -66,6 +67,8 @@ def make_record(options: Options, kb: KnowledgeBase, dataset: Dataset) -> Record
         kb_fingerprint=kb.fingerprint,
         data_fingerprint=dataset.fingerprint(),
         input_shape=list(pool.shape),
+        data_version=DATA_VERSION,
+        image_white=pool.white,
         input_is_pixels=pool.holds_images,
         width=recipe.width,
         prior_shares=prior_shares(prior, kb, train, options.budget),

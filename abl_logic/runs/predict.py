@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +12,8 @@ from abl_logic.data.cells import label_texts
 from abl_logic.data.examples import Examples, Labels, column
 from abl_logic.data.labels import check_lengths
 from abl_logic.data.packed import ATTRIBUTES, Rows
-from abl_logic.data.pools import Pool, Shape, array_pool, image_pool
+from abl_logic.data.pools import Pool, array_pool, image_pool
+from abl_logic.data.reading import Reading
 from abl_logic.data.table import read_table
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase, Query
@@ -63,7 +63,7 @@ class Batch(NamedTuple):
 
 
 def read_inputs(
-    inputs: Any, facts: Sequence[Sequence[str]] | None, kb: KnowledgeBase, shape: Shape
+    inputs: Any, facts: Sequence[Sequence[str]] | None, kb: KnowledgeBase, reading: Reading
 ) -> Examples:
     """Examples from whatever `Run.predict` takes."""
     if isinstance(inputs, str | Path):
@@ -71,11 +71,11 @@ def read_inputs(
         if not path.is_file():
             raise InputError(f"there is no file {path}")
         if path.suffix.lower() == ".npz":
-            examples = Archive(path).examples(kb, shape, needs_results=False)
+            examples = Archive(path).examples(kb, reading, needs_results=False)
         else:
-            examples, _ = read_table(path, kb, partial(image_pool, shape=shape), needs_results=False)
+            examples, _ = read_table(path, kb, reading, needs_results=False)
     else:
-        examples = _from_memory(inputs, kb, shape)
+        examples = _from_memory(inputs, kb, reading)
     if facts is None:
         return examples
     if len(facts) != len(examples):
@@ -90,18 +90,18 @@ def require_same_scale(pool: Pool, trained_on_pixels: bool) -> None:
         raise InputError("this run trained on images: give pixels as uint8, or as floats from 0 to 1")
 
 
-def _from_memory(inputs: Any, kb: KnowledgeBase, shape: Shape) -> Examples:
+def _from_memory(inputs: Any, kb: KnowledgeBase, reading: Reading) -> Examples:
     if not len(inputs) or any(isinstance(example, str | Path) or np.isscalar(example) for example in inputs):
         raise InputError('give a list of inputs for each example, such as [["3.png", "4.png"]]')
     lengths = np.array([len(example) for example in inputs])
     check_lengths(kb, lengths, "example {}".format)
     flat = [each for example in inputs for each in example]
     if isinstance(flat[0], str | Path):
-        pool = image_pool(list(map(str, flat)), shape)
+        pool = image_pool(list(map(str, flat)), reading)
     elif len({np.shape(each) for each in flat}) > 1:
-        raise InputError(f"the inputs differ in shape; the network takes {shape}")
+        raise InputError(f"the inputs differ in shape; the network takes {reading.shape}")
     else:
-        pool = array_pool(np.stack([np.asarray(each) for each in flat]), "predict", shape)
+        pool = array_pool(np.stack([np.asarray(each) for each in flat]), "predict", reading.shape)
     index = Rows.from_flat(np.arange(len(flat)), lengths).values
     return Examples(pool, index, column([None] * len(index)), np.arange(len(index)))
 

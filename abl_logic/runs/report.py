@@ -38,6 +38,7 @@ def render_report(run: Run) -> str:
     )
     dataset, found = run.dataset, scan(run)
     judged = dataset.test or dataset.val or dataset.train
+    tables = confusions(run, judged)
     return pages.get_template("report.html.jinja").render(
         name=run.folder.path.resolve().name,
         metrics=run.metrics,
@@ -46,8 +47,9 @@ def render_report(run: Run) -> str:
         sources=copied_sources(run.kb),
         charts=_charts(read_log(run.folder.log)),
         judged_on="training" if judged is dataset.train else "held-out",
-        confusions=confusions(run, judged),
-        separation=separation(run, judged),
+        overlaps=dataset.overlap_warnings(),
+        confusions=tables,
+        separation=separation(run, judged, tables),
         scan=found,
         most_revised=[_card(run, case) for case in found.most_revised],
         impossible=[_card(run, case) for case in found.first_impossible],

@@ -1,7 +1,8 @@
 """A second look at a finished run: which symbols it confuses, and where it and the rules disagree."""
 
 import time
-from dataclasses import dataclass, field
+from collections import Counter
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from abl_logic.runs.run import Run
 
 SHOWN = 12  # Examples of each kind.
 SCAN_SECONDS = 30.0
+MOST_SYMBOLS = 64  # Of a concept, in its confusion matrix and in the comparison of each pair.
+INPUTS_A_SYMBOL = 10  # In that comparison, where a concept has more symbols.
 
 
 @dataclass
@@ -27,6 +30,7 @@ class Confusion:
     rows: list[str]
     columns: list[str]
     counts: np.ndarray
+    values: list[int] = field(default_factory=list)  # The rows' indices, where some are left out.
 
 
 @dataclass
@@ -52,15 +56,8 @@ class Scan:
 
 
 def confusions(run: Run, examples: Examples) -> list[Confusion]:
-    kb, tables = run.kb, {}
-    for group, values in kb.concepts.items():
-        names = list(map(format_value, values))
-        tables[group] = Confusion(group, names, names, np.zeros((len(names), len(names)), int))
-    if kb.attributes:
-        outcomes = ["no, read no", "no, read yes", "yes, read no", "yes, read yes"]
-        tables[ATTRIBUTES] = Confusion(
-            ATTRIBUTES, list(kb.attributes), outcomes, np.zeros((len(kb.attributes), 4), int)
-        )
+    kb = run.kb
+    counts = {group: Counter[tuple[int, int]]() for group in kb.groups}
     for batch in run.batches(examples) if examples.labels else ():
         for group, read in batch.read().items():
             true = (batch.examples.labels or {})[group][:, : read.shape[1]]
@@ -68,20 +65,47 @@ def confusions(run: Run, examples: Examples) -> list[Confusion]:
             if group == ATTRIBUTES:
                 rows, columns = kb.layout(batch.length).unshown.nonzero()
                 known[:, rows, columns] = False
-                np.add.at(tables[group].counts, (known.nonzero()[2], 2 * true[known] + read[known]), 1)
+                rows, columns = known.nonzero()[2], 2 * true[known] + read[known]
             else:
-                np.add.at(tables[group].counts, (true[known], read[known]), 1)
-    return [table for table in tables.values() if table.counts.any()]
+                rows, columns = true[known], read[known]
+            counts[group].update(zip(rows.tolist(), columns.tolist(), strict=True))
+    return [_confusion(kb, group, cells) for group, cells in counts.items() if cells]
 
 
-def separation(run: Run, examples: Examples) -> dict[str, Any]:
-    """Whether each symbol is learned, merged with another or only misnamed; or why that cannot be told."""
+def _confusion(kb: KnowledgeBase, group: str, cells: Counter[tuple[int, int]]) -> Confusion:
+    if group == ATTRIBUTES:
+        outcomes = ["no, read no", "no, read yes", "yes, read no", "yes, read yes"]
+        counts = [[cells[row, column] for column in range(4)] for row in range(len(kb.attributes))]
+        return Confusion(group, list(kb.attributes), outcomes, np.array(counts))
+    values = kb.concepts[group]
+    kept = list(range(len(values)))
+    if is_cut := len(values) > MOST_SYMBOLS:
+        worst_first = sorted(cells, key=lambda cell: (cell[0] == cell[1], -cells[cell]))
+        kept = sorted(list(dict.fromkeys(value for cell in worst_first for value in cell))[:MOST_SYMBOLS])
+    names = [format_value(values[at]) for at in kept]
+    counts = [[cells[row, column] for column in kept] for row in kept]
+    return Confusion(group, names, names, np.array(counts), kept if is_cut else [])
+
+
+def separation(run: Run, examples: Examples, tables: list[Confusion]) -> dict[str, Any]:
+    """Whether each symbol in `tables` is learned, merged with another or only misnamed; or why not told."""
     if not examples or not examples.labels:
         return {}
     try:
         from abl_logic.abx import ABXMetric
     except SetupError as error:
         return {"missing": str(error)}
+    if cut := {table.group: table.values for table in tables if table.values}:
+        labels = examples.labels | {
+            group: np.where(np.isin(examples.labels[group], values), examples.labels[group], -1)
+            for group, values in cut.items()
+        }
+        showing = [
+            np.flatnonzero((labels[group] == value).any(1))[:INPUTS_A_SYMBOL]
+            for group, values in cut.items()
+            for value in values
+        ]
+        examples = replace(examples, labels=labels)[np.unique(np.concatenate(showing))]
     bridge = make_bridge("abl", run.model, run.kb, metric_list=[ABXMetric(run.kb)])
     return bridge.test(examples.as_list_data(run.kb))
 

@@ -11,7 +11,8 @@ import torch
 from abl_logic.checks import usable_device
 from abl_logic.data.examples import Dataset, Examples
 from abl_logic.data.packed import ATTRIBUTES, unpack
-from abl_logic.data.sources import load_dataset
+from abl_logic.data.reading import Reading
+from abl_logic.data.sources import read_dataset
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
 from abl_logic.learning import ABLModel
@@ -23,6 +24,7 @@ from abl_logic.runs.options import Options
 from abl_logic.runs.predict import Batch, Prediction, predictions, read_inputs, require_same_scale
 
 INPUTS_A_BATCH = 2_048
+SCORES_A_BATCH = 2**20
 
 
 class Example(NamedTuple):
@@ -86,7 +88,7 @@ class Run:
         `inputs` is the path of a table or an .npz, a list of image paths for each example, or an array
         [examples, inputs, ...] of the kind that the run trained on.
         """
-        examples = read_inputs(inputs, facts, self.kb, tuple(self.record.input_shape))
+        examples = read_inputs(inputs, facts, self.kb, self.record.reading())
         require_same_scale(examples.pool, self.record.input_is_pixels)
         return predictions(self.kb, self.batches(examples), correct, self.options.budget)
 
@@ -112,6 +114,7 @@ class Run:
 
     def batches(self, examples: Examples, inputs_a_batch: int = INPUTS_A_BATCH) -> Iterator[Batch]:
         """The networks' readings of `examples`, in batches of one length."""
+        inputs_a_batch = min(inputs_a_batch, SCORES_A_BATCH // sum(map(len, self.kb.groups.values())))
         size = max(1, inputs_a_batch // examples.index.shape[1])
         for start in range(0, len(examples), size):
             lengths = examples[start : start + size].lengths
@@ -138,14 +141,8 @@ class Run:
 
 def dataset_of(options: Options, kb: KnowledgeBase, record: Record | None) -> Dataset:
     """The data that `options` name; if there is a record, it must be the data that the run began with."""
-    dataset = load_dataset(
-        options.data,
-        kb,
-        test_share=options.test_share,
-        seed=options.seed,
-        image_size=options.image_size,
-        stream=options.stream,
-    )
-    if record and dataset.fingerprint() != record.data_fingerprint:
+    reading = record.reading(options.stream) if record else Reading(options.image_size, options.stream)
+    dataset = read_dataset(options.data, kb, options.test_share, options.seed, reading)
+    if record and dataset.fingerprint(record.data_version) != record.data_fingerprint:
         raise InputError(f"the data in {options.data} is not what this run began with")
     return dataset

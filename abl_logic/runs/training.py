@@ -75,7 +75,7 @@ def train(
         record = _agreed(earlier or make_record(options, kb, dataset))
         if not earlier:
             options = record.options
-        if dataset.fingerprint() != record.data_fingerprint:
+        if dataset.fingerprint(record.data_version) != record.data_fingerprint:
             raise InputError("the ranks of this run have different data")
         bridge, recipe = _make_bridge(record, kb, dataset, device)
         _announce(record, kb, dataset)
@@ -220,6 +220,7 @@ def _finish(
         "engine": kb.engine,
         "method": record.options.method,
         "examples": {name: len(getattr(dataset, name)) for name in ("train", "val", "test")},
+        "overlap": dataset.overlap,
         "skipped": {reason: sum(epoch[reason] for epoch in history) for reason in ("impossible", "budget")},
         "priors": history[-1].get("priors", {}),
         "events": bridge.events,

@@ -1,7 +1,10 @@
+import json
 import re
 import sys
 from html.parser import HTMLParser
 from pathlib import Path
+
+import numpy as np
 
 from tests.samples import COINS, write_table
 
@@ -59,3 +62,26 @@ def test_without_polars_and_after_the_data_has_moved(cli, purses, monkeypatch):
     monkeypatch.setitem(sys.modules, "polars", None)
     cli("report run --data moved")
     assert "abl_logic[abx]" in Page("run/report.html").section("Merged or misnamed", "Most revised")
+
+
+def test_an_overlap_is_in_the_log_the_metrics_and_the_report(cli, purses):
+    rows = [row | {"split": "train"} for row in purses] + [purses[0] | {"split": "val"}]
+    write_table(Path("purses.csv"), rows)
+    shared = sum("input" in name for name in purses[0])
+    warning = f"The train and val examples overlap: they have {shared} inputs in common"
+    assert warning in cli("train coins.lp --data purses.csv --epochs 1 --out run").stderr
+    assert json.loads(Path("run/metrics.json").read_text())["overlap"] == {"train_val": shared}
+    cli("report run")
+    assert warning in Page("run/report.html").text
+
+
+def test_the_report_stays_small_with_many_classes(cli):
+    Path("many.lp").write_text("concept(c, 0..1999). inputs(1). result(C) :- c(0, C).")
+    inputs, labels = np.random.default_rng(0).normal(size=(4100, 1, 4)), np.arange(4100)[:, None] % 2000
+    split = ["test"] * 4000 + ["train"] * 100
+    np.savez("many.npz", inputs=inputs, labels=labels, results=labels[:, 0], split=split)
+    cli("train many.lp --data many.npz --epochs 1 --out run")
+    cli("report run")
+    page = Page("run/report.html")
+    assert "its 64 most confused values" in page.text
+    assert 64 * 64 < page.tags.count("td") < 5000

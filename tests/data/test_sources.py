@@ -14,6 +14,7 @@ from PIL import Image
 from abl_logic import AspKB, InputError, load_kb
 from abl_logic.data import handwriting
 from abl_logic.data.pools import image_pool
+from abl_logic.data.reading import Reading
 from abl_logic.data.sources import load_dataset
 from tests.samples import COINS, write_classes
 
@@ -107,12 +108,12 @@ def test_images_read_as_a_viewer_shows_them(tmp_path):
     turned[0x0112] = 6
     Image.fromarray(grey).save(tmp_path / "plain.png")
     Image.fromarray(np.dstack([0 * grey, 255 - grey])).save(tmp_path / "ink_on_nothing.png")
-    Image.fromarray(np.maximum(grey.astype(np.uint16) * 257, 255)).save(tmp_path / "16_bits.png")
+    Image.fromarray(grey.astype(np.uint16) * 257).save(tmp_path / "16_bits.png")
     Image.fromarray(np.rot90(grey)).save(tmp_path / "camera.png", exif=turned)
     Image.fromarray(grey).convert("RGB").save(tmp_path / "rgb.png")
     paths = sorted(map(str, tmp_path.iterdir()))
     for stream in False, True:
-        pool = image_pool(paths, stream=stream)
+        pool = image_pool(paths, Reading(stream=stream))
         assert isinstance(pool.stored, np.ndarray) != stream
         assert torch.equal(pool[np.arange(5)], torch.tensor(grey / 255).float().expand(5, 3, 4, 6))
 
@@ -122,7 +123,7 @@ def test_a_corrupt_image_is_named(tmp_path):
     for content in path.read_bytes()[:80], b"text", b"":
         path.write_bytes(content)
         with pytest.raises(InputError, match=re.escape(f"cannot read the image {path}")):
-            image_pool([str(path)])
+            image_pool([str(path)], Reading())
 
 
 def test_an_npz_of_examples(tmp_path):
@@ -164,3 +165,24 @@ def test_an_npz_of_attributes(tmp_path):
     shown = labels[train.index[:, 0]]
     assert np.array_equal(train.labels["attributes"][:, 0], shown)
     assert train.results.tolist() == [int(a and not b) for a, b in shown]
+
+
+@pytest.mark.parametrize(("name", "shape"), [("emnist-digits-", (1, 5, 4)), ("fashion_", (1, 4, 5))])
+def test_idx_files_named_after_their_set(idx, name, shape):
+    for path in list(idx.iterdir()):
+        path.rename(idx / (name + path.name.replace("t10k", "test")))
+    dataset = load_dataset(idx, ADDITION)
+    assert (len(dataset.train), len(dataset.test), dataset.train.pool.shape) == (20, 10, shape)
+    (idx / "other-train-images-idx3-ubyte").touch()
+    with pytest.raises(InputError, match=rf"several sets \({name[:-1]}, other\)"):
+        load_dataset(idx, ADDITION)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_a_narrow_float_result_keeps_its_tolerance(tmp_path, dtype):
+    kb = AspKB.from_text("concept(d, 1..7). inputs(2). result(frac(A, B)) :- d(0, A), d(1, B).")
+    results = np.array([1 / 3, 6 / 7, 7, np.nan], dtype)
+    np.savez(tmp_path / "ratios.npz", inputs=np.eye(8).reshape(4, 2, 8), results=results)
+    read = load_dataset(tmp_path / "ratios.npz", kb, test_share=0).train.as_list_data(kb).Y
+    assert [kb.count(result) for result in read[:3]] == [2, 1, 1]
+    assert read[3] is None

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from abl_logic import AspKB, InputError
-from abl_logic.data.cells import format_value, inert, parse_facts, parse_value, revived
+from abl_logic.data.cells import LabelReader, format_value, inert, parse_facts, parse_value, revived
 from abl_logic.data.examples import Examples, column
 from abl_logic.data.sources import load_dataset
 from abl_logic.data.splits import split
@@ -111,6 +111,34 @@ def test_values_survive_a_cell(value):
     assert repr(parse_value(revived(cell))) == repr(value)
 
 
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("[1,,8]", [1, None, 8]),
+        ("[, 1, ]", [None, 1, None]),
+        ("(1,,(2, ,3))", (1, None, (2, None, 3))),
+        ("(,1)", (None, 1)),
+        ("{a: [,2], b:}", {"a": [None, 2], "b": None}),
+        ("[ ]", []),
+        ("(,)", ()),
+    ],
+)
+def test_a_gap_is_a_part_that_was_not_observed(text, value):
+    assert parse_value(text) == value
+
+
+@pytest.mark.parametrize("text", ["{a: 1,,b: 2}", "{a}", "{a: 1, a: 2}", "{[1]: 2}"])
+def test_a_dict_is_not_guessed_at(load, text):
+    with pytest.raises(InputError, match=r"row 3: the result .* each name once"):
+        load(CLEAN.replace(",21,", f',"{text}",'))
+
+
+def test_a_gap_in_a_label_is_refused():
+    reader = LabelReader(AspKB.from_text("attribute(a; b; c). inputs(1)."))
+    assert reader.read("a,c", ["attributes"], "")["attributes"].tolist() == [1, 0, 1]
+    assert reader.read("a,,c", ["attributes"], "") is None
+
+
 def test_facts_split_outside_brackets_and_quotes():
     assert parse_facts('a(1, 2). b; c("x. y") d,e') == ["a(1, 2)", "b", 'c("x. y")', "d", "e"]
 
@@ -120,8 +148,8 @@ def test_held_out_examples_share_no_input_with_training(inputs):
     index = np.random.default_rng(0).integers(inputs, size=(500, 3))
     index[::2, 2] = -1
     examples = Examples(None, index, column([0] * 500), np.arange(500))
-    dataset = split(examples, None, 0.2, seed=0)
+    dataset = split(examples, None, 0.2, 0, None)
     assert set(np.intersect1d(dataset.train.index, dataset.test.index)) == {-1}
     assert len(dataset.train) >= 300
     assert len(dataset.test) >= (100 if inputs > 1_000 else 10)
-    assert set(split(examples, None, 0.2, seed=1).test.numbers) != set(dataset.test.numbers)
+    assert set(split(examples, None, 0.2, 1, None).test.numbers) != set(dataset.test.numbers)

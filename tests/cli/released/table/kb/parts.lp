@@ -1,0 +1,1 @@
+concept(d, 0..1). inputs(2). result(I, D) :- d(I, D).

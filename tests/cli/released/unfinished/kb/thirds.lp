@@ -1,0 +1,1 @@
+concept(d, 0..1). inputs(2). result(frac(A + B, 3)) :- d(0, A), d(1, B).
