@@ -26,7 +26,7 @@ def test_it_predicts_as_it_did():
 @pytest.mark.parametrize(("run", "held_out"), [("table", [8, 13]), ("arrays", [1, 5, 9, 12, 22])])
 def test_it_keeps_its_split_and_is_reported_and_explained(cli, run, held_out):
     assert Run(run).dataset.test.numbers.tolist() == held_out
-    assert f" {held_out[0]}" in cli(f"explain --run {run} --example {held_out[0]}").stdout
+    assert f" {held_out[0]}" in cli(f"explain {run} {held_out[0]}").stdout
     cli(f"report {run}")
     assert "train and test examples overlap" in Path(run, "report.html").read_text()
 
@@ -48,9 +48,9 @@ def test_a_new_run_predicts_on_the_scale_that_it_trained_on(cli):
     cli("train thirds.lp --data images --model tiny:linear --epochs 1 --out new")
     Image.fromarray(np.full((3, 2), 100, np.uint16)).save("dim.png")
     run = Run("new")
-    assert (run.record.image_white, run.record.input_shape) == (2047, [1, 3, 2])
+    assert (run.record.image_white, run.record.input_shape) == (4095, [1, 3, 2])
     (from_file,), (from_array,) = (
         run.predict([["dim.png"] * 2]),
-        run.predict(np.full((1, 2, 3, 2), 100 / 2047)),
+        run.predict(np.full((1, 2, 3, 2), 100 / 4095)),
     )
     assert from_file.probability == pytest.approx(from_array.probability)
