@@ -9,6 +9,10 @@ class KnowledgeError(AblError):
     """A mistake in a knowledge base."""
 
 
+class MissingFileError(KnowledgeError, FileNotFoundError):
+    """A knowledge base's file is not there."""
+
+
 class InputError(AblError, ValueError):
     """A mistake in data, a tensor, a path or an option."""
 

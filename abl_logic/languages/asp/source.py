@@ -33,10 +33,10 @@ _SLIPS = {
 }
 
 
-def read_program(path: Path) -> str:
+def read_program(path: Path, encoding: str = "utf-8-sig") -> str:
     """The text of a knowledge base in any language."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return path.read_text(encoding=encoding)
     except OSError as error:
         raise KnowledgeError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError as error:

@@ -4,6 +4,7 @@
 :- use_module(load).
 :- use_module(proof).
 :- use_module(rewrite).
+:- use_module(undefined).
 :- use_module(values).
 :- use_module(watch).
 
@@ -11,7 +12,8 @@
 
 serve(Request, JSON) :-
     nb_setval(abl_bound, inf),
-    catch(( once(reply(Request, Reply)), Message = [false|Reply] ), Exception, failure(Exception, Message)),
+    catch(( once(reply(Request, Reply)), check_undefined, Message = [false|Reply] ),
+          Exception, failure(Exception, Message)),
     with_output_to(string(JSON), emit(Message)).
 
 failure(Exception, [[File, Line, Text, Labels]]) :-
@@ -33,11 +35,11 @@ retraced(Labels, Place) :-
 
 fill(Label, [_-First|_]) :- ignore(Label = First).
 
-reply(load(File, Text, Constants, Labels, Patience, Seconds), Description) :-
+reply(load(File, Text, Constants, Labels, NeedsEntry, Patience, Seconds), Description) :-
     set_prolog_flag(stack_limit, 268 435 456),
     set_prolog_flag(encoding, utf8),
     nb_setval(abl_patience, Patience),
-    load_kb(File, Text, Constants, Seconds),
+    load_kb(File, Text, Constants, NeedsEntry, Seconds),
     describe(Labels, Description).
 reply(declare(Variables), []) :-
     findall(Input, member([Input|_], Variables), Inputs),
@@ -59,9 +61,15 @@ reply(probe(Count, Seconds), [Tried, Accepted, Results]) :-
     findall(Result, limit(100, found(accepted, Result)), Results).
 reply(results(Columns, Seconds), [Finished, Results]) :-
     layout(Inputs, Domains), maplist(value, Domains, Columns, Values),
-    in_input_order(Inputs, Values, Labels),
+    in_input_order(Inputs, Values, Labels), reply(forward(Labels, Seconds), [Finished, Results]).
+reply(forward(Labels, Seconds), [Finished, Results]) :-
     within(Seconds, findall(Result, distinct(Result, plain_result(Labels, Result)), Results), Finished),
     ignore(Results = []).
+reply(query(Text, Most, Seconds), [Finished, Solutions]) :-
+    term_string(Goal, Text, [module(kb), variable_names(Names)]),
+    findall(Name, member(Name=_, Names), Keys), maplist(arg(2), Names, Values),
+    within(Seconds, findall([Keys, Values], limit(Most, surely(kb:Goal)), Solutions), Finished),
+    ignore(Solutions = []).
 reply(proof(Columns, Expectation, Seconds), [Finished, Proved, Steps, Entry]) :-
     layout(Inputs, Domains), maplist(value, Domains, Columns, Values),
     in_input_order(Inputs, Values, Labels), entry_places(Entry),
@@ -112,13 +120,13 @@ solution(Options, Allowance, Expectation, Columns, Result) :-
     layout(Inputs, _), in_input_order(Inputs, Variables, Labels), b_setval(abl_labels, Labels),
     entry(Labels, Result, Goal),
     expect(Result, Expectation),
-    lazy_call(Goal),
+    surely(lazy_call(Goal)),
     settle(Labels, _),
     bound(Result, Goal),
     expect(Result, Expectation).
 
 plain_result(Labels, Result) :-
-    b_setval(abl_labels, Labels), entry(Labels, Result, Goal), Goal, bound(Result, Goal).
+    b_setval(abl_labels, Labels), entry(Labels, Result, Goal), surely(Goal), bound(Result, Goal).
 
 bound(Result, _) :- ground(Result), !.
 bound(_, Goal) :- place(Goal, Place), fault(Place, "logic_forward left its result unbound"-[]).

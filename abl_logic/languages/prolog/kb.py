@@ -20,9 +20,9 @@ from abl_logic.knowledge.declarations import MOST_INPUTS, Declarations, Value
 from abl_logic.knowledge.layout import Layout
 from abl_logic.knowledge.space import Examples, NoResult, Space
 from abl_logic.knowledge.values import checked_values, frozen
-from abl_logic.languages.asp.source import read_program
 from abl_logic.languages.functions import SearchSpace, Table, TableSpace, only
 from abl_logic.languages.prolog.program import Program, PrologService, Variable
+from abl_logic.languages.prolog.source import read_prolog
 
 logger = logging.getLogger("abl_logic")
 
@@ -48,15 +48,16 @@ class PrologKB(KnowledgeBase):
         name, path, limits = str(pl_file), Path(pl_file), Limits.of(limits)
         self.constants = dict(constants or {})
         given = None if pseudo_label_list is None else checked_values(name, "label", pseudo_label_list)
-        self.service = PrologService(path, path.absolute(), read_program(path), self.constants, given, limits)
+        self.service = PrologService(path, path.absolute(), read_prolog(path), self.constants, given, limits)
         self._worker = Worker(self.service.started, name, limits)
         program: Program = self._worker.call("describe", doing="loading")
         for warning in program.warnings:
             logger.warning("%s", warning)
+        self._impure = program.impure
         self._declared = _declarations(program)
         super().__init__(name, self._declared.with_columns(columns), engine, max_err, limits)
         self.pseudo_label_list = list(next(iter(self.concepts.values())))
-        self.service.others = {other: read_program(other) for other in program.other_files}
+        self.service.others = {other: read_prolog(other) for other in program.other_files}
         self.sources = {path: self.service.text, **self.service.others}
         content = list(self.sources.values()), sorted(map(str, self.constants.items())), self.groups
         self.fingerprint = hashlib.sha256(repr(content).encode()).hexdigest()
@@ -91,6 +92,8 @@ class PrologKB(KnowledgeBase):
             obstacle = f"listing its labellings passed {seconds:g} s or {self.limits.labellings:,} of them"
         if self.requested_engine == "compiled":
             raise self._not_compiled(length, obstacle)
+        if self._impure:
+            obstacle += f"; every label is bound at once, since {self._impure} is not known to be pure"
         pool = Pool(
             partial(self.service.searcher, variables, self.max_err), self.name, self.limits, reusable=False
         )

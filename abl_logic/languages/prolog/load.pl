@@ -1,6 +1,9 @@
 % Loading a knowledge base so that no mistake in it passes, and reading its declarations.
-:- module(abl_load, [load_kb/4, describe/2, entry/3, values/2]).
+:- module(abl_load, [load_kb/5, describe/2, entry/3, values/2]).
+:- use_module(pure).
+:- use_module(reach).
 :- use_module(rewrite).
+:- use_module(undefined).
 :- use_module(watch).
 
 :- dynamic loading/0, constant/2, replaced/1, complaint/3, entry/3, values/2.
@@ -8,12 +11,13 @@
 %!  entry(?Labels, ?Result, -Goal) is semidet.
 %!  values(?Concept, -Values:compound) is nondet.
 
-load_kb(File, Text, Constants, Seconds) :-
+%!  load_kb(+File, +Text, +Constants, +NeedsEntry, +Seconds) is det.
+load_kb(File, Text, Constants, NeedsEntry, Seconds) :-
     % With no `modified`, a file that has since been deleted would not count as source.
     nb_setval(abl_file, File),
     forall(member([Name, Value], Constants), assertz(constant(Name, Value))),
     setup_call_cleanup(
-        ( open_string(Text, Stream), set_stream(Stream, file_name(File)), assertz(loading) ),
+        ( open_text(Text, Stream), set_stream(Stream, file_name(File)), assertz(loading) ),
         within(Seconds, load_files(kb:File, [stream(Stream), modified(1)]), Finished),
         ( retractall(loading), close(Stream) )),
     forall(complaint(error, Place, Complaint), fault(Place, "~w"-[Complaint])),
@@ -25,10 +29,18 @@ load_kb(File, Text, Constants, Seconds) :-
     forall(( own(Module:Head), clause(Module:Head, Body, Clause) ), check_calls(Body, Module, Clause)),
     (   defined(logic_forward(Labels, Result), Goal) -> true
     ;   defined(logic_forward(Labels), Goal) -> Result = '$none'
+    ;   NeedsEntry == false -> Goal = kb:logic_forward(Labels, Result)
     ;   fault('':0,
               "it must define logic_forward(Labels, Result), or logic_forward(Labels) for constraints only"-[])
     ),
-    assertz(entry(Labels, Result, Goal)).
+    assertz(entry(Labels, Result, Goal)),
+    trace_calls(Goal),
+    watch_undefined.
+
+% Unlike a string's stream, this one lets the text name its encoding.
+open_text(Text, Stream) :-
+    new_memory_file(Memory), insert_memory_file(Memory, 0, Text),
+    open_memory_file(Memory, read, Stream, [encoding(utf8), free_on_close(true)]).
 
 own_file(File) :-
     current_prolog_flag(home, Home), module_property(abl_load, file(Ours)),
@@ -99,7 +111,7 @@ made_later(Goal) :-
 
 %!  describe(+Labels, -Description) is det.
 %   Labels is a list of values, or `declared` for those of concept/2.
-describe(Given, [Concepts, Lengths, Shows, HasResult, Places, Files, Warnings]) :-
+describe(Given, [Concepts, Lengths, Shows, HasResult, Places, Files, Warnings, Impure]) :-
     (   Given == declared
     ->  declared(concept(C, V), C-V, "concept(digit, D) :- between(0, 9, D).", Pairs),
         declared(inputs(N), N, "inputs(2).", Lengths)
@@ -115,13 +127,15 @@ describe(Given, [Concepts, Lengths, Shows, HasResult, Places, Files, Warnings]) 
                                   ( defined(Head, Goal) -> place(Goal, File:Line) ; File = '', Line = 0 ) ),
             Places),
     findall(File, ( distinct(File, own_file(File)), \+ nb_getval(abl_file, File) ), Files),
-    findall([File, Line, Text], complaint(warning, File:Line, Text), Warnings).
+    findall([File, Line, Text], complaint(warning, File:Line, Text), Warnings),
+    (   impure_call(Impure) -> true ; Impure = "" ).
 
 declared(Head, Template, Example, Solutions) :-
     functor(Head, Name, Arity), nb_getval(abl_patience, Seconds),
     (   defined(Head, Goal)
     ->  place(Goal, Place),
-        within(Seconds, findall(Template, limit(100001, distinct(Template, Goal)), Solutions), Finished),
+        within(Seconds, findall(Template, limit(100001, distinct(Template, surely(Goal))), Solutions),
+               Finished),
         (   Finished == true, ground(Solutions), length(Solutions, Count), Count =< 100000 -> true
         ;   fault(Place,
                   "~w/~w must have at most 100,000 solutions, and leave no variable unbound"-[Name, Arity])

@@ -1,9 +1,7 @@
 """A Prolog knowledge base inside its own process: loading it, listing it and searching it."""
 
 import math
-import os
 import re
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,8 +9,9 @@ from typing import Any, Self
 
 from abl_logic.engines.limits import Limits
 from abl_logic.engines.solver.searcher import Found, Searcher, Task
-from abl_logic.errors import KnowledgeError, SetupError
-from abl_logic.languages.asp.source import read_program
+from abl_logic.errors import KnowledgeError
+from abl_logic.languages.prolog.source import read_prolog
+from abl_logic.languages.prolog.start import start_prolog
 from abl_logic.languages.prolog.terms import expectation, from_json, term
 
 Variable = tuple[int, str, list[int]]
@@ -32,6 +31,7 @@ class Program:
     places: dict[str, str]  # of the declarations, as file:line
     other_files: list[Path]
     warnings: list[str]
+    impure: str  # a call that is not known to be pure, if there is one
 
 
 @dataclass
@@ -42,35 +42,30 @@ class PrologService:
     constants: Mapping[str, object]
     labels: Sequence[Any] | None  # in place of concept/2
     limits: Limits
+    needs_entry: bool = True  # whether the file must define logic_forward
     others: Mapping[Path, str] = field(default_factory=dict)  # the files that it loads, as they first were
 
     def started(self) -> Self:
         for path, text in self.others.items():
-            if read_program(path) != text:
+            if read_prolog(path) != text:
                 raise KnowledgeError(f"{path} has changed since {self.name} was loaded; load that again")
-        if sys.platform == "linux":  # Under another locale Prolog cannot name every file.
-            os.environ["LC_ALL"] = "C.UTF-8"
-        try:
-            from pyswip import Prolog
-        except Exception as error:  # pyswip's own error for this is no ImportError.
-            raise SetupError(
-                f"{self.name} needs SWI-Prolog: `apt install swi-prolog-nox`, `brew install swi-prolog` or "
-                "`conda install -c conda-forge swi-prolog`"
-            ) from error
-        self._query = Prolog.query
-        list(Prolog.query(f"use_module({term(str(Path(__file__).with_name('adapter.pl')))}, [])"))
+        self._query = start_prolog(self.name)
         constants = [[name, _constant(value)] for name, value in self.constants.items()]
         labels = "declared" if self.labels is None else term(list(self.labels))
         file = f"{term(str(self.path))}, {term(self.text)}"
         seconds = f"{term(float(self.limits.budget))}, {term(self.limits.seconds / 2)}"
-        self._loaded = self.ask(f"load({file}, {term(constants)}, {labels}, {seconds})")
+        self._loaded = self.ask(
+            f"load({file}, {term(constants)}, {labels}, {term(self.needs_entry)}, {seconds})"
+        )
         return self
 
     def describe(self) -> Program:
-        concepts, lengths, shows, has_result, places, files, warnings = self._loaded
+        concepts, lengths, shows, has_result, places, files, warnings, impure = self._loaded
         places = {name: self._place(file, line) for name, file, line in places}
         warnings = [f"{self._place(file, line)}: {text}" for file, line, text in warnings]
-        return Program(dict(concepts), lengths, shows, has_result, places, list(map(Path, files)), warnings)
+        return Program(
+            dict(concepts), lengths, shows, has_result, places, list(map(Path, files)), warnings, impure
+        )
 
     def probe(self, variables: list[Variable]) -> tuple[float, list[Any]]:
         """The share of some random labellings that is accepted, and their results."""

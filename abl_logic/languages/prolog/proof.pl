@@ -3,6 +3,7 @@
 :- use_module(lazy).
 :- use_module(load).
 :- use_module(rewrite).
+:- use_module(undefined).
 
 %!  proof(+Labels, +Expectation, -Proved, -Steps) is det.
 %   A step is [Conclusion, Premises, File, Line], after those of its premises. If there is no proof, the one
@@ -10,7 +11,7 @@
 proof(Labels, Expectation, Proved, Steps) :-
     entry(Labels, Result, Goal), b_setval(abl_labels, Labels), b_setval(abl_calls, 0),
     nb_setval(abl_furthest, 0-[]),
-    (   opaque(Goal, kb, top, Trees, []), expect(Result, Expectation)
+    (   surely(opaque(Goal, kb, top, Trees, [])), expect(Result, Expectation)
     ->  Proved = true, phrase(steps(Trees), Steps)
     ;   Proved = false, nb_getval(abl_furthest, _-Steps)
     ).

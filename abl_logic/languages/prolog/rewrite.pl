@@ -4,6 +4,7 @@
 % Any other goal first binds the labels that it can reach, and then runs as it was written.
 :- module(abl_rewrite, [rewrite/1, lazy_call/1, own/1, original/2]).
 :- use_module(lazy).
+:- use_module(pure).
 
 :- dynamic own/1, copy/3, original/2.
 
@@ -16,21 +17,14 @@
 %   Labels is `compound` if a label could itself be a list, which the list predicates would generate for ever.
 rewrite(Labels) :-
     nb_setval(abl_labels_are, Labels),
-    (   keeps_state
+    (   impure_call(_)
     ->  true
-    ;   forall(( own(Predicate), pure(Predicate) ), name_copy(Predicate)),
+    ;   forall(( own(Predicate), logical(Predicate) ), name_copy(Predicate)),
         forall(( copy(Head, Module, Copy), clause(Module:Head, Body, Clause) ),
                copy_clause(Module, Copy, Body, Clause))
     ).
 
-% Backtracking into a label does not undo side effects, nor repeat the ones before it.
-keeps_state :-
-    own(Head), clause(Head, Body), sub_term(Goal, Body), callable(Goal), functor(Goal, Name, _, _),
-    memberchk(Name, [assert, asserta, assertz, retract, retractall, abolish, recorda, recordz, erase, flag,
-                     set_flag, b_setval, nb_setval, setarg, nb_setarg, freeze, when, put_attr, shift]),
-    !.
-
-pure(Predicate) :-
+logical(Predicate) :-
     \+ ( member(Property, [dynamic, tabled, ssu, transparent]), predicate_property(Predicate, Property) ),
     \+ ( clause(Predicate, Body), sub_term(Cut, Body), ( Cut == ! ; Cut == ($) ) ).
 
@@ -67,6 +61,7 @@ brackets(Goal, abl_lazy:settle(Variables, Pending), abl_lazy:resume(Pending)) :-
 % The predicates that unbound labels may pass through.
 through(Home, Goal, _, Copy) :- copy(Goal, Home, Copy), !.
 through(Home, Goal, Module, Lazy) :-
+    ( memberchk(Home, [apply, clpfd, dif, lists]) ; module_property(Home, class(system)) ), !,
     \+ own(Home:Goal), nb_getval(abl_labels_are, atomic), Goal =.. [Name|Arguments],
     library(Name, Arguments, Module:Goal, Lazy).
 

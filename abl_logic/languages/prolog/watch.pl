@@ -1,5 +1,5 @@
 % Deadlines, endless loops, and where in the user's files something went wrong.
-:- module(abl_watch, [within/3, fault/2, place/2, explained/2]).
+:- module(abl_watch, [within/3, fault/2, place/2, clause_place/2, explained/2]).
 :- use_module(library(time)).
 :- use_module(rewrite).
 
@@ -52,6 +52,7 @@ fault(Place, Format-Arguments) :-
 place(Predicate, Place) :-
     ( nth_clause(Predicate, 1, Clause), clause_place(Clause, Place) -> true ; Place = '':0 ).
 
+clause_place(top, _) :- !, fail.
 clause_place(Clause, Place) :- original(Clause, Written), !, clause_place(Written, Place).
 clause_place(Clause, File:Line) :-
     clause_property(Clause, predicate(Module:Name/Arity)), functor(Head, Name, Arity), own(Module:Head),
