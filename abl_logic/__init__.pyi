@@ -19,6 +19,7 @@ from .errors import SetupError as SetupError
 from .knowledge.base import KnowledgeBase as KnowledgeBase
 from .knowledge.load import load_kb as load_kb
 from .languages import AspKB as AspKB
+from .languages import GroundKB as GroundKB
 from .languages import KBBase as KBBase
 from .languages import PrologKB as PrologKB
 from .learning import ABLModel as ABLModel

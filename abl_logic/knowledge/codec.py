@@ -10,7 +10,7 @@ import numpy as np
 
 from abl_logic.knowledge.declarations import Value
 from abl_logic.knowledge.space import ExampleError
-from abl_logic.knowledge.values import as_array, frozen, plain
+from abl_logic.knowledge.values import any_editable, as_array, frozen, plain
 from abl_logic.wording import listed
 
 
@@ -21,6 +21,7 @@ class Codec:
         self._group, self.shape, self._width = group, shape, math.prod(shape)
         self._values = np.fromiter([*values, None], object)
         self._columns = {frozen(value): at for at, value in enumerate(values)} | {None: -1}
+        self._editable = any_editable(values)
         self._has_lists = any(isinstance(value, tuple) for value in self._columns)
 
     def encode(self, examples: Any, counts: np.ndarray) -> np.ndarray:
@@ -63,7 +64,7 @@ class Codec:
             for row, count in zip(short.tolist(), counts[short].tolist(), strict=True):
                 for labels in lists[row] if axis > 1 else (lists[row],):
                     del labels[count:]
-        return lists
+        return plain(lists) if self._editable else lists
 
     def _regular(self, examples: Any, rows: list[int]) -> Iterable[Any]:
         """All labels in a run, with no loop over examples; a TypeError unless they come in the usual way."""

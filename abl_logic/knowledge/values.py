@@ -1,6 +1,11 @@
 """Labels and results as users hand them over, made plain."""
 
 from collections.abc import Iterable, Mapping
+from copy import deepcopy
+from enum import Enum
+from functools import cache
+from numbers import Number
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -23,7 +28,7 @@ def as_array(data: Any) -> np.ndarray:
 
 
 def plain(value: Any) -> Any:
-    """The same, with arrays and tensors as lists, and their elements as Python's own numbers."""
+    """A copy, with arrays and tensors as lists, and their elements as Python's own numbers."""
     if type(value) in (int, str, float, bool) or value is None:
         return value
     if isinstance(value, np.ndarray | np.generic) or hasattr(value, "detach"):
@@ -41,7 +46,26 @@ def plain(value: Any) -> Any:
         return items if isinstance(value, list) else tuple(items)
     if isinstance(value, Mapping):
         return {plain(key): plain(item) for key, item in value.items()}
-    return value
+    if isinstance(value, set):
+        return set(map(plain, value))
+    if not _may_change(value.__class__):
+        return value
+    return copied if (copied := deepcopy(value)) == value else value
+
+
+def any_editable(values: Iterable[Any]) -> bool:
+    """Whether some of these plain values can be edited, so that only copies may be handed out."""
+    return any(
+        any_editable(each) if isinstance(each, tuple) else _may_change(each.__class__) for each in values
+    )
+
+
+@cache
+def _may_change(kind: Any) -> bool:
+    """An object that is equal only to itself stays the same label or result whatever is done to it."""
+    fixed = issubclass(kind, Number | str | bytes | frozenset | Enum | NoneType)
+    fixed = fixed or getattr(getattr(kind, "__dataclass_params__", None), "frozen", False)
+    return not fixed and kind.__eq__ is not object.__eq__
 
 
 def frozen(value: Any) -> Any:

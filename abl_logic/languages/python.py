@@ -17,23 +17,26 @@ from abl_logic.engines.limits import Limits
 from abl_logic.engines.solver.lattice import Trials
 from abl_logic.engines.solver.search import Runner
 from abl_logic.errors import InputError, KnowledgeError
-from abl_logic.knowledge.base import KnowledgeBase
 from abl_logic.knowledge.declarations import ATTRIBUTES, Declarations
 from abl_logic.knowledge.layout import Layout
 from abl_logic.knowledge.matching import matches
 from abl_logic.knowledge.space import Examples, NoResult, Space
-from abl_logic.knowledge.values import checked_values, frozen, plain
+from abl_logic.knowledge.values import any_editable, checked_values, frozen, plain
 from abl_logic.languages.functions import SearchSpace, Table, TableSpace
+from abl_logic.languages.revision import RevisingKB
+from abl_logic.utils import to_hashable
 
 _PROBES, _PROBE_SECONDS = 200, 0.2
 # Names that a subclass might well pick for its own data.
 _RESERVED = {"attributes", "concepts", "groups", "layout", "lengths", "limits", "_priors", "query", "space"}
 
 
-class KBBase(KnowledgeBase):
+class KBBase(RevisingKB):
     """Subclass it and write `logic_forward(labels)`, or `logic_forward(labels, x)` to read the inputs too.
 
     pseudo_label_list: the values of a label, in column order; or a dict of them by concept.
+    use_cache: with False, nothing is tabulated or remembered from one query to the next.
+    key_func, cache_size: for methods of your own under `abl_cache`.
     attributes: names of yes/no concepts. Each input's label is then a list of 0 and 1.
     lengths: the numbers of inputs that an example may have; by default, any.
     """
@@ -42,6 +45,9 @@ class KBBase(KnowledgeBase):
         self,
         pseudo_label_list: Iterable[Any] | Mapping[str, Iterable[Any]] | None = None,
         max_err: float = 1e-10,
+        use_cache: bool = True,
+        key_func: Callable[[Any], Any] = to_hashable,
+        cache_size: int | None = 4096,
         *,
         attributes: Iterable[str] = (),
         lengths: Iterable[int] = (),
@@ -66,12 +72,10 @@ class KBBase(KnowledgeBase):
         if not declarations.groups:
             raise InputError(f"{name} needs a pseudo_label_list or attributes")
         super().__init__(name, declarations, engine, max_err, Limits.of(limits))
-        self.pseudo_label_list = list(next(iter(self.concepts.values()), (0, 1)))
+        self._take_options(use_cache, key_func, cache_size)
         self.sources = {}
         parameters = list(inspect.signature(self.logic_forward).parameters.values())
-        self.reads_inputs = (
-            len(parameters) > 1 and parameters[1].kind <= inspect.Parameter.POSITIONAL_OR_KEYWORD
-        )
+        self.reads_inputs = len(parameters) > 1 and _is_for_inputs(parameters[1])
         self._needs_inputs = self.reads_inputs and parameters[1].default is inspect.Parameter.empty
         self._ours = _RESERVED
         for attribute in own:
@@ -93,10 +97,7 @@ class KBBase(KnowledgeBase):
 
     @cached_property
     def fingerprint(self) -> str:  # type: ignore[override]
-        text = self.name
-        with suppress(OSError, TypeError):  # A class typed at the prompt has no source.
-            text = inspect.getsource(type(self))
-        return hashlib.sha256(repr((text, self.groups)).encode()).hexdigest()
+        return hashlib.sha256(repr((source_of(type(self)), self.groups)).encode()).hexdigest()
 
     def forget(self) -> None:
         """Drop what was tabulated. Call it after changing anything that `logic_forward` reads."""
@@ -106,6 +107,8 @@ class KBBase(KnowledgeBase):
         layout, samples = self.layout(length), list[Any]()
         if self.reads_inputs:
             obstacle = "logic_forward reads the inputs"
+        elif not self.use_cache:
+            obstacle = "use_cache is off"
         elif layout.explanations > self.limits.labellings:
             obstacle = f"it has too many labellings to list (over {self.limits.labellings:,})"
         else:
@@ -124,7 +127,7 @@ class KBBase(KnowledgeBase):
             runner,
             deduce,
             samples,
-            self.reads_inputs,
+            self.reads_inputs or not self.use_cache,
         )
 
     def _too_slow(self, layout: Layout) -> str:
@@ -209,9 +212,25 @@ class KBBase(KnowledgeBase):
             ) from error
 
 
+def source_of(cls: type) -> str:
+    with suppress(OSError, TypeError):  # A class typed at the prompt has no source.
+        return inspect.getsource(cls)
+    return cls.__name__
+
+
+def _is_for_inputs(parameter: inspect.Parameter) -> bool:
+    """A parameter with a default is the author's own, unless it is spelt `x=None` or `inputs=None`."""
+    named = parameter.default is None and parameter.name in ("x", "inputs")
+    return parameter.kind <= parameter.POSITIONAL_OR_KEYWORD and (
+        parameter.default is parameter.empty or named
+    )
+
+
 def _reader(
     values: Sequence[Any] | None, start: int, end: int, width: int
 ) -> Callable[[Sequence[int]], list[Any]]:
     if values is None:
         return lambda choice: [list(choice[at : at + width]) for at in range(start, end, width)]
+    if any_editable(values):
+        return lambda choice: [plain(values[at]) for at in choice[start:end]]
     return lambda choice: [values[at] for at in choice[start:end]]

@@ -2,6 +2,7 @@ import itertools
 import math
 import random
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -139,11 +140,52 @@ def test_the_fallback_is_asked_for_and_marked():
     assert (guess[0], guess.status, guess.is_fallback) == ([[0, 0]], "budget", True)
 
 
-def test_editing_a_deduced_result_leaves_the_knowledge_base_as_it_was():
-    class Sorted(KBBase):
-        def logic_forward(self, labels):
-            return sorted(labels)
+@dataclass(unsafe_hash=True)
+class Box:
+    content: int
 
-    kb = Sorted(range(3), lengths=[2])
-    kb.deduce([2, 1])[0] = None
-    assert kb.deduce([1, 2]) == [1, 2]
+    def clear(self):
+        self.content = None
+
+
+EDITABLE = [lambda n: [n], lambda n: {n}, lambda n: {"n": n}, Box, lambda n: ({n},), lambda n: [Box(n)]]
+
+
+def spoil(value):
+    (value[0] if isinstance(value, tuple) or value == [Box(1)] else value).clear()
+
+
+@pytest.mark.parametrize("make", EDITABLE)
+def test_editing_a_result_leaves_the_knowledge_base_as_it_was(make, engine):
+    kb = python_kb(lambda labels: make(sum(labels)), range(2), engine=engine)
+    spoil(kb.deduce([0, 1]))
+    assert (kb.deduce([1, 0]), kb.count(make(1), length=2)) == (make(1), 2)
+
+
+@pytest.mark.parametrize("make", EDITABLE)
+def test_editing_a_label_leaves_the_knowledge_base_as_it_was(make, engine):
+    def ones(labels):
+        count = labels.count(make(1))
+        for label in labels:
+            spoil(label)
+        return count
+
+    kb = python_kb(ones, given := [make(0), make(1)], engine=engine)
+    for label in given[1], kb.pseudo_label_list[1], kb.abduce([[[0.5, 0.5]]], [1])[0].labels[0][0]:
+        spoil(label)
+    assert kb.abduce([[[0.5, 0.5]] * 2], [2])[0].labels == [[make(1)] * 2]
+    assert kb.deduce([make(1), make(0)]) == 1
+
+
+@pytest.mark.parametrize(
+    ("function", "reads"),
+    [
+        (lambda labels, factor=1: labels[0] * factor, False),
+        (lambda labels, factor=None: labels[0] * (factor or 1), False),
+        (lambda labels, x=1: labels[0] * x, False),
+        (lambda labels, x=None: labels[0] * x, True),
+        (lambda labels, factor: labels[0] * factor, True),
+    ],
+)
+def test_which_second_parameter_gets_the_inputs(function, reads):
+    assert python_kb(function, range(3)).deduce([2], inputs=10) == (20 if reads else 2)

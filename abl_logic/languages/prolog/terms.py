@@ -9,6 +9,10 @@ from typing import Any
 from abl_logic.errors import InputError
 
 
+class Unbound(str):
+    """The name of a variable."""
+
+
 def term(value: Any) -> str:
     """Prolog's text for a value: text is an atom, and a tuple is (A, B)."""
     if isinstance(value, bool):
@@ -21,6 +25,8 @@ def term(value: Any) -> str:
         return "1.5NaN" if math.isnan(value) else "1.0Inf" if value > 0 else "-1.0Inf"
     if isinstance(value, Fraction):
         return f"{value.numerator}r{value.denominator}"
+    if isinstance(value, Unbound):
+        return value
     if isinstance(value, str):
         return "'" + re.sub("[^A-Za-z0-9_ ]", lambda match: f"\\x{ord(match[0]):x}\\", value) + "'"
     if isinstance(value, list) or (isinstance(value, tuple) and len(value) > 1):
