@@ -33,12 +33,15 @@ class Justification:
 @dataclass(frozen=True)
 class Explanation:
     conclusion: str
-    probability: float  # of the conclusion, over all the labellings that the axioms allow
+    probability: float  # that the conclusion follows, over all the labellings that the axioms allow
     justifications: list[Justification]  # the most probable first
     repairs: dict[str, bool]  # new values for readings that contradict the others; empty if none does
+    undecided: float = 0.0  # the probability of labellings that allow both the conclusion and its opposite
 
     def __str__(self) -> str:
         lines = [f"P({self.conclusion}) = {self.probability:.3f}"]
+        if round(self.undecided, 3):
+            lines[0] += f", and with {self.undecided:.3f} the axioms leave it open"
         for each in self.justifications:
             lines.append(f"  {each.probability:.3f}  {_listed(each.observations) or 'by the axioms alone'}")
             lines += [f"           {axiom}" for axiom in each.axioms]
@@ -84,12 +87,11 @@ class Explainer:
         repaired = {name: bool(values[0]) for name, values in self.repair(probs, budget=budget).items()}
         if concept is None:
             conclusion, goal = f"result {plain(result)!r}", self._axioms.result_literals(result)
-            totals = self.kb.log_prob(table.repeat(2, 0), [plain(result), None], budget=budget)
-            probability = math.exp(totals[0] - totals[1])
+            probability, undecided = self._chances(table, plain(result), budget)
         else:
             conclusion, goal = _listed({concept: value}), [self._axioms.concept_literal(concept, bool(value))]
             true = float(self.kb.marginals(table, budget=budget)[0, self.kb.attributes.index(concept)])
-            probability = true if value else 1 - true
+            probability, undecided = true if value else 1 - true, 0.0
         return Explanation(
             conclusion,
             probability,
@@ -99,6 +101,7 @@ class Explainer:
                 for name, new in repaired.items()
                 if (readings[name] < 0.5 if new else readings[name] > 0.5)
             },
+            undecided,
         )
 
     def repair(
@@ -120,6 +123,18 @@ class Explainer:
     @cached_property
     def _axioms(self) -> Axioms:
         return Axioms(self.kb)
+
+    def _chances(self, table: np.ndarray, result: Any, budget: float) -> tuple[float, float]:
+        """That every answer set of the labelling holds the result, and that only some do."""
+        some, total = self.kb.log_prob(table.repeat(2, 0), [result, None], budget=budget).tolist()
+        possible = math.exp(some - total)
+        if not self._axioms.may_leave_open:
+            return possible, 0.0
+        opposite = self._axioms.without(result)
+        priors = {name: list(prior.values()) for name, prior in self.kb.priors.items()}
+        opposite_total = opposite.log_prob(table, budget=budget, priors=priors).item()
+        certain = min(possible, max(0.0, -math.expm1(opposite_total - total)))
+        return certain, possible - certain
 
     def _table(self, probs: Mapping[str, Any]) -> np.ndarray:
         """[examples, attributes]"""

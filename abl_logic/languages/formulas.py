@@ -15,8 +15,8 @@ from abl_logic.languages.formulas_rules import RuleWriter, TranslatedKB, declara
 
 MAX_VARIABLES = 20_000
 
-_SHAPE = re.compile(r"shape\s*\[\s*(\d{1,9}(?:\s*,\s*\d{1,9})*)\s*\]")
-_VARIABLE = re.compile(r"X\d{1,9}(_\d{1,9})*")
+_SHAPE = re.compile(r"shape\s*\[\s*(\d{1,9}(?:\s*,\s*\d{1,9})*)\s*(?:,\s*)?\]")
+_VARIABLE = re.compile(r"X_?\d{1,9}(_\d{1,9})*")
 _OPERATORS = {ast.BitAnd: "And", ast.BitOr: "Or", ast.BitXor: "Xor"}
 _ARGUMENTS = {"Not": 1, "Implies": 2, "ITE": 3}
 _FUNCTIONS: dict[str, Callable[[RuleWriter, list[str]], str]] = {
@@ -27,13 +27,15 @@ _FUNCTIONS: dict[str, Callable[[RuleWriter, list[str]], str]] = {
     "Not": lambda _, parts: negated(parts[0]),
     "Nand": lambda rules, parts: negated(rules.all_of(parts)),
     "Nor": lambda rules, parts: negated(rules.any_of(parts)),
+    "Xnor": lambda rules, parts: negated(rules.odd(parts)),
+    "Exclusive": RuleWriter.at_most_one,
     "Implies": lambda rules, parts: rules.implies(*parts),
     "ITE": lambda rules, parts: rules.choose(*parts),
 }
 
 
 class FormulaKB(TranslatedKB):
-    """One input, whose attributes are the variables: X3 is `x3`, and X1.2 is `x1_2`."""
+    """One input, whose attributes are the variables: X3 is `x3`, and X1.2 or X.1.2 is `x1_2`."""
 
     def __init__(self, path: str | os.PathLike[str], *, text: str | None = None, **options: Any) -> None:
         text = read_program(Path(path)) if text is None else text
@@ -83,7 +85,7 @@ def _read_formula(line: str, shape: tuple[int, ...], rules: RuleWriter) -> str:
     def literal(node: ast.expr) -> str:
         match node:
             case ast.Name(id=word) if _VARIABLE.fullmatch(word):
-                position = tuple(map(int, word[1:].split("_")))
+                position = tuple(map(int, word.lstrip("X_").split("_")))
                 if len(position) != len(shape) or any(map(int.__ge__, position, shape)):
                     written = word.replace("_", ".")
                     raise KnowledgeError(f"{written} is outside the shape {list(shape)}, which counts from 0")
@@ -113,8 +115,8 @@ def _read_formula(line: str, shape: tuple[int, ...], rules: RuleWriter) -> str:
         )
 
     try:
-        # X1.2 is no Python token; X1_2 is.
-        return literal(ast.parse(re.sub(r"(?<=\d)\.(?=\d)", "_", line), mode="eval").body)
+        # X1.2 and X.1.2 are no Python tokens; X1_2 and X_1_2 are.
+        return literal(ast.parse(re.sub(r"(?<=[\dX])\.(?=\d)", "_", line), mode="eval").body)
     except (SyntaxError, ValueError) as error:
         raise KnowledgeError(f"cannot read `{line}`: {error.args[0]}") from None
     except (RecursionError, MemoryError):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from rdflib import OWL, RDF, RDFS, BNode, Graph, Literal, URIRef
+from rdflib import OWL, RDF, RDFS, XSD, BNode, Graph, Literal, URIRef
 from rdflib.term import Node
 
 from abl_logic.errors import KnowledgeError
@@ -16,6 +16,7 @@ _CLASS_AXIOMS = {
     OWL.equivalentClass: "EquivalentTo",
     OWL.disjointWith: "DisjointWith",
 }
+_VOCABULARIES = (str(OWL), str(RDF), str(RDFS))
 _JOINS = {OWL.intersectionOf: "and", OWL.unionOf: "or"}
 _QUANTIFIERS = {
     OWL.someValuesFrom: "some",
@@ -74,9 +75,9 @@ class Ontology:
         except Exception as error:  # Each of rdflib's parsers has errors of its own.
             place = re.sub(r"^(<unknown>:)?", lambda match: f"{path}:{'' if match[1] else ' '}", str(error))
             raise KnowledgeError(f"{place} ({advice})") from None
+        self._anonymous: dict[Node, int] = {}
         iris = {node for triple in graph for node in triple if isinstance(node, URIRef)}
-        vocabularies = (str(OWL), str(RDF), str(RDFS))
-        self._bearers = Counter(_local_name(iri) for iri in iris if not str(iri).startswith(vocabularies))
+        self._bearers = Counter(_local_name(iri) for iri in iris if not str(iri).startswith(_VOCABULARIES))
         try:
             named = {node for kind in (OWL.Class, RDFS.Class) for node in graph.subjects(RDF.type, kind)}
             declared = [self._class(node) for node in named if isinstance(node, URIRef)]
@@ -127,7 +128,7 @@ class Ontology:
 
     def _class(self, node: Node) -> Expression:
         if node in (OWL.Thing, OWL.Nothing):
-            return Expression(_local_name(node), "and" if node == OWL.Thing else "or")
+            return Expression(self._unique_name(node), "and" if node == OWL.Thing else "or")
         return self._definition(node) if isinstance(node, BNode) else Expression(self._unique_name(node))
 
     def _classes(self, members: Node | None) -> list[Expression]:
@@ -152,23 +153,29 @@ class Ontology:
                 return Expression(" ".join([words[0], quantifier, *words[1:]]))
         if RDF.first in fields:
             return Expression("[" + ", ".join(map(self._text, self._graph.items(node))) + "]")
+        if not fields:  # An individual with no name is still not any other.
+            return Expression(f"_:{self._anonymous.setdefault(node, len(self._anonymous))}")
         described = (
-            f"{_local_name(key)} {self._text(value)}" for key, value in self._graph.predicate_objects(node)
+            f"{self._unique_name(key)} {self._text(value)}"
+            for key, value in self._graph.predicate_objects(node)
         )
         return Expression("; ".join(sorted(described)))
 
     def _text(self, node: Node) -> str:
-        return self._class(node).nested if isinstance(node, BNode) else _local_name(node)
+        return self._class(node).nested if isinstance(node, BNode) else self._unique_name(node)
 
     def _unique_name(self, node: Node) -> str:
         """Things of one name from different namespaces go by their whole IRIs."""
         name = _local_name(node)
-        return f"<{node}>" if isinstance(node, URIRef) and self._bearers[name] > 1 else name
+        bearers = self._bearers[name] + str(node).startswith(_VOCABULARIES)
+        return f"<{node}>" if isinstance(node, URIRef) and bearers > 1 else name
 
 
 def _local_name(node: Node) -> str:
     if isinstance(node, Literal):
-        return str(node) if isinstance(node.value, int | float) else Literal(str(node), node.language).n3()
+        text = str(node) if isinstance(node.value, int | float) else Literal(str(node), node.language).n3()
+        is_standard = not node.datatype or str(node.datatype).startswith(str(XSD))
+        return text if is_standard else f"{text}^^<{node.datatype}>"
     return re.split("[#/:]", str(node).rstrip("#/"))[-1]
 
 

@@ -92,6 +92,15 @@ def test_both_and_either_with_a_result_in_parts():
     assert [each.observations for each in either.justifications] == [{"a": True}]
 
 
+@pytest.mark.parametrize("choice", ["{ c }.", "c; d.", "c :- not d. d :- not c."])
+def test_a_result_that_only_some_answer_sets_hold_is_undecided(choice):
+    kb = AspKB.from_text(f"""attribute(a; b). inputs(1). {choice}
+        result(0, yes) :- a(0). result(0, yes) :- b(0), c. result(1, yes) :- not c.""")
+    first, both = (Explainer(kb).explain({"a": 0.8, "b": 0.3}, each) for each in (["yes"], ["yes", "yes"]))
+    assert (first.probability, first.undecided) == pytest.approx((0.8, 0.06))
+    assert (both.probability, both.undecided) == pytest.approx((0, 0.8))
+
+
 def test_the_best_of_a_billion_justifications():
     pairs = range(30)
     rules = "".join(f"attribute(a{n}; b{n}). met({n}) :- a{n}(0). met({n}) :- b{n}(0).\n" for n in pairs)

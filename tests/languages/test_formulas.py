@@ -107,6 +107,14 @@ def test_random_formulas_mean_what_they_do_in_sympy(load, seed):
     assert kb.marginals(probs).shape == probs.shape
 
 
+def test_the_original_spelling(load):
+    assert load("shape [3,]\nX.0 & X1 & ~X.2").consistent([[1, 1, 0]])
+    kb = load("shape [ 2, 2 , ]\nX0.0 >> X.1.1\nXnor(X.0.0, X0.1, X.1.0)")
+    for a, b, c, d in itertools.product([0, 1], repeat=4):
+        assert kb.consistent([[a, b, c, d]]) == (a <= d and (a + b + c) % 2 == 0)
+    assert load("shape [3]\nExclusive(X0, X1, X2)").count(None) == 4
+
+
 def test_a_file_as_windows_saves_it_loads_the_same(load):
     text = "\ufeff# règles\n  shape [ 8 ]  # outputs\n" + SCDB.removeprefix("shape [8]").replace("Eq", "\tEq")
     assert load(text.replace("\n", "\r\n")).count(None) == 32

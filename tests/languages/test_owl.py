@@ -108,6 +108,35 @@ def test_any_class_name_becomes_a_distinct_attribute(tmp_path):
     assert kb.count(None) == 2**8 + 1
 
 
+@pytest.mark.parametrize(
+    ("restriction", "first", "second"),
+    [
+        ("owl:onProperty {}; owl:someValuesFrom :C", ":has", "<urn:other#has>"),
+        ("owl:onProperty [owl:inverseOf {}]; owl:someValuesFrom :C", ":has", "<urn:other#has>"),
+        ("owl:onProperty {}; owl:hasValue :c", ":label", "rdfs:label"),
+        ("owl:onProperty :has; owl:someValuesFrom {}", ":Thing", "owl:Thing"),
+        ("owl:onProperty :has; owl:someValuesFrom [owl:datatypeComplementOf {}]", ":n", "<urn:other#n>"),
+        ("owl:onProperties ({} :b); owl:someValuesFrom :C", ":has", "<urn:other#has>"),
+        ("owl:onProperty :has; owl:hasValue {}", "[]", "[]"),
+        ("owl:onProperty :has; owl:hasValue {}", '"a"', '"a"^^:code'),
+    ],
+)
+def test_different_restrictions_stay_apart(tmp_path, restriction, first, second):
+    first, second = (f"[{restriction.format(each)}]" for each in (first, second))
+    (path := tmp_path / "two.ttl").write_text(
+        f"{PREFIXES} :A owl:equivalentClass {first} . :B owl:equivalentClass {second} ."
+    )
+    assert load_kb(path, columns=["A", "B"]).count(None) == 4
+
+
+def test_a_target_that_is_left_open_is_not_certain(pets):
+    explainer = Explainer(load_kb(pets, columns=["Dog"], constants={"target": "Pet"}))
+    member, other = (explainer.explain({"dog": 0.2}, result) for result in (1, 0))
+    assert (member.probability, member.undecided) == pytest.approx((0.2, 0.8))
+    assert (other.probability, other.undecided) == pytest.approx((0, 0.8))
+    assert str(member).startswith("P(result 1) = 0.200, and with 0.800 the axioms leave it open")
+
+
 def test_the_scdb_ontology(outside):
     kb = load_kb(outside / "data/ontologies/SCDB.owl")
     assert (len(kb.axioms), len(kb.left_out)) == (23, 4)
