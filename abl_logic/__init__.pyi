@@ -16,6 +16,7 @@ from .errors import BudgetError as BudgetError
 from .errors import InputError as InputError
 from .errors import KnowledgeError as KnowledgeError
 from .errors import SetupError as SetupError
+from .knowledge import SemanticLoss as SemanticLoss
 from .knowledge.base import KnowledgeBase as KnowledgeBase
 from .knowledge.load import load_kb as load_kb
 from .languages import AspKB as AspKB
@@ -32,7 +33,6 @@ from .learning import cnn as cnn
 from .learning import mlp as mlp
 from .reasoning import A3BLReasoner as A3BLReasoner
 from .reasoning import Reasoner as Reasoner
-from .reasoning import SemanticLoss as SemanticLoss
 from .reasoning import VerificationReasoner as VerificationReasoner
 from .runs import Run as Run
 from .utils import ABLLogger as ABLLogger

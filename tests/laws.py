@@ -30,6 +30,7 @@ def check_laws(kb, oracle, rng, observations):
     samples = kb.sample(ours, results, 5, seed=1, **options)
     log_probs = kb.log_prob(ours, results, **options)
     log_probs[log_probs.isfinite()].sum().backward()
+    check_forms_of_probs(kb, ours, results, options, log_probs)
 
     for row, (result, atoms, pinned) in enumerate(observations):
         mine = {group: array[row].tolist() for group, array in probs.items()}
@@ -71,6 +72,21 @@ def check_laws(kb, oracle, rng, observations):
     check_deduction(kb, oracle, rng, results)
     if len(oracle.columns) == 1 and "attributes" not in oracle.columns:
         check_revision_limits(kb, oracle, rng, observations, probs)
+
+
+def check_forms_of_probs(kb, probs, results, options, log_probs):
+    """Logarithms and single precision give the same `log_prob`, and the gradient by the chain rule."""
+    for log, dtype in (True, torch.float64), (True, torch.float32), (False, torch.float32):
+        given = {
+            group: (each.log() if log else each).detach().to(dtype).requires_grad_()
+            for group, each in probs.items()
+        }
+        found = kb.log_prob(given, results, log=log, **options)
+        found[found.isfinite()].sum().backward()
+        np.testing.assert_allclose(found.detach(), log_probs.detach(), rtol=1e-5, atol=1e-5)
+        for group, each in probs.items():
+            expected = each.grad * each.detach() if log else each.grad
+            np.testing.assert_allclose(given[group].grad, expected, rtol=1e-4, atol=1e-4)
 
 
 def check_deduction(kb, oracle, rng, results):

@@ -13,6 +13,7 @@ from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase, Query
 from abl_logic.knowledge.declarations import ATTRIBUTES
+from abl_logic.knowledge.probabilities import Probabilities
 from abl_logic.knowledge.space import ExampleError, checked_facts
 from abl_logic.knowledge.values import plain
 
@@ -50,7 +51,7 @@ class Example:
             facts = list(checked_facts(0, facts))
         if labels is None:
             with _unnumbered():
-                read = kb.read([probs], log)
+                read = Probabilities(kb, [probs], log)
                 length, scores = np.asarray(read.lengths).item(), read.scores
             _warn_of_totals(scores)
         else:

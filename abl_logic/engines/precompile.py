@@ -31,4 +31,4 @@ class Precompiling:
 
 def _smallest_sweep() -> Callable[[], object]:
     lockstep = Lockstep(Diagram.from_rows(np.zeros((1, 1), np.int32)), np.ones(1, np.int64), 1)
-    return partial(lockstep.totals, np.zeros((1, 1)), np.full((1, 1), FREE, np.int32), log=True)
+    return partial(lockstep.totals, np.zeros((1, 1)), np.full((1, 1), FREE, np.int32))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from abl_logic.engines.diagram.engine import Status
+from abl_logic.engines.engine import Status
 from abl_logic.knowledge.declarations import Value
 
 if TYPE_CHECKING:

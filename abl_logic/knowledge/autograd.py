@@ -6,36 +6,39 @@ import numpy as np
 import torch
 
 from abl_logic.errors import InputError
+from abl_logic.knowledge.probabilities import Probabilities
 
-Derivative = tuple[int | None, np.ndarray]
-"""For one leaf: its example, or None if it holds the whole batch; and the derivative, in its shape."""
+_CPU = torch.device("cpu")
+_AS_COLUMN = (slice(None), *[None] * 32)
 
 
 def with_gradient(
-    totals: np.ndarray, leaves: list[Any], derivatives: list[Derivative], factor: float = 1
+    values: np.ndarray | float, probabilities: Probabilities, derivatives: list[np.ndarray], factor: float = 1
 ) -> torch.Tensor:
-    """`totals` as a tensor whose derivatives by `leaves` are `factor` times those given."""
-    tensor = next(
-        (leaf for leaf in leaves if isinstance(leaf, torch.Tensor) and leaf.is_floating_point()), None
-    )
-    if tensor is None:
-        return torch.from_numpy(totals)
-    # Half precision cannot hold the log-probability of a long input.
-    totals = totals.astype(np.float64 if tensor.dtype is torch.float64 else np.float32)
-    result = torch.from_numpy(totals) if tensor.is_cpu else torch.from_numpy(totals).to(tensor.device)
-    return _Known.apply((result, derivatives, factor), *leaves) if derivatives else result
+    """`values`, one an example or their sum, as a tensor that depends on the caller's own.
+
+    Its derivative by each leaf is `factor` times the one given.
+    """
+    leaves = probabilities.leaves
+    for leaf in leaves:
+        if isinstance(leaf, torch.Tensor) and (dtype := leaf.dtype).is_floating_point:
+            # Half precision cannot hold the log-probability of a long input.
+            result = torch.from_numpy(
+                np.asarray(values, np.float64 if dtype is torch.float64 else np.float32)
+            )
+            result = result if leaf.is_cpu else result.to(leaf.device)
+            return _Known.apply((result, probabilities.examples, derivatives, factor), *leaves)
+    return torch.from_numpy(np.asarray(values))
 
 
 class _Known(torch.autograd.Function):
     """A function whose value and derivatives are already worked out."""
 
     @staticmethod
-    def forward(
-        context: Any, known: tuple[torch.Tensor, list[Derivative], float], *leaves: Any
-    ) -> torch.Tensor:
-        result, context.derivatives, context.factor = known
+    def forward(context: Any, known: tuple[Any, ...], *leaves: Any) -> torch.Tensor:
+        context.known, context.shape, context.dtype = known[1:], known[0].shape, known[0].dtype
         context.devices = [getattr(leaf, "device", None) for leaf in leaves]
-        return result
+        return known[0]
 
     @staticmethod
     def backward(context: Any, incoming: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
@@ -43,17 +46,37 @@ class _Known(torch.autograd.Function):
             raise InputError(
                 "log_prob has a first derivative only, so it cannot be used with create_graph=True"
             )
-        factors = incoming.numpy(force=True)
-        if context.factor != 1:
-            factors = factors * context.factor
+        examples, derivatives, factor = context.known
+        try:
+            factors: Any = incoming.numpy(force=True) if context.shape else incoming.item()
+        except RuntimeError as error:
+            raise InputError("log_prob takes no batch of gradients, so pass vectorize=False") from error
+        factors = factors if factor == 1 else factors * factor
         gradients: list[torch.Tensor | None] = [None]
-        for (row, derivative), device, needed in zip(
-            context.derivatives, context.devices, context.needs_input_grad[1:], strict=True
+        for row, derivative, device, needed in zip(
+            examples, derivatives, context.devices, context.needs_input_grad[1:], strict=True
         ):
             if not needed:
                 gradients.append(None)
                 continue
-            factor = factors.reshape(-1, *[1] * (derivative.ndim - 1)) if row is None else factors[row]
-            gradient = torch.from_numpy(derivative * factor)
-            gradients.append(gradient if device.type == "cpu" else gradient.to(device))
+            mine = factors
+            if context.shape:
+                mine = factors[_AS_COLUMN[: derivative.ndim]] if row is None else factors[row]
+            gradient = torch.from_numpy(derivative * mine)
+            gradients.append(gradient if device == _CPU else gradient.to(device))
         return tuple(gradients)
+
+    @staticmethod
+    def jvp(context: Any, _: None, *tangents: torch.Tensor | None) -> torch.Tensor:
+        (examples, derivatives, factor), changes = context.known, []
+        for row, derivative, tangent in zip(examples, derivatives, tangents, strict=True):
+            if tangent is not None:
+                terms = tangent * torch.from_numpy(derivative).to(tangent.device)
+                if not context.shape:
+                    changes.append(terms.sum())
+                elif row is None:
+                    changes.append(terms.flatten(1).sum(1))
+                else:
+                    changes.append(terms.new_zeros(context.shape))
+                    changes[-1][row] = terms.sum()
+        return (factor * torch.stack(changes).sum(0)).to(context.dtype)

@@ -5,13 +5,15 @@ import math
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cache
+from importlib import import_module
 from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from abl_logic.engines.form import OutOfRange
 from abl_logic.engines.limits import Limits
 from abl_logic.errors import BudgetError, InputError
 from abl_logic.knowledge.answers import Answer, Answers
@@ -50,8 +52,6 @@ class KnowledgeBase(Vocabulary, ABC):
     fingerprint: str
     """A hash of its content, constants and columns."""
     reads_inputs = False
-    probs_shape: tuple[int, ...] | None = None
-    """Another shape in which the probabilities of its one input may come."""
 
     def __init__(
         self, name: str, declarations: Declarations, engine: str, max_err: float, limits: Limits
@@ -134,19 +134,19 @@ class KnowledgeBase(Vocabulary, ABC):
         self, probs: Any, results: Any = None, k: int | None = None, *, log: bool = False, **options: Any
     ) -> "torch.Tensor":
         """Each example's log P(result), differentiable: exact, or over the best k. -inf if impossible."""
-        from abl_logic.knowledge import autograd, direct  # Only this query needs torch.
+        probabilities, totals, derivatives = self.differentiate(probs, results, k, log, options)
+        return _autograd().with_gradient(totals, probabilities, derivatives)
 
-        if (
-            k is None
-            and not options
-            and (quick := direct.direct_log_prob(self, probs, results, log)) is not None
-        ):
-            return quick
+    def differentiate(
+        self, probs: Any, results: Any, k: int | None, log: bool, options: dict[str, Any]
+    ) -> tuple[Probabilities, np.ndarray, list[np.ndarray]]:
+        """`probs` as they were read, each example's log P(result), and its derivative by each leaf."""
         probabilities, query = self._given(probs, results, log, options)
-        posterior = query.posterior(probabilities.scores, k, exact=True)
-        needed = any(getattr(leaf, "requires_grad", False) for leaf in probabilities.leaves)
-        derivatives = probabilities.derivatives(posterior.marginals) if needed else []
-        return autograd.with_gradient(posterior.log_total, probabilities.leaves, derivatives)
+        try:
+            totals, derivatives = query.gradient(probabilities.values, bool(log), k)
+        except OutOfRange:
+            raise probabilities.mistake() from None
+        return probabilities, totals, probabilities.by_leaf(derivatives)
 
     def sample(
         self,
@@ -182,13 +182,31 @@ class KnowledgeBase(Vocabulary, ABC):
         a Python knowledge base tries for an example. With `check_kinds`, a batch in which every result is of
         the wrong type, such as text for numbers, is an error; otherwise those examples are impossible.
         """
-        lengths: int | np.ndarray
-        if isinstance(length, int | np.integer):
+        if isinstance(length, (int, np.integer)):
             if results is None:
                 raise InputError("with one length, results must be a list; an entry may be None")
-            lengths, size = int(length), len(results)
+            length, size = int(length), len(results)
         else:
-            size = len(lengths := checked_lengths(length))
+            size = len(length := checked_lengths(length))
+        return self._query(
+            length, size, results, facts, unknowns, known, inputs, budget, max_iter, check_kinds, priors
+        )
+
+    def _query(
+        self,
+        lengths: int | np.ndarray,
+        size: int,
+        results: Any,
+        facts: Facts = None,
+        unknowns: Pins = None,
+        known: Arrays | None = None,
+        inputs: Sequence[Any] | None = None,
+        budget: float | None = None,
+        max_iter: int | None = None,
+        check_kinds: bool = True,
+        priors: Mapping[Value, Any] | None = None,
+    ) -> Query:
+        if results is not None:
             _check_size("results", results, size)
         if facts is not None or inputs is not None or unknowns is not None:
             _check_size("facts", facts, size)
@@ -213,9 +231,9 @@ class KnowledgeBase(Vocabulary, ABC):
 
     def space(self, length: int) -> Space:
         """The labellings of one length, prepared on first use."""
-        if not isinstance(length, int | np.integer):
+        if not isinstance(length, (int, np.integer)):
             raise InputError(f"length must be a number of inputs, not {length!r}")
-        return self.space_of(Structure(self.layout(length).length))
+        return self.space_of(self.layout(length).structure)
 
     def space_of(self, structure: Structure) -> Space:
         if structure not in self._spaces:
@@ -224,16 +242,6 @@ class KnowledgeBase(Vocabulary, ABC):
                     self._spaces[structure] = space = self._make_space(structure.length)
                     logger.info("%s, length %d: %s", self.name, structure.length, space.reason)
         return self._spaces[structure]
-
-    @cached_property
-    def flat_shapes(self) -> list[tuple[int, ...]]:
-        """Shapes that one example's probabilities may have with no axis for its one input."""
-        flat: list[tuple[int, ...]] = [(len(columns),) for columns in self.groups.values()]
-        return [*flat, *filter(None, [self.probs_shape])] if self.lengths == (1,) else []
-
-    def read(self, probs: Any, log: bool) -> Probabilities:
-        """Check `probs`, and pad them into arrays."""
-        return Probabilities(probs, log, self.groups, self.length_of, self.flat_shapes)
 
     def _about(self, labels: Any, result: Any, facts: Iterable[str] | None, options: dict[str, Any]) -> Query:
         known = self.encode(labels)
@@ -244,17 +252,20 @@ class KnowledgeBase(Vocabulary, ABC):
 
     def _one(self, length: int, result: Any, facts: Iterable[str] | None, options: dict[str, Any]) -> Query:
         inputs = options.pop("inputs", None)
-        return self.query(length, [result], [facts], inputs=None if inputs is None else [inputs], **options)
+        results, atoms, inputs = (None if each is None else [each] for each in (result, facts, inputs))
+        return self._query(self.space(length).layout.length, 1, results, atoms, inputs=inputs, **options)
 
     def _given(
         self, probs: Any, results: Any, log: bool, options: dict[str, Any]
     ) -> tuple[Probabilities, Query]:
-        probabilities = self.read(probs, log)
-        lengths, size = probabilities.lengths, probabilities.size
-        _check_size("results", results, size)
-        if results is None and type(lengths) is int:
-            results = [None] * size
-        return probabilities, self.query(lengths, results, **options)
+        probabilities = Probabilities(self, probs, log)
+        return probabilities, self._query(probabilities.lengths, probabilities.size, results, **options)
+
+
+@cache
+def _autograd() -> Any:
+    """Only `log_prob` needs torch. An import statement there would take a microsecond of every call."""
+    return import_module("abl_logic.knowledge.autograd")
 
 
 def require_kb(kb: object) -> None:

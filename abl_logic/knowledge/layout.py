@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 
+from abl_logic.engines.form import Form, scores_of
 from abl_logic.errors import InputError
 from abl_logic.knowledge.declarations import ATTRIBUTES, Declarations, Value
+from abl_logic.knowledge.structure import Structure
 from abl_logic.knowledge.values import as_array
 
 Key = TypeVar("Key")
@@ -19,7 +20,7 @@ class Layout:
     """Variables run by group and then row, and end with the unknowns. An attribute is (false, true)."""
 
     def __init__(self, declarations: Declarations, length: int) -> None:
-        self.length = length
+        self.length, self.structure = length, Structure(length)
         self.shown = {group: declarations.inputs_showing(group, length) for group in declarations.groups}
         self.rows = {group: len(inputs) for group, inputs in self.shown.items()}
         # The shape of one example's scores; without its last axis, of its labels.
@@ -37,8 +38,12 @@ class Layout:
         self._slots = _runs({group: math.prod(shape) for group, shape in self.shapes.items()})
         self._unknown_slots = _runs(self.unknowns, self.slots - sum(self.unknowns.values()))
 
+        bits = self._variables.get(ATTRIBUTES, slice(0, 0))
+        self.forms = [Form(self.sizes, range(bits.start, bits.stop), log) for log in (False, True)]
+        widths = {group: self.rows[group] * len(columns) for group, columns in declarations.groups.items()}
+        self._columns = _runs(widths)
+
         # To the engine, an attribute that its input does not show is false and costs nothing.
-        self.hidden_slots = np.empty(0, dtype=np.int64)
         self.unshown = np.empty((0, len(declarations.attributes)), dtype=bool)  # by row, if any may be
         if declarations.attributes and length in declarations.shows:
             shown = [
@@ -46,7 +51,10 @@ class Layout:
                 for name in declarations.attributes
             ]
             self.unshown = ~np.array(shown).T
-            self.hidden_slots = self._slots[ATTRIBUTES].start + np.flatnonzero(self.unshown.repeat(2))
+        self.hidden = bits.start + np.flatnonzero(self.unshown)  # their variables
+        self.hidden_slots = (self.offsets[self.hidden, None] + [0, 1]).ravel()
+        self._hidden_columns = self.forms[0].slots.searchsorted(self.hidden_slots[1::2])
+        self._is_one_run = len(self.shapes) == 1 and not self.unknowns and not len(self.hidden)
 
     def even_scores(self, examples: int = 1) -> dict[str, np.ndarray]:
         return {group: np.zeros((examples, *shape)) for group, shape in self.shapes.items()}
@@ -55,7 +63,7 @@ class Layout:
         parts = [
             self._checked("scores", scores, group, (examples, *shape)) for group, shape in self.shapes.items()
         ]
-        if len(parts) == 1 and not self.unknowns and not len(self.hidden_slots):
+        if self._is_one_run:
             return np.ascontiguousarray(parts[0], np.float64)
         weights = np.empty((examples, self.slots))
         for part, run in zip(parts, self._slots.values(), strict=True):
@@ -66,10 +74,32 @@ class Layout:
             weights[:, self.hidden_slots] = 0
         return weights
 
-    @cached_property
-    def hidden(self) -> np.ndarray:
-        """The variables of the attributes that are not shown."""
-        return self.offsets.searchsorted(self.hidden_slots[::2])
+    def join_probs(self, probs: Arrays, log_priors: Mapping[Value, np.ndarray], log: bool) -> np.ndarray:
+        """[examples, columns] in the form `forms[log]`, from [examples, rows, columns] by group."""
+        if self._is_one_run:
+            (array,) = probs.values()
+            return np.ascontiguousarray(array.reshape(len(array), len(self.forms[0].slots)))
+        parts = [
+            probs[group].reshape(len(probs[group]), run.stop - run.start)
+            for group, run in self._columns.items()
+        ]
+        for name, size in self.unknowns.items():
+            parts.append(prior := np.empty((len(parts[0]), size)))
+            prior[:] = log_priors[name] if log else np.exp(log_priors[name])
+        joined = np.ascontiguousarray(np.concatenate(parts, axis=1))
+        if len(self.hidden):
+            scores_of(joined[:, self._hidden_columns], log)  # They too must be probabilities.
+            joined[:, self._hidden_columns] = -np.inf if log else 0
+        return joined
+
+    def split_derivatives(self, flat: np.ndarray, probs: Arrays) -> dict[str, np.ndarray]:
+        """From the shape that `join_probs` gives, back to that of `probs`."""
+        if self._is_one_run:
+            ((group, array),) = probs.items()
+            return {group: flat.reshape(array.shape)}
+        if len(self.hidden):
+            flat[:, self._hidden_columns] = 0
+        return {group: flat[:, run].reshape(probs[group].shape) for group, run in self._columns.items()}
 
     @property
     def labellings(self) -> int:
@@ -77,10 +107,7 @@ class Layout:
 
     def hidden_shares(self, scores: Arrays) -> np.ndarray:
         """[examples, hidden, 2]. The result says nothing of these, so they stay as the network has them."""
-        flat = as_array(scores[ATTRIBUTES]).reshape(-1, math.prod(self.shapes[ATTRIBUTES])).astype(np.float64)
-        pairs = flat[:, self.hidden_slots - self._slots[ATTRIBUTES].start].reshape(
-            len(flat), len(self.hidden), 2
-        )
+        pairs = as_array(scores[ATTRIBUTES])[:, self.unshown].astype(np.float64)
         return np.exp(pairs - np.logaddexp.reduce(pairs, axis=2, keepdims=True))
 
     def join_labels(self, labels: Arrays, examples: int) -> np.ndarray:

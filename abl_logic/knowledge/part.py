@@ -1,13 +1,13 @@
 """The examples of a query that share a structure: from their arrays to an engine's, and back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from abl_logic.engines.diagram.diagram import FREE
-from abl_logic.engines.diagram.engine import Engine, Request, Status
+from abl_logic.engines.engine import Request, Status
 from abl_logic.errors import BudgetError, InputError
 from abl_logic.knowledge.answers import Posterior, Ranked
 from abl_logic.knowledge.declarations import Value
@@ -31,17 +31,24 @@ class Part:
         self._name, self.space, self.rows, self._examples = name, space, rows, examples
         self.layout, self._size = layout, size = space.layout, examples.size
         self._pins, self._log_priors = pins, log_priors
-        examples.known = np.empty((size, layout.scored), dtype=np.int32)
-        examples.known.fill(FREE)
-        if known is not None:
-            examples.known[:, : layout.labels] = layout.join_labels(known, size)
-        for at, unknown in enumerate(layout.unknowns if pins else (), layout.labels):
-            examples.known[:, at] = pins.get(unknown, FREE)
-        self.routes = space.route(examples)
+        if known is not None or pins:
+            examples.known = given = space.known(examples)
+            if known is not None:
+                given[:, : layout.labels] = layout.join_labels(known, size)
+            for at, unknown in enumerate(layout.unknowns, layout.labels):
+                given[:, at] = pins.get(unknown, FREE)
+        # Where nothing is given there is nothing to check, and one example's route may do for all.
+        self._is_blank = examples.results is None and examples.facts is None and examples.known is None
+        self._routes = None if self._is_blank else space.route(examples)
+
+    @property
+    def routes(self) -> list[Route]:
+        self._routes = self._routes or self.space.route(self._examples)
+        return self._routes
 
     def best(self, scores: Arrays, around: Arrays | None, max_changes: np.ndarray | None, k: int) -> Ranked:
         request = self._request(self._weights(scores), around, max_changes)
-        return self._ranked(scores, *self._ask(lambda engine, mine, _: engine.best(mine, k), request))
+        return self._ranked(scores, *self._ask("best", request, k))
 
     def posterior(
         self,
@@ -51,31 +58,29 @@ class Part:
         k: int | None,
         exact: bool,
     ) -> Posterior:
-        layout, weights = self.layout, self._weights(scores)
-        request = self._request(weights, around, max_changes, exact and k is None)
-        if k is None:
-            status, totals, marginals = self._ask(lambda engine, mine, _: engine.posterior(mine), request)
-        else:
-            most = min(k, layout.explanations)
-            status, choices, ranked = self._ask(lambda engine, mine, _: engine.best(mine, most), request)
-            totals = np.logaddexp.reduce(ranked, axis=1)
-            shares = np.exp(ranked - np.where(totals > -np.inf, totals, 0)[:, None])
-            starts = (np.arange(self._size) * layout.slots)[:, None, None] + layout.offsets
-            slots, each = (starts + np.maximum(choices, 0)).ravel(), shares.repeat(layout.scored)
-            marginals = np.bincount(slots, each, weights.size).reshape(weights.shape)
+        layout, most = self.layout, k and min(k, self.layout.explanations)
+        request = self._request(self._weights(scores), around, max_changes, exact and k is None)
+        status, totals, marginals = self._ask("summed", request, most)
         if exact:
-            self._require(status, "the exact sum" if k is None else f"the best {k}", "; or pass a small k=")
+            self._require_sum(status, k)
         if len(layout.hidden_slots):
             shares = layout.hidden_shares(scores) * (totals > -np.inf)[:, None, None]
             marginals[:, layout.hidden_slots] = shares.reshape(self._size, len(layout.hidden_slots))
         return Posterior(totals, *layout.split_scores(marginals), status)
 
+    def gradient(self, probs: Arrays, log: bool, k: int | None) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        layout, space, most = self.layout, self.space, k and min(k, self.layout.explanations)
+        numbers = layout.join_probs(probs, self._priors(), log)
+        routes = space.unobserved if self._is_blank and space.is_compiled else self._routes
+        request = Request(numbers, numbers, self._examples.budget, None, None, k is None)
+        status, totals, derivatives = self._ask("gradient", request, layout.forms[log], most, routes=routes)
+        if not space.is_compiled:
+            self._require_sum(status, k)
+        return totals, layout.split_derivatives(derivatives, probs)
+
     def sample(self, scores: Arrays, n: int, random: np.random.Generator, exact: bool) -> Ranked:
         weights, uniforms = self._weights(scores), random.random((self._size, n, self.layout.scored))
-        status, choices = self._ask(
-            lambda engine, mine, rows: engine.sample(mine, uniforms[rows]),
-            self._request(weights, all_or_nothing=exact),
-        )
+        status, choices = self._ask("sample", self._request(weights, all_or_nothing=exact), uniforms)
         if exact:
             self._require(status, "exact sampling")
         slots = np.maximum(choices, 0) + self.layout.offsets
@@ -85,7 +90,7 @@ class Part:
 
     def count(self) -> list[int]:
         labels, request = self.layout.labels, self._request(all_or_nothing=True)
-        status, counts = self._ask(lambda engine, mine, _: engine.count(mine, labels), request)
+        status, counts = self._ask("count", request, labels)
         self._require(status, "counting")
         return counts.tolist()
 
@@ -95,7 +100,7 @@ class Part:
         return status == Status.OPTIMAL.value  # NumPy compares with a plain int several times faster.
 
     def consistency(self, routes: list[Route] | None = None) -> np.ndarray:
-        return self._ask(lambda engine, mine, _: engine.holds(mine), self._request(), routes)[0]
+        return self._ask("holds", self._request(), routes=routes)[0]
 
     def outcomes(self) -> list[Any]:
         examples = self._settled()
@@ -118,19 +123,22 @@ class Part:
 
     def _settled(self) -> Examples:
         """With every unknown that is not pinned at its likeliest value."""
-        if not self.layout.unknowns:
+        if self._examples.known is not None and not self.layout.unknowns:
             return self._examples
-        known = self._examples.known.copy()
+        known = self.space.known(self._examples).copy()
         for at, name in enumerate(self.layout.unknowns, self.layout.labels):
             known[:, at] = np.where(known[:, at] == FREE, self._log_priors[name].argmax(-1), known[:, at])
         return replace(self._examples, known=known)
 
+    def _priors(self) -> Mapping[Value, np.ndarray]:
+        """An unknown that is pinned is taken as certain, so its prior does not count."""
+        if not self._pins:
+            return self._log_priors
+        pins, priors = self._pins.items(), self._log_priors
+        return {**priors, **{name: np.where(at[:, None] != FREE, 0, priors[name]) for name, at in pins}}
+
     def _weights(self, scores: Arrays) -> np.ndarray:
-        priors = self._log_priors
-        if self._pins:  # An unknown that is pinned is taken as certain, so its prior does not count.
-            certain = {name: columns[:, None] != FREE for name, columns in self._pins.items()}
-            priors = {**priors, **{name: np.where(rows, 0, priors[name]) for name, rows in certain.items()}}
-        weights = self.layout.join_scores(scores, priors, self._size)
+        weights = self.layout.join_scores(scores, self._priors(), self._size)
         if weights.size and not np.maximum.reduce(weights, None) < np.inf:
             row = np.argmin((weights < np.inf).all(axis=1))
             raise ExampleError(self._place(row), "its scores hold NaN or infinity")
@@ -143,8 +151,9 @@ class Part:
         max_changes: np.ndarray | None = None,
         all_or_nothing: bool = False,
     ) -> Request:
+        """Its `given` is a stand-in, until `_ask` puts each route's own there."""
         weights = np.empty((self._size, 0)) if weights is None else weights
-        request = Request(self._examples.known, weights, self._examples.budget, None, None, all_or_nothing)
+        request = Request(weights, weights, self._examples.budget, None, None, all_or_nothing)
         if max_changes is not None:
             request.around = self.layout.join_labels(around or {}, self._size)
             request.allowance = np.minimum(max_changes, self.layout.labels)
@@ -153,22 +162,24 @@ class Part:
         return request
 
     def _ask(
-        self,
-        ask: Callable[[Engine, Request, Any], tuple[np.ndarray, ...]],
-        whole: Request,
-        routes: list[Route] | None = None,
+        self, question: str, whole: Request, *arguments: Any, routes: list[Route] | None = None
     ) -> tuple[np.ndarray, ...]:
+        """Call that method of each route's engine. An array among `arguments` has a row for each example."""
         answers: list[np.ndarray] = []
-        for rows, engine, given in routes or self.routes:
+        for rows, engine, given in routes or self._routes or self.routes:
             request = whole if rows is None else whole[rows]
             request.given = given
             if rows is None:
-                return ask(engine, request, slice(None))
-            pieces = ask(engine, request, rows)
+                return getattr(engine, question)(request, *arguments)
+            mine = (each[rows] if isinstance(each, np.ndarray) else each for each in arguments)
+            pieces = getattr(engine, question)(request, *mine)
             answers = answers or [np.empty((self._size, *piece.shape[1:]), piece.dtype) for piece in pieces]
             for answer, piece in zip(answers, pieces, strict=True):
                 answer[rows] = piece
         return tuple(answers)
+
+    def _require_sum(self, status: np.ndarray, k: int | None) -> None:
+        self._require(status, "the exact sum" if k is None else f"the best {k}", "; or pass a small k=")
 
     def _require(self, status: np.ndarray, work: str, advice: str = "") -> None:
         if np.count_nonzero(status) and Status.BUDGET.value in status:

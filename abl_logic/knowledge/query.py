@@ -14,7 +14,7 @@ from abl_logic.knowledge.layout import Arrays, Layout
 from abl_logic.knowledge.matching import are_of_one_kind
 from abl_logic.knowledge.part import Part
 from abl_logic.knowledge.space import Examples, NoResult, numbering
-from abl_logic.knowledge.structure import Structure, by_structure
+from abl_logic.knowledge.structure import by_structure
 from abl_logic.knowledge.values import as_array
 
 if TYPE_CHECKING:
@@ -48,13 +48,15 @@ class Query:
         log_priors: dict[Value, np.ndarray],
     ) -> None:
         self._kb, self.lengths, self.size = kb, lengths, examples.size
-        self._padded = type(lengths) is not int
-        self.parts: list[Part] = []
-        groups = [(Structure(lengths), None)] if isinstance(lengths, int) else by_structure(lengths)
+        if isinstance(lengths, int):
+            self._padded = False
+            self.parts = [Part(kb.name, kb.space(lengths), None, examples, known, pins, log_priors)]
+            return
+        self._padded, self.parts, groups = True, [], by_structure(lengths)
         if len(groups) > 1 and examples.check_kinds:  # A stray result may be alone in its part.
             examples.check_kinds = examples.results is None or are_of_one_kind(examples.results)
         for structure, rows in groups:
-            layout = kb.layout(structure.length, (0 if rows is None else rows[0]) if self._padded else None)
+            layout = kb.layout(structure.length, 0 if rows is None else rows[0])
             labels = self._cut(known, layout, rows)
             if rows is None:
                 part = Part(kb.name, kb.space_of(structure), None, examples, labels, pins, log_priors)
@@ -102,6 +104,20 @@ class Query:
             },
             self._joined([each.status for each in found], dtype=np.int8),
         )
+
+    def gradient(self, probs: Arrays, log: bool, k: int | None) -> tuple[np.ndarray, Arrays]:
+        """The log of each example's total probability, exact or over the best k, and its derivatives.
+
+        `probs` are `Probabilities.values`: the engine takes them as they come, with no scores in between.
+        """
+        k = None if k is None else self._checked_count("k", self.at_most(k))
+        if not self._padded:
+            return self.parts[0].gradient(probs, log, k)
+        found = [part.gradient(self._cut(probs, part.layout, part.rows), log, k) for part in self.parts]
+        return self._joined([totals for totals, _ in found]), {
+            group: self._joined([each[group] for _, each in found], array.shape[1:], dtype=array.dtype)
+            for group, array in probs.items()
+        }
 
     def sample(self, scores: Arrays, n: int, seed: int | None = 0, *, exact: bool = False) -> Ranked:
         """n explanations for each example, drawn in proportion to the exponential of their scores."""

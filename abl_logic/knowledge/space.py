@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from abl_logic.engines.diagram.diagram import FREE
-from abl_logic.engines.diagram.engine import Engine
+from abl_logic.engines.engine import Engine
 from abl_logic.errors import InputError
 from abl_logic.knowledge.layout import Layout
 
@@ -59,7 +59,7 @@ class Examples:
     budget: float
     max_iter: int | None = None
     check_kinds: bool = True
-    known: Any = None  # once they share a structure, int32 [examples, scored variables]: a value, or FREE
+    known: Any = None  # int32 [examples, scored variables], if any are known: a value, or FREE
 
     def __getitem__(self, rows: np.ndarray) -> "Examples":
         results, facts, inputs = (_picked(each, rows) for each in (self.results, self.facts, self.inputs))
@@ -106,8 +106,14 @@ class Space(ABC):
     @cached_property
     def unobserved(self) -> list[Route]:
         """The route of one example of which nothing is known."""
-        known = np.full((1, self.layout.scored), FREE, dtype=np.int32)
-        return self.route(Examples(1, None, None, None, 0, known=known))
+        return self.route(Examples(1, None, None, None, 0))
+
+    def known(self, examples: Examples) -> np.ndarray:
+        if examples.known is not None:
+            return examples.known
+        known = np.empty((examples.size, self.layout.scored), np.int32)
+        known.fill(FREE)
+        return known
 
     @abstractmethod
     def deduce(self, examples: Examples) -> list[Any]:

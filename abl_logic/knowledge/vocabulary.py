@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from abl_logic.engines.form import SLACK
 from abl_logic.errors import InputError
 from abl_logic.knowledge.codec import Codec
 from abl_logic.knowledge.declarations import MOST_INPUTS, Declarations, Value
@@ -29,6 +31,9 @@ class _Priors(dict[Any, Any]):
 
 
 class Vocabulary:
+    probs_shape: tuple[int, ...] | None = None
+    """Another shape in which the probabilities of its one input may come."""
+
     def __init__(self, name: str, declarations: Declarations) -> None:
         self.name, self.declarations = name, declarations
         self.concepts = declarations.concepts
@@ -82,6 +87,12 @@ class Vocabulary:
     def likeliest_unknowns(self) -> dict[Value, Value]:
         return {name: max(prior, key=prior.__getitem__) for name, prior in self.priors.items()}
 
+    @cached_property
+    def flat_shapes(self) -> list[tuple[int, ...]]:
+        """Shapes that one example's probabilities may have with no axis for its one input."""
+        flat: list[tuple[int, ...]] = [(len(columns),) for columns in self.groups.values()]
+        return [*flat, *filter(None, [self.probs_shape])] if self.lengths == (1,) else []
+
     def layout(self, length: int, example: int | None = None) -> Layout:
         """If there is no such length, the error names the `example` that has it."""
         if length not in self._layouts:
@@ -108,8 +119,8 @@ class Vocabulary:
 
     def length_of(self, rows: Mapping[str, int]) -> int:
         """The number of inputs of an example that has so many rows for each group."""
-        counts = tuple(rows[group] for group in self.groups)
-        if not self.declarations.shows and len(set(counts)) == 1:
+        counts = tuple(map(rows.__getitem__, self.groups))
+        if not self.declarations.shows and counts.count(counts[0]) == len(counts):
             return self.layout(counts[0]).length
         fitting = self._lengths_by_rows.get(counts, [])
         if len(fitting) > 1:
@@ -202,13 +213,13 @@ class Vocabulary:
         log_priors = dict(self._log_priors)
         with np.errstate(divide="ignore", invalid="ignore"):
             for name, prior in priors.items():
-                if getattr(prior, "requires_grad", False):
-                    raise InputError(f"there is no gradient for the prior of {name}, so detach it")
+                if hasattr(prior, "detach"):
+                    raise InputError(f"there is no gradient for the prior of {name}, so give a NumPy array")
                 array = as_array(prior)
                 values = len(log_priors[name] if name in log_priors else self._unknown_values(name, ()))
                 if array.shape in ((values,), (size, values)) and array.dtype.kind in "fiu":
                     log_priors[name] = np.log(array, dtype=np.float64)
-                    if np.maximum.reduce(log_priors[name], None, initial=0) < np.inf:
+                    if np.maximum.reduce(log_priors[name], None, initial=0) <= SLACK:
                         continue
                 raise InputError(
                     f"the prior of {name} must be probabilities in the shape [{values}] or "

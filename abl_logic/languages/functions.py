@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from abl_logic.engines.diagram.diagram import FREE, Diagram
-from abl_logic.engines.diagram.engine import DiagramEngine, Engine
+from abl_logic.engines.diagram.engine import DiagramEngine
+from abl_logic.engines.engine import Engine
 from abl_logic.engines.solver.search import Listed, Runner, SearchEngine
 from abl_logic.engines.solver.searcher import Found, Task
 from abl_logic.knowledge.integers import IntegerCodes, as_integers
@@ -81,9 +82,10 @@ class TableSpace(FunctionSpace):
 
     def route(self, examples: Examples) -> list[Route]:
         if self._integers and examples.facts is None:
-            given = np.empty((examples.size, len(self._sizes)), dtype=np.int32)
-            if self._integers.look_up(examples.results, given[:, -1:]):
-                given[:, :-1] = examples.known
+            given = np.empty((examples.size, len(self._sizes)), np.int32)
+            if self._integers.look_up(examples.results, given, self.layout.scored):
+                if examples.known is not None:
+                    given[:, :-1] = examples.known
                 return [Route(None, self.whole, given)]
         distinct, which = self._distinct(examples)
         found = [self._find(result) for result in distinct]
@@ -92,7 +94,7 @@ class TableSpace(FunctionSpace):
             check_kinds(
                 ((result, self._table.results) for result in distinct if result is not None), self._name
             )
-        given = np.column_stack([examples.known, codes[which]])
+        given = np.column_stack([self.known(examples), codes[which]])
         engines = list(dict.fromkeys(engine for engine, _ in found)) or [self.whole]
         if len(engines) == 1:
             return [Route(None, engines[0], given)]
@@ -179,7 +181,7 @@ class SearchSpace(FunctionSpace):
 
     def route(self, examples: Examples) -> list[Route]:
         distinct, which = self._distinct(examples)
-        run = self._runner(examples)
+        run, known = self._runner(examples), self.known(examples)
         if self._reads_inputs:  # No two examples are then alike, and nothing can be remembered.
             codes, observed = (
                 np.arange(len(which)),
@@ -194,7 +196,7 @@ class SearchSpace(FunctionSpace):
             for task in tasks:
                 task.observed = observed[task.given[-1]]
             answers = run(method, tasks)
-            unrestricted = (examples.known == FREE).all() and not any(task.around for task in tasks)
+            unrestricted = (known == FREE).all() and not any(task.around for task in tasks)
             all_failed = len(tasks) >= len(distinct) and not any(found for _, found in answers)
             if examples.check_kinds and unrestricted and all_failed:
                 check_kinds(
@@ -205,7 +207,7 @@ class SearchSpace(FunctionSpace):
         sizes = np.array([*self.layout.sizes, 1], dtype=np.int64)
         listed = None if self._reads_inputs else self._listed
         engine = SearchEngine(run_observed, sizes, self.layout.scored, self._most_listed, listed=listed)
-        return [Route(None, engine, np.column_stack([examples.known, codes.astype(np.int32)]))]
+        return [Route(None, engine, np.column_stack([known, codes.astype(np.int32)]))]
 
     def deduce(self, examples: Examples) -> list[Any]:
         return self._deduce(examples)

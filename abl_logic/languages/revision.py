@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from abl_logic.checks import check_count
-from abl_logic.engines.diagram.engine import Status
+from abl_logic.engines.engine import Status
 from abl_logic.errors import BudgetError, InputError
 from abl_logic.knowledge.base import KnowledgeBase
 from abl_logic.knowledge.values import frozen, plain

@@ -5,7 +5,6 @@ import pytest
 import torch
 
 from abl_logic import AspKB, InputError, SemanticLoss, load_kb
-from abl_logic.knowledge.direct import direct_log_prob
 
 ATTRIBUTES = """attribute(a; b; c). inputs(2). #external banned.
 :- a(I), b(I), not c(1 - I). :- banned, c(0).
@@ -35,13 +34,16 @@ def batch_of(case, size, dtype=torch.float64):
 def test_log_prob_and_its_gradient(case, size, log, dtype):
     kb, probs, results = batch_of(case, size, dtype)
     probs = (probs.log() if log else probs).requires_grad_()
+    # The sum over the best k, here all of them, takes another sweep.
     single = torch.cat(
-        [kb.log_prob([row], [result], log=log) for row, result in zip(probs, results, strict=True)]
+        [kb.log_prob([row], [result], 10**4, log=log) for row, result in zip(probs, results, strict=True)]
     )
     factors = torch.arange(1, size + 1)
     for ours, expected in [
-        (direct_log_prob(kb, probs, results, log) * factors, single * factors),
+        (kb.log_prob(probs, results, log=log) * factors, single * factors),
         (SemanticLoss(kb)(probs, results, log=log), -single.mean()),
+        (SemanticLoss(kb, "sum")(list(probs), results, log=log), -single.sum()),
+        (SemanticLoss(kb, "none")(probs, results, log=log) * factors, -single * factors),
     ]:
         torch.testing.assert_close(ours, expected)
         gradients = (

@@ -1,8 +1,5 @@
-"""What every engine answers, as arrays, and the engine that answers from a diagram."""
+"""The engine that answers from a diagram."""
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
-from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
@@ -10,81 +7,16 @@ import numpy as np
 from abl_logic.engines.diagram import sweeps
 from abl_logic.engines.diagram.diagram import Diagram
 from abl_logic.engines.diagram.lockstep import Lockstep
+from abl_logic.engines.engine import Engine, Request, status_of
+from abl_logic.engines.form import Form
 
 _FEWEST_IN_LOCKSTEP = 16
 
 
-class Status(IntEnum):
-    OPTIMAL = 0
-    BUDGET = 1
-    IMPOSSIBLE = 2
-
-
-@dataclass(slots=True)
-class Request:
-    """A batch of examples. The scored variables (labels, then unknowns) come before the evidence."""
-
-    given: np.ndarray  # int32 [examples, variables]: a value, or FREE
-    weights: np.ndarray  # float64 [examples, slots of scored variables]; no columns where none are needed
-    budget: float  # seconds an example
-    around: np.ndarray | None = None  # int32 [examples, labels]
-    allowance: np.ndarray | None = None  # int64 [examples]: how many labels may differ from `around`
-    all_or_nothing: bool = False  # one example over budget spoils the batch, so the rest may be left
-
-    def __len__(self) -> int:
-        return len(self.given)
-
-    def __getitem__(self, rows: np.ndarray) -> "Request":
-        part = replace(self, given=self.given[rows], weights=self.weights[rows])
-        if self.around is not None and self.allowance is not None:
-            part.around, part.allowance = self.around[rows], self.allowance[rows]
-        return part
-
-
-class Engine(ABC):
-    """Every answer is a tuple of arrays with a row for each example; the first holds their `Status`."""
-
-    def __init__(self, sizes: np.ndarray, scored: int) -> None:
-        self.sizes, self.scored = sizes, scored
-        self.offsets = np.cumsum(sizes, dtype=np.int64) - sizes
-
-    @abstractmethod
-    def best(self, request: Request, k: int) -> tuple[np.ndarray, ...]:
-        """Choices [examples, k, scored] and their scores [examples, k]; -1 and -inf where they run out."""
-
-    @abstractmethod
-    def posterior(self, request: Request) -> tuple[np.ndarray, ...]:
-        """The log of the total weight [examples], and the marginals, shaped like the weights."""
-
-    @abstractmethod
-    def sample(self, request: Request, uniforms: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Choices shaped like `uniforms`, [examples, n, scored]."""
-
-    @abstractmethod
-    def count(self, request: Request, counted: int) -> tuple[np.ndarray, ...]:
-        """The number of assignments to the first `counted` variables, as Python integers."""
-
-    @abstractmethod
-    def holds(self, request: Request) -> tuple[np.ndarray, ...]:
-        """The status alone: whether anything agrees with what is given."""
-
-    @abstractmethod
-    def open_values(self, request: Request) -> tuple[np.ndarray, ...]:
-        """[examples, variables]: the one nonzero value that each free variable can take, 0 or SEVERAL."""
-
-    def no_choices(self, examples: int, k: int) -> tuple[np.ndarray, np.ndarray]:
-        return np.full((examples, k, self.scored), -1, dtype=np.int64), np.full((examples, k), -np.inf)
-
-
-_STATUS_BY_POSSIBILITY = np.array([Status.IMPOSSIBLE, Status.OPTIMAL], dtype=np.int8)
-
-
-def status_of(possible: np.ndarray) -> np.ndarray:
-    return _STATUS_BY_POSSIBILITY[possible.view(np.int8)]
-
-
 class DiagramEngine(Engine):
     """Always exact, and never out of budget."""
+
+    is_compiled = True
 
     def __init__(self, diagram: Diagram, sizes: np.ndarray, scored: int) -> None:
         super().__init__(sizes, scored)
@@ -102,11 +34,21 @@ class DiagramEngine(Engine):
         if not (lockstep := self._lockstep_for(request)):
             totals, marginals = self._forward_backward(request)
         else:
-            taken, totals, marginals = lockstep.totals(request.weights, request.given, log=True)
+            taken, totals, marginals = lockstep.totals(request.weights, request.given)
             if not taken:
                 rows = np.isnan(totals)
                 totals[rows], marginals[rows] = self._forward_backward(request[rows])
         return status_of(totals > -np.inf), totals, marginals
+
+    def gradient(self, request: Request, form: Form, k: int | None) -> tuple[np.ndarray, ...]:
+        if k is not None or not self.lockstep:
+            return super().gradient(request, form, k)
+        taken, totals, derivatives = self.lockstep.totals(request.weights, request.given, form)
+        if taken:  # It declines an impossible example.
+            return np.zeros(len(totals), np.int8), totals, derivatives
+        rows = np.isnan(totals)
+        _, totals[rows], derivatives[rows] = super().gradient(request.spelled_out()[rows], form, k)
+        return status_of(totals > -np.inf), totals, derivatives
 
     def sample(self, request: Request, uniforms: np.ndarray) -> tuple[np.ndarray, ...]:
         choices, found = np.full(uniforms.shape, -1, dtype=np.int64), np.empty(len(request), dtype=np.int64)

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from abl_logic.engines.diagram.diagram import FREE, Diagram
+from abl_logic.engines.form import Form
 from abl_logic.jit import inner, jit
 
 _LANES = 64
@@ -22,6 +23,8 @@ _MOST_EVIDENCE_VALUES = 32  # Past this, each example uses too little of the dia
 _LEAST_SCALE = 1e-150  # The product of two such numbers is still a normal one.
 # What falls below 1e-308 on the way down is lost, which changes the answer by that times what lies ahead.
 _MOST_AHEAD = 1e280
+
+Span = tuple[int, int]
 
 uint64: Any = np.uint64  # To a type checker, as much an integer as any other.
 _scratch = threading.local()
@@ -66,6 +69,7 @@ class Lockstep:
             starts.append(int(child[first[starts[-2]] : first[starts[-1]]].max()) + 1)
         offsets = np.append(0, np.cumsum(sizes))
         self._layers = *diagram, np.array(starts), offsets, scored  # Numba is slow to unpack a named tuple.
+        self._slots = np.arange(offsets[scored])
         self._rows = len(first) + offsets[-1] + len(order) + 2 * max(np.diff(starts)) + max(sizes) + 4
 
     @staticmethod
@@ -74,16 +78,18 @@ class Lockstep:
         return bool(small and len(diagram.child) and sizes[scored:].max(initial=0) <= _MOST_EVIDENCE_VALUES)
 
     def totals(
-        self, numbers: np.ndarray, given: np.ndarray, *, log: bool, bits: bool = False, most: float = np.inf
+        self, numbers: np.ndarray, given: np.ndarray, form: Form | None = None
     ) -> tuple[bool, np.ndarray, np.ndarray]:
         """Whether it took every example; their log totals, NaN where it declined; and the derivatives.
 
-        `numbers` [examples, slots] are weights or their logarithms, and one above `most` is declined. With
-        `bits` they are [examples, variables], the probabilities of yes/no variables. One row of `given`
-        may stand for all.
+        `numbers` are in that `form`, or else scores. One row of `given` may stand for all.
         """
         totals, derivatives = np.empty(len(numbers)), np.empty_like(numbers)
-        taken = _sum(self._layers, self._space(), numbers, given, log, bits, most, totals, derivatives)
+        if form is None:
+            how = self._slots, True, 0, 0, np.inf
+        else:
+            how = form.slots, form.log, form.bits.start, form.bits.stop, form.most
+        taken = _sum(self._layers, self._space(), numbers, given, *how, totals, derivatives)
         return taken, totals, derivatives
 
     def best(self, weights: np.ndarray, given: np.ndarray, choices: np.ndarray, scores: np.ndarray) -> None:
@@ -121,13 +127,15 @@ def _sum(
     space: np.ndarray,
     numbers: np.ndarray,
     given: np.ndarray,
+    columns: np.ndarray,
     log: bool,
-    bits: bool,
+    first_bit: int,
+    end_of_bits: int,
     most: float,
     totals: np.ndarray,
     derivatives: np.ndarray,
 ) -> bool:
-    layers, taken = _Layers(*fields), True
+    layers, bits, taken = _Layers(*fields), (first_bit, end_of_bits), True
     nodes, slots = layers.starts[-1], layers.offsets[-1]
     scales, rest = nodes + slots, nodes + slots + len(layers.order)
     flags = _open(layers, given)
@@ -142,11 +150,11 @@ def _sum(
     )
     for begin in range(0, len(totals), _LANES):
         end = min(begin + _LANES, len(totals))
-        _transpose(numbers[begin:end], lanes.weights, 1 + bits, np.bool_(False))
+        _transpose(numbers[begin:end], lanes.weights, columns, np.bool_(False))
         _weigh(layers, lanes, given[begin:end] if len(given) > 1 else given, end - begin, log, bits, most)
         _forward(layers, lanes, end - begin)
         _backward(layers, lanes, end - begin, log, bits)
-        _transpose(derivatives[begin:end], lanes.weights, 1 + bits, np.bool_(True))
+        _transpose(derivatives[begin:end], lanes.weights, columns, np.bool_(True))
         for lane in range(end - begin):
             totals[begin + lane] = lanes.logs[lane] if lanes.danger[lane] < _MOST_AHEAD else np.nan
             taken &= not np.isnan(totals[begin + lane])
@@ -154,13 +162,13 @@ def _sum(
 
 
 @inner
-def _transpose(by_example: np.ndarray, by_slot: np.ndarray, step: int, outward: np.bool_) -> None:
-    """Copy column c to or from the last of the rows c * step onwards, in tiles that stay in the cache."""
+def _transpose(by_example: np.ndarray, by_slot: np.ndarray, slots: np.ndarray, outward: np.bool_) -> None:
+    """Copy each column to or from the row of its slot, in tiles that stay in the cache."""
     columns, largest = by_example.shape[1], 3e38 if by_example.itemsize == 4 else np.inf
     for tile in range(0, columns, 16):
         for lane in range(len(by_example)):
             for column in range(uint64(tile), uint64(min(tile + 16, columns))):
-                slot = column * uint64(step) + uint64(step - 1)
+                slot = uint64(slots[column])
                 if outward:
                     by_example[lane, column] = min(max(by_slot[slot, lane], -largest), largest)
                 else:
@@ -169,7 +177,7 @@ def _transpose(by_example: np.ndarray, by_slot: np.ndarray, step: int, outward: 
 
 @inner
 def _weigh(
-    layers: _Layers, lanes: _Lanes, given: np.ndarray, count: int, log: bool, bits: bool, most: float
+    layers: _Layers, lanes: _Lanes, given: np.ndarray, count: int, log: bool, bits: Span, most: float
 ) -> None:
     """Turn the caller's numbers, already in `weights`, into weights."""
     weights, logs, danger, top = lanes.weights, lanes.logs, lanes.danger, lanes.rest[0]
@@ -177,15 +185,16 @@ def _weigh(
         logs[lane] = danger[lane] = 0
     for variable in range(len(layers.order)):
         low, high = uint64(layers.offsets[variable]), uint64(layers.offsets[variable + 1])
+        is_bit = bits[0] <= variable < bits[1]
         if variable >= layers.scored:
             for slot in range(low, high):
                 for lane in range(count):
                     weights[slot, lane] = 1
-        elif bits and log:
+        elif is_bit and log:
             for lane in range(count):
                 number = weights[low + uint64(1), lane]
                 weights[low, lane], weights[low + uint64(1), lane] = -np.expm1(number), np.exp(number)
-        elif bits:
+        elif is_bit:
             for lane in range(count):
                 weights[low, lane] = 1 - weights[low + uint64(1), lane]
         elif log:
@@ -248,8 +257,8 @@ def _forward(layers: _Layers, lanes: _Lanes, count: int) -> None:
 
 
 @inner
-def _backward(layers: _Layers, lanes: _Lanes, count: int, log: bool, bits: bool) -> None:
-    """Leave in place of each weight the derivative by its number; with `bits`, in place of the second."""
+def _backward(layers: _Layers, lanes: _Lanes, count: int, log: bool, bits: Span) -> None:
+    """Leave in place of each weight the derivative by its number; for a bit, in place of the second."""
     order, first, value, child, starts, offsets, scored = layers
     behind, weights, scales, rest, _, danger, reached, used = lanes
     widest = 0
@@ -260,6 +269,7 @@ def _backward(layers: _Layers, lanes: _Lanes, count: int, log: bool, bits: bool)
         ahead[len(order) % 2 * widest, lane] = 1 / behind[-1, lane]
     for layer in range(len(order) - 1, -1, -1):
         variable = order[layer]
+        is_bit = bits[0] <= variable < bits[1]
         low, size = uint64(offsets[variable]), uint64(offsets[variable + 1] - offsets[variable])
         wanted = count if variable < scored else 0  # Evidence has no derivative.
         for side in range(size):
@@ -283,11 +293,11 @@ def _backward(layers: _Layers, lanes: _Lanes, count: int, log: bool, bits: bool)
             for lane in range(count):
                 danger[lane] += ahead[here, lane]
         # A value of probability 0 adds nothing to a derivative, here as on every engine.
-        for lane in range(wanted if bits else 0):
+        for lane in range(wanted if is_bit else 0):
             no, yes = weights[low, lane], weights[low + uint64(1), lane]
             slope = slopes[1, lane] * (yes > 0) - slopes[0, lane] * (no > 0)
             weights[low + uint64(1), lane] = slope * (yes if log else scales[layer, lane])
-        for side in range(uint64(0) if bits else size):
+        for side in range(uint64(0) if is_bit else size):
             for lane in range(wanted):
                 weight = weights[low + side, lane]
                 weights[low + side, lane] = slopes[side, lane] * (

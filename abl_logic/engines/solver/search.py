@@ -9,8 +9,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from abl_logic.engines.diagram.diagram import FREE, Diagram
-from abl_logic.engines.diagram.engine import DiagramEngine, Engine, Request, Status, status_of
+from abl_logic.engines.diagram.engine import DiagramEngine
 from abl_logic.engines.diagram.sweeps import SEVERAL
+from abl_logic.engines.engine import Engine, Request, Status, status_of
 from abl_logic.engines.limits import Limits
 from abl_logic.engines.solver.searcher import Found, Searcher, Task
 from abl_logic.engines.worker import Worker, cores

@@ -11,8 +11,9 @@ from typing import Any, Self
 import numpy as np
 
 from abl_logic.engines.diagram.diagram import FREE
-from abl_logic.engines.diagram.engine import DiagramEngine, Engine, Request, Status
+from abl_logic.engines.diagram.engine import DiagramEngine
 from abl_logic.engines.diagram.sweeps import SEVERAL
+from abl_logic.engines.engine import Engine, Request, Status
 from abl_logic.engines.limits import Limits
 from abl_logic.engines.solver.search import Pool, SearchEngine
 from abl_logic.engines.worker import Worker
@@ -78,9 +79,11 @@ class AspKB(KnowledgeBase):
         optimiser = partial(self._service().optimiser, self.declarations, length)
         pool = Pool(optimiser, self.name, self.limits, reusable=True)
         engine = SearchEngine(pool, sizes, layout.scored, self.limits.labellings, listing=evidence.weak)
-        return _AspSpace(
-            layout, observations, engine, f"the solver answers, because {reason}", self.has_result
-        )
+        reason = f"the solver answers, because {reason}"
+        space = _AspSpace(layout, observations, engine, reason, self.has_result)
+        if self.requested_engine == "auto":
+            space.advice = '; or load with engine="compiled", which tries harder'
+        return space
 
     def _compile(self, length: int) -> cache.Compiled:
         ground = partial(self._worker.call, "ground", self.declarations, length, doing="grounding")
@@ -107,16 +110,14 @@ class _AspSpace(Space):
         self, layout: Layout, observations: Observations, engine: Engine, reason: str, has_result: bool
     ) -> None:
         self.layout, self.reason = layout, reason
-        self.is_compiled = isinstance(engine, DiagramEngine)
-        self.advice = '; or load with engine="compiled", which tries harder' * (" nodes" in reason)
+        self.is_compiled = engine.is_compiled
         self.observations, self._engine, self._has_result = observations, engine, has_result
 
     def route(self, examples: Examples) -> list[Route]:
-        given = np.empty((len(examples.known), len(self._engine.sizes)), dtype=np.int32)
-        given[:, : self.layout.scored] = examples.known
-        self.observations.encode(
-            examples.results, examples.facts, given[:, self.layout.scored :], strict=examples.check_kinds
-        )
+        given, scored = np.empty((examples.size, len(self._engine.sizes)), np.int32), self.layout.scored
+        self.observations.encode(examples.results, examples.facts, given, scored, strict=examples.check_kinds)
+        if examples.known is not None:
+            given[:, :scored] = examples.known
         return [Route(None, self._engine, given)]
 
     def deduce(self, examples: Examples) -> list[Any]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.knowledge.integers import IntegerCodes
 from abl_logic.knowledge.matching import Numbers, check_kinds, matches
 from abl_logic.knowledge.space import ExampleError, checked_facts
@@ -33,20 +34,25 @@ class Observations:
         self,
         results: Any,
         facts: Sequence[Iterable[str] | None] | None,
-        codes: np.ndarray,
+        given: np.ndarray,
+        scored: int = 0,
         *,
         strict: bool = True,
     ) -> None:
-        """Fill `codes` [examples, evidence variables]. If `strict`, some result must be of the right type."""
-        codes.fill(0)
-        for row, atoms in enumerate(() if facts is None else facts):
+        """Fill `given` [examples, variables], in which the evidence comes after the `scored`, which are free.
+
+        If `strict`, some result must be of the right type.
+        """
+        if type(results) is list and all(result is None for result in results):
+            results = None
+        done = results is not None and self._integers and self._integers.look_up(results, given, scored)
+        if not done:
+            given[:, :scored], given[:, scored:] = FREE, 0
+        for row, atoms in () if facts is None else enumerate(facts):
             for atom in checked_facts(row, atoms):
-                codes[row, self._fact(row, atom)] = 1
-        parts = codes[:, len(self._facts) :]
-        if results is None or (type(results) is list and all(result is None for result in results)):
-            return
-        if not (self._integers and self._integers.look_up(results, parts)):
-            parts.fill(0)
+                given[row, scored + self._fact(row, atom)] = 1
+        if not (done or results is None):
+            parts = given[:, scored + len(self._facts) :]
             observed = [
                 (row, *each) for row, result in enumerate(plain(results)) for each in self._split(row, result)
             ]

@@ -1,0 +1,108 @@
+"""What every engine answers, as arrays."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import ClassVar
+
+import numpy as np
+
+from abl_logic.engines.form import Form
+
+
+class Status(IntEnum):
+    OPTIMAL = 0
+    BUDGET = 1
+    IMPOSSIBLE = 2
+
+
+@dataclass(slots=True)
+class Request:
+    """A batch of examples. The scored variables (labels, then unknowns) come before the evidence."""
+
+    given: np.ndarray  # int32 [examples, variables]: a value, or FREE
+    weights: np.ndarray  # float64 [examples, slots of scored variables]; no columns where none are needed
+    budget: float  # seconds an example
+    around: np.ndarray | None = None  # int32 [examples, labels]
+    allowance: np.ndarray | None = None  # int64 [examples]: how many labels may differ from `around`
+    all_or_nothing: bool = False  # one example over budget spoils the batch, so the rest may be left
+
+    def __len__(self) -> int:
+        return len(self.given)
+
+    def spelled_out(self) -> "Request":
+        """With a row of `given` for each example, where one stood for all."""
+        if len(self.given) == len(self.weights):
+            return self
+        return replace(self, given=self.given.repeat(len(self.weights), axis=0))
+
+    def __getitem__(self, rows: np.ndarray) -> "Request":
+        part = replace(self, given=self.given[rows], weights=self.weights[rows])
+        if self.around is not None and self.allowance is not None:
+            part.around, part.allowance = self.around[rows], self.allowance[rows]
+        return part
+
+
+class Engine(ABC):
+    """Every answer is a tuple of arrays with a row for each example; the first holds their `Status`."""
+
+    is_compiled: ClassVar[bool] = False
+    """Whether exact sums are cheap, and nothing runs out of budget."""
+
+    def __init__(self, sizes: np.ndarray, scored: int) -> None:
+        self.sizes, self.scored = sizes, scored
+        self.offsets = np.cumsum(sizes, dtype=np.int64) - sizes
+
+    @abstractmethod
+    def best(self, request: Request, k: int) -> tuple[np.ndarray, ...]:
+        """Choices [examples, k, scored] and their scores [examples, k]; -1 and -inf where they run out."""
+
+    @abstractmethod
+    def posterior(self, request: Request) -> tuple[np.ndarray, ...]:
+        """The log of the total weight [examples], and the marginals, shaped like the weights."""
+
+    def summed(self, request: Request, k: int | None) -> tuple[np.ndarray, ...]:
+        """The `posterior`, or the same over the best k only."""
+        if k is None:
+            return self.posterior(request)
+        status, choices, scores = self.best(request, k)
+        totals, (examples, slots) = np.logaddexp.reduce(scores, axis=1), request.weights.shape
+        shares = np.exp(scores - np.where(totals > -np.inf, totals, 0)[:, None]).repeat(self.scored)
+        places = (np.arange(examples) * slots)[:, None, None] + self.offsets[: self.scored]
+        marginals = np.bincount((places + np.maximum(choices, 0)).ravel(), shares, examples * slots)
+        return status, totals, marginals.astype(np.float64, copy=False).reshape(examples, slots)
+
+    def gradient(self, request: Request, form: Form, k: int | None) -> tuple[np.ndarray, ...]:
+        """For weights in that `form`: the log of the total weight, and its derivatives by them.
+
+        One row of `given` may stand for all examples.
+        """
+        scores = form.scores(request.weights)
+        status, totals, marginals = self.summed(replace(request.spelled_out(), weights=scores), k)
+        return status, totals, form.derivatives(request.weights, marginals)
+
+    @abstractmethod
+    def sample(self, request: Request, uniforms: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Choices shaped like `uniforms`, [examples, n, scored]."""
+
+    @abstractmethod
+    def count(self, request: Request, counted: int) -> tuple[np.ndarray, ...]:
+        """The number of assignments to the first `counted` variables, as Python integers."""
+
+    @abstractmethod
+    def holds(self, request: Request) -> tuple[np.ndarray, ...]:
+        """The status alone: whether anything agrees with what is given."""
+
+    @abstractmethod
+    def open_values(self, request: Request) -> tuple[np.ndarray, ...]:
+        """[examples, variables]: the one nonzero value that each free variable can take, 0 or SEVERAL."""
+
+    def no_choices(self, examples: int, k: int) -> tuple[np.ndarray, np.ndarray]:
+        return np.full((examples, k, self.scored), -1, dtype=np.int64), np.full((examples, k), -np.inf)
+
+
+_STATUS_BY_POSSIBILITY = np.array([Status.IMPOSSIBLE, Status.OPTIMAL], dtype=np.int8)
+
+
+def status_of(possible: np.ndarray) -> np.ndarray:
+    return _STATUS_BY_POSSIBILITY[possible.view(np.int8)]
