@@ -17,6 +17,7 @@ from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
 from abl_logic.learning import estimators
 from abl_logic.learning.basic_nn import BasicNN, MultiLabelBasicNN
+from abl_logic.learning.estimator_storage import restore, state_of
 from abl_logic.learning.head import watching_layers
 from abl_logic.learning.storage import read_state, write_state
 
@@ -159,7 +160,7 @@ class ABLModel:
 
     def state_dict(self) -> dict[str, Any]:
         return {
-            group: model.state_dict() if hasattr(model, "state_dict") else estimators.state_of(model)
+            group: model.state_dict() if hasattr(model, "state_dict") else state_of(model)
             for group, model in self.models.items()
         }
 
@@ -172,7 +173,7 @@ class ABLModel:
             if hasattr(model, "load_state_dict"):
                 model.load_state_dict(state[group])
             else:
-                estimators.restore(model, state[group])
+                restore(model, state[group])
 
     def save(self, save_path: str | Path) -> None:
         write_state(save_path, "model", self.state_dict())

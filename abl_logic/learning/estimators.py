@@ -4,11 +4,10 @@ import inspect
 from typing import Any
 
 import numpy as np
-import torch
 
 from abl_logic.data.inputs import Picked
 from abl_logic.data.packed import to_log_probs
-from abl_logic.errors import InputError, SetupError
+from abl_logic.errors import InputError
 
 # A forest's zero, or a class that it has not met yet, is no proof that the label is impossible.
 _LEAST_PROBABILITY = 1e-9
@@ -41,31 +40,6 @@ def fit(estimator: Any, inputs: Picked, targets: np.ndarray, *, yes_no: bool) ->
     else:
         rows, classes = np.nonzero(targets >= _LEAST_WEIGHT * targets.max(1, keepdims=True))
         estimator.fit(_table(estimator, inputs.take(rows)), classes, sample_weight=targets[rows, classes])
-
-
-def state_of(estimator: Any) -> dict[str, Any]:
-    if not _is_scikit(estimator):
-        raise InputError(f"to be saved, {type(estimator).__name__} needs state_dict and load_state_dict")
-    return {"skops": torch.frombuffer(bytearray(_skops().dumps(estimator)), dtype=torch.uint8)}
-
-
-def restore(estimator: Any, state: dict[str, Any]) -> None:
-    skops = _skops()
-    try:
-        restored = skops.loads(state["skops"].numpy().tobytes(), trusted=["sklearn.tree._tree.Tree"])
-    except skops.exceptions.UntrustedTypesFoundException as error:
-        raise InputError(f"the saved model holds objects that are not loaded: {error}") from error
-    if type(restored) is not type(estimator):
-        raise InputError(f"the saved model is a {type(restored).__name__}, not a {type(estimator).__name__}")
-    vars(estimator).update(vars(restored))
-
-
-def _skops() -> Any:
-    try:
-        import skops.io
-    except ImportError as error:
-        raise SetupError('saving a scikit-learn model needs: pip install "abl_logic[skops]"') from error
-    return skops.io
 
 
 def _is_scikit(estimator: Any) -> bool:
