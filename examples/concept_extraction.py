@@ -1,7 +1,9 @@
 """Train a CNN on a class alone, find the concepts of kb/scdb.lp inside it, and explain a decision."""
 
 import argparse
+import sys
 from collections import OrderedDict
+from importlib.util import find_spec
 from pathlib import Path
 
 import torch
@@ -67,6 +69,8 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, default=Path("runs/concept_extraction"))
     options = parser.parse_args(arguments)
+    if find_spec("matplotlib") is None:
+        sys.exit('This example needs matplotlib: pip install "abl_logic[plot]"')
     options.out.mkdir(parents=True, exist_ok=True)
     torch.manual_seed(options.seed)
     kb, training = load_kb("scdb"), Training(steps=options.steps, seed=options.seed)

@@ -8,11 +8,16 @@ The file holds `audio` (all clips end to end), `offsets` (clip i is `audio[offse
 """
 
 import argparse
+import sys
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 from scipy.fft import dct
+
+try:
+    import polars as pl
+except ImportError:
+    sys.exit('This example needs polars: pip install "abl_logic[abx]"')
 
 from abl_logic.abx import Dataset, Score, Task, pool_dataset
 

@@ -16,6 +16,7 @@ from abl_logic.concepts.mapping import MappingNetwork, SimultaneousMapping, Sing
 from abl_logic.concepts.tap import Tap, fingerprint
 from abl_logic.errors import InputError
 from abl_logic.files import replacing
+from abl_logic.knowledge.values import plain
 
 _FORMAT = "abl_logic concept extractor 1"
 _KINDS = {kind.__name__: kind for kind in (SingleMapping, SimultaneousMapping)}
@@ -28,7 +29,7 @@ class Extractor:
         self, tap: Tap, weights: str, networks: Sequence[MappingNetwork], concepts: Sequence[str]
     ) -> None:
         layers = sorted({layer for network in networks for layer in network.layers})
-        self.tap = Tap(tap.model, layers, tap.grid, tap.channel_axis)
+        self.tap = Tap(tap.model, layers, tap.grid, tap.channel_axis, tap.version)
         self.concepts = tuple(concepts)
         self._weights = weights
         self._networks = [network.cpu() for network in networks]
@@ -52,10 +53,14 @@ class Extractor:
         description = {
             "concepts": self.concepts,
             "weights": self._weights,
-            "tap": {"grid": self.tap.grid, "channel_axis": self.tap.channel_axis},
+            "tap": {
+                "grid": self.tap.grid,
+                "channel_axis": self.tap.channel_axis,
+                "version": self.tap.version,
+            },
             "networks": [(type(part).__name__, part.concepts, part.options) for part in self._networks],
         }
-        metadata = {"format": _FORMAT, "description": json.dumps(description)}
+        metadata = {"format": _FORMAT, "description": json.dumps(description, default=plain)}
         try:
             with replacing(Path(path)) as scratch:
                 save_file(nn.ModuleList(self._networks).state_dict(), scratch, metadata)
@@ -77,7 +82,8 @@ class Extractor:
         with torch.random.fork_rng(devices=[]):
             networks = [_KINDS[kind](concepts, **options) for kind, concepts, options in saved["networks"]]
         nn.ModuleList(networks).load_state_dict(state)
-        extractor = cls(Tap(model, (), **saved["tap"]), saved["weights"], networks, saved["concepts"])
+        tap = Tap(model, (), **{"version": 1} | saved["tap"])
+        extractor = cls(tap, saved["weights"], networks, saved["concepts"])
         extractor._require_same_weights()
         return extractor
 

@@ -5,7 +5,14 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 from abl_logic import InputError
-from abl_logic.concepts import Activations, ConceptData
+from abl_logic.concepts import (
+    Activations,
+    ConceptData,
+    Extractor,
+    Training,
+    exhaustive_search,
+    simultaneous_extraction,
+)
 
 
 def cnn():
@@ -133,3 +140,78 @@ def test_splits_are_disjoint_and_unlabelled_examples_only_train():
 def test_bad_labels_and_splits_are_refused(labels, options, message):
     with pytest.raises(InputError, match=message):
         ConceptData(Activations(cnn(), IMAGES, "5"), labels, **options)
+
+
+class TimeFirst(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv, self.rnn, self.state = nn.Conv1d(4, 4, 1), nn.GRU(4, 4, 2), nn.Identity()
+        self.attention, self.relu = nn.MultiheadAttention(4, 2), nn.ReLU()
+        self.encoder = nn.TransformerEncoderLayer(4, 2, 8, dropout=0)
+        self.batch_first = nn.TransformerEncoderLayer(4, 2, 8, dropout=0, batch_first=True)
+
+    def forward(self, x):
+        steps, state = self.rnn(self.conv(x.mT).permute(2, 0, 1))
+        attended = self.attention(steps, steps, steps)[0]
+        found = {"rnn": steps, "attention": attended, "state": self.state(state), "relu": self.relu(attended)}
+        found["encoder"] = self.encoder(attended)
+        return {name: values.transpose(0, 1) for name, values in found.items()} | {
+            "batch_first": self.batch_first(x)
+        }
+
+
+@pytest.mark.parametrize("batch_size", [1, 2, 4, 5, 6, 7])
+def test_examples_come_first_whatever_the_layers_order(batch_size):
+    torch.manual_seed(0)
+    model, inputs = TimeFirst(), torch.randn(7, 6, 4)
+    expected = model(inputs)
+    found = Activations(model, inputs, list(expected), batch_size=batch_size)
+    assert list(found) == list(expected)
+    torch.testing.assert_close(dict(found), expected)
+
+
+def test_packed_sequences_are_padded():
+    class Packing(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.rnn = nn.RNN(2, 5)
+
+        def forward(self, x, length):
+            return self.rnn(nn.utils.rnn.pack_padded_sequence(x, length, True, enforce_sorted=False))
+
+    model, x = Packing(), torch.randn(3, 3, 2)
+    found = Activations(model, [{"x": x[at], "length": at + 1} for at in range(3)], "rnn")["rnn"]
+    torch.testing.assert_close(
+        found, model.rnn(x.transpose(0, 1))[0].transpose(0, 1) * torch.ones(3, 3).tril()[..., None]
+    )
+
+
+def test_an_extractor_reads_the_axes_that_it_was_trained_on(tmp_path):
+    model, inputs = TimeFirst(), torch.randn(40, 6, 4)
+    activations = Activations(model, inputs, "rnn", grid=np.int64(2))
+    data = ConceptData(activations, {"a": np.arange(40) % 2})
+    extractor = exhaustive_search(data, training=Training(steps=2)).extractor
+    extractor.save(tmp_path / "new")
+    found = Extractor.load(tmp_path / "new", model).predict(inputs, batch_size=6)["a"]
+    torch.testing.assert_close(found.float(), extractor.logits(activations)[:, 0].sigmoid())
+
+    # Release 0.1.0 wrote no version, and took time for the channels of this layer.
+    data = ConceptData(Activations(model, inputs, "batch_first", channel_axis=1), {"a": np.arange(40) % 2})
+    extractor = exhaustive_search(data, training=Training(steps=2)).extractor
+    extractor.save(tmp_path / "old")
+    now, then = rb"\"channel_axis\": 1, \"version\": 2", rb"\"channel_axis\": null"
+    content = (tmp_path / "old").read_bytes()
+    assert now in content
+    (tmp_path / "old").write_bytes(content.replace(now, then.ljust(len(now))))
+    torch.testing.assert_close(
+        Extractor.load(tmp_path / "old", model).predict(inputs), extractor.predict(inputs)
+    )
+
+
+def test_a_frozen_part_stays_frozen_while_concepts_are_learned():
+    model = cnn()
+    model[1].eval()
+    data = ConceptData(Activations(model, IMAGES.repeat(4, 1, 1, 1), "2"), {"a": np.arange(40) % 2})
+    for learn in exhaustive_search, simultaneous_extraction:
+        learn(data, training=Training(steps=2)).extractor.predict(IMAGES)
+    assert (model.training, model[1].training, model[1].num_batches_tracked) == (True, False, 0)

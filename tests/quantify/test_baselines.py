@@ -5,6 +5,7 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KernelDensity
 
 from abl_logic import InputError, quantify
@@ -155,3 +156,39 @@ def test_quapys_outputs(outside, name):
             smoothing = {} if key in ("ae", "nae", "se") else {"eps": eps}
             found = getattr(quantify, key)(bag["true_prevalence"], bag["quapy"]["emq"], **smoothing)
             assert found == pytest.approx(expected, abs=1e-6), (key, bag["kind"])
+
+
+@pytest.mark.parametrize("method", [ACC, PACC, DyS, KDEy, lambda name: EMQ(name, recalibrate=True)])
+@pytest.mark.parametrize(
+    ("means", "noise", "outliers"),
+    [
+        ([[0.48, 0.52], [0.44, 0.56]], 0.005, 0),
+        ([[0.48, 0.52], [0.44, 0.56]], 0.005, 4),
+        ([[0.4802, 0.5198], [0.4798, 0.5202]], 0.0002, 0),
+        ([[0.999, 0.001], [0.99, 0.01]], 0.0002, 0),
+        ([[0.34, 0.31, 0.35], [0.32, 0.33, 0.35], [0.32, 0.31, 0.37]], 0.005, 0),
+        ([[0.58, 0.4, 0.02], [0.54, 0.44, 0.02], [0.03, 0.03, 0.94]], 0.003, 0),
+    ],
+)
+def test_posteriors_that_lie_close_together(method, means, noise, outliers):
+    rng, classes = np.random.default_rng(0), len(means)
+
+    def posteriors(y):
+        values = np.array(means)[y] + noise * rng.normal(size=(len(y), classes))
+        values[:outliers] = np.eye(classes)[y[:outliers]]
+        return values / values.sum(axis=1, keepdims=True)
+
+    y, true = np.arange(3000) % classes, [0.8, 0.2] if classes == 2 else [0.6, 0.1, 0.3]
+    bag = posteriors(rng.permutation(np.repeat(np.arange(classes), np.multiply(true, 2000).astype(int))))
+    assert method("precomputed").fit(posteriors(y), y).predict(bag) == pytest.approx(true, abs=0.05)
+
+
+def test_emq_finds_the_prior_of_a_weighted_classifier():
+    rng = np.random.default_rng(0)
+    y, bag = np.arange(3000) % 10 == 0, np.arange(3000) % 10 < 3
+    X, X_bag = (rng.normal(2 * labels)[:, None] for labels in (y, bag))
+    weighted = LogisticRegression(class_weight="balanced")
+    for emq in EMQ(weighted), EMQ(weighted.fit(X, y), estimator_fitted=True):
+        assert emq.fit(X, y).prior_ == pytest.approx([0.5, 0.5], abs=0.05)
+        assert emq.predict(X_bag) == pytest.approx([0.7, 0.3], abs=0.03)
+    assert EMQ(LogisticRegression()).fit(X, y).prior_.tolist() == [0.9, 0.1]
