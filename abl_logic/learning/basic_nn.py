@@ -70,7 +70,9 @@ class BasicNN:
                 self.loss = self._descend(self._training_passes(data_loader, X, y))
             if self.stop_loss is not None and self.loss < self.stop_loss:
                 break
-        if self.scheduler is not None:
+        if isinstance(self.scheduler, torch.optim.lr_scheduler.ReduceLROnPlateau):
+            self.scheduler.step(self.loss)
+        elif self.scheduler is not None:
             self.scheduler.step()
         return self
 

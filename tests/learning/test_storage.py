@@ -110,6 +110,7 @@ def network(schedule=lambda _: None, extra=None):
         lambda it: schedules.SequentialLR(
             it, [schedules.LinearLR(it), schedules.CosineAnnealingLR(it, 4)], [3]
         ),
+        lambda it: schedules.ReduceLROnPlateau(it, patience=1, threshold=0.5),
         lambda it: torch.optim.swa_utils.SWALR(it, 0.01),
     ],
 )
@@ -122,12 +123,10 @@ def test_a_schedule_goes_on_where_it_was_saved(tmp_path, schedule):
     assert torch.equal(loaded.model.weight, saved.model.weight)
 
 
-def test_a_plateau_and_extra_state_load_as_they_were(tmp_path):
-    saved = network(schedules.ReduceLROnPlateau, {"counts": np.arange(4, dtype=np.int16)[::-1], "seen": {1}})
-    saved.scheduler.step(0.5)
+def test_extra_state_loads_as_it_was(tmp_path):
+    saved = network(extra={"counts": np.arange(4, dtype=np.int16)[::-1], "seen": {1}})
     saved.save(tmp_path / "network")
-    (loaded := network(schedules.ReduceLROnPlateau)).load(tmp_path / "network")
-    assert loaded.scheduler.best == 0.5
+    (loaded := network()).load(tmp_path / "network")
     assert repr(loaded.model.extra) == repr(saved.model.extra)
 
 
