@@ -70,7 +70,7 @@ class BasicNN:
                 self.loss = self._descend(self._training_passes(data_loader, X, y))
             if self.stop_loss is not None and self.loss < self.stop_loss:
                 break
-        if isinstance(self.scheduler, torch.optim.lr_scheduler.ReduceLROnPlateau):
+        if isinstance(self.scheduler, torch.optim.lr_scheduler.ReduceLROnPlateau) and self.loss is not None:
             self.scheduler.step(self.loss)
         elif self.scheduler is not None:
             self.scheduler.step()

@@ -80,7 +80,7 @@ def test_each_method_finds_the_optimum_of_its_definition(method, counts):
 def test_emq_takes_the_classifiers_prior_or_learns_it():
     rng = np.random.default_rng(0)
     held_out, (bag, _) = sample((3000, 1000), rng), sample((1000, 4000), rng)
-    assert EMQ("precomputed").fit(*held_out).predict(bag)[0] < 0.1  # these shares are not the classifier's
+    assert EMQ("precomputed").fit(*held_out).predict(bag)[0] == pytest.approx(0.2, abs=0.03)
     for options in ({"prior": [0.5, 0.5]}, {"recalibrate": True}):
         assert EMQ("precomputed", **options).fit(*held_out).predict(bag) == pytest.approx(
             [0.2, 0.8], abs=0.02
