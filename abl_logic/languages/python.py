@@ -99,10 +99,6 @@ class KBBase(RevisingKB):
     def fingerprint(self) -> str:  # type: ignore[override]
         return hashlib.sha256(repr((source_of(type(self)), self.groups)).encode()).hexdigest()
 
-    def forget(self) -> None:
-        """Drop what was tabulated. Call it after changing anything that `logic_forward` reads."""
-        self._spaces.clear()
-
     def _make_space(self, length: int) -> Space:
         layout, samples = self.layout(length), list[Any]()
         if self.reads_inputs:

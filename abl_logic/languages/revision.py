@@ -1,5 +1,7 @@
 """ABLkit's view of abduction, as changes to a given labelling, on top of our queries."""
 
+import inspect
+import traceback
 from collections.abc import Callable, Iterable, Sequence
 from itertools import combinations
 from typing import Any
@@ -25,6 +27,20 @@ class RevisingKB(KnowledgeBase):
     def _take_options(self, use_cache: bool, key_func: Callable[[Any], Any], cache_size: int | None) -> None:
         self.pseudo_label_list = plain(list(next(iter(self.concepts.values()), (0, 1))))
         self.use_cache, self.key_func, self.cache_size = use_cache, key_func, cache_size
+
+    def __setattr__(self, attribute: str, value: object) -> None:
+        """A table may rest on the old value. What `logic_forward` itself sets is its scratch space."""
+        changes = vars(self).get("_spaces") and getattr(self, attribute, value) is not value
+        if changes and all(
+            frame.f_code.co_name != "logic_forward"
+            for frame, _ in traceback.walk_stack(inspect.currentframe())
+        ):
+            self.forget()
+        super().__setattr__(attribute, value)
+
+    def forget(self) -> None:
+        """Drop what was tabulated. Call it after editing in place anything that `logic_forward` reads."""
+        self._spaces.clear()
 
     @property
     def _num_args(self) -> int:

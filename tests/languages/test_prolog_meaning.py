@@ -71,6 +71,16 @@ def test_only_what_is_known_to_be_pure_is_searched_lazily(prolog, body, impure):
     assert reason.partition("since ")[2] == (f"{impure} is not known to be pure" if impure else "")
 
 
+@pytest.mark.parametrize(("step", "impure"), [("true", False), ("flag(a, _, 0)", True)])
+def test_a_closure_is_judged_in_the_module_that_made_it(prolog, tmp_path, step, impure):
+    (tmp_path / "mine.pl").write_text(
+        ":- module(mine, [with/1]).\n:- meta_predicate with(0).\nwith(G) :- G.\nstep :- gensym(a, _)."
+    )
+    text = f":- use_module(mine).\n{HEAD}logic_forward(_) :- with(step).\nstep :- {step}."
+    reason = prolog(text, engine="solver").engine_reason
+    assert reason.partition("since ")[2] == "flag/3 is not known to be pure" * impure
+
+
 GAME = """concept(move, M) :- member(M, [no, yes]).
 inputs(2).
 :- table wins/2.

@@ -98,6 +98,20 @@ def test_forget_drops_the_table():
     assert kb.deduce([2]) == 10
 
 
+def test_assigning_an_attribute_drops_the_table_unless_the_function_does_it():
+    class Scaled(KBBase):
+        factor, calls = 1, 0
+
+        def logic_forward(self, labels):
+            self.calls += 1
+            return labels[0] * self.factor
+
+    kb = Scaled(range(3))
+    assert (kb.deduce([2]), kb.logic_forward([2]), kb.deduce([1]), kb.calls) == (2, 2, 1, 4)
+    kb.factor = 5
+    assert kb.deduce([2]) == 10
+
+
 def test_a_result_in_single_precision_matches(engine):
     kb = python_kb(lambda labels: torch.tensor(labels).sum(), [0.1, 0.2], engine=engine)
     assert (kb.count(0.3, length=2), kb.count(0.3001, length=2)) == (2, 0)

@@ -86,11 +86,11 @@ def test_a_ground_knowledge_base():
 def test_without_a_cache_nothing_is_remembered():
     class Shifted(KBBase):
         def logic_forward(self, labels):
-            return sum(labels) + self.shift
+            return sum(labels) + shift
 
     kb = Shifted(range(3), 1e-10, False)
-    for kb.shift in range(3):
-        assert (kb.deduce([1, 1]), kb.count(2, length=2)) == (2 + kb.shift, 3 - kb.shift)
+    for shift in range(3):
+        assert (kb.deduce([1, 1]), kb.count(2, length=2)) == (2 + shift, 3 - shift)
 
 
 def test_nested_lists_reach_prolog_as_they_are(rules):

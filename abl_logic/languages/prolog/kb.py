@@ -128,10 +128,6 @@ class PrologKB(RevisingKB):
                 found[frozen(values)] = _revised(pseudo_label, dict(zip(places, values, strict=True))), result
         return [labels for labels, _ in found.values()], [result for _, result in found.values()]
 
-    def forget(self) -> None:
-        """Drop what was tabulated. Call it after changing anything that an overriding method reads."""
-        self._spaces.clear()
-
     def variables(self, length: int) -> list[Variable]:
         """Prolog knows a value by its place among the solutions of concept/2, whatever the columns' order."""
         places = {

@@ -17,6 +17,7 @@ pure(Module:Goal) :-
     functor(Goal, Name, _, _),
     (   library(Module) -> true
     ;   module_property(Module, class(system)), built_in(Names), memberchk(Name, Names) -> true
+    ;   Module == backward_compatibility -> memberchk(Name, [concat_atom, sumlist])
     ;   printing(Goal)
     ),
     \+ ( sub_term(Part, Goal), callable(Part), functor(Part, Function, Arity, _),

@@ -48,13 +48,24 @@ within(_, Clause, _, pruned(Clause)).
 
 % A predicate is followed once for each choice of the closures that it is handed.
 clauses(Goal, Module, Home, Clause, Context, Seen) :-
-    Goal =.. [Name|Arguments], maplist(closure_or_free(Module), Arguments, Kept), Head =.. [Name|Kept],
-    (   \+ first_time(Head-Home, Context, Seen) -> true
+    Goal =.. [Name|Arguments], maplist(closure_or_free(Module), Arguments, Kept),
+    (   predicate_property(Home:Goal, meta_predicate(Declared))
+    ->  Declared =.. [_|Kinds], maplist(as_handed(Module), Kinds, Kept, Handed), Callers = [Home]
+    ;   Handed = Kept,
+        (   predicate_property(Home:Goal, transparent) -> Callers = [Home, Module] ; Callers = [Home] )
+    ),
+    Head =.. [Name|Handed],
+    (   \+ first_time(Head-Callers, Context, Seen) -> true
     ;   trie_property(Seen, value_count(Count)), Count > 100 000 -> body(_, Home, Clause, Context, Seen)
     ;   assertz(reached(Home:Head, Clause, Context)),
-        (   predicate_property(Home:Head, transparent) -> Callers = [Home, Module] ; Callers = [Home] ),
         forall(( member(Caller, Callers), rule_of(Home:Head, Body, Its) ),
                body(Body, Caller, Its, Context, Seen))
+    ).
+
+as_handed(Module, Kind, Argument, Handed) :-
+    (   nonvar(Argument), ( integer(Kind) ; memberchk(Kind, [:, ^, //]) )
+    ->  strip_module(Module:Argument, Its, Bare), Handed = Its:Bare
+    ;   Handed = Argument
     ).
 
 rule_of(Head, Body, Clause) :- \+ predicate_property(Head, number_of_rules(0)), clause(Head, Body, Clause).
@@ -65,9 +76,10 @@ rule_of(Module:Head, Body, Clause) :-  % How a table with modes combines its ans
 first_time(Call, Context, Seen) :- functor(Context, Kind, _), trie_insert(Seen, Call-Kind).
 
 closure_or_free(Module, Argument, Kept) :-
-    (   callable(Argument), Argument \= [_|_], term_size(Argument, Size), Size < 200,
-        functor(Argument, Name, Given, _), between(0, 7, More), Arity is Given + More,
-        functor(Head, Name, Arity), predicate_property(Module:Head, visible)
+    (   strip_module(Module:Argument, Its, Closure), callable(Closure), Closure \= [_|_],
+        term_size(Closure, Size), Size < 200,
+        functor(Closure, Name, Given, _), between(0, 7, More), Arity is Given + More,
+        functor(Head, Name, Arity), predicate_property(Its:Head, visible)
     ->  Kept = Argument
     ;   true
     ).
