@@ -95,7 +95,7 @@ def test_a_script_logs_to_a_folder_of_its_own(tmp_path, monkeypatch, request):
     logger = logging.getLogger("abl_logic")
     monkeypatch.setattr(logger, "handlers", [])
     request.addfinalizer(lambda level=logger.level: logger.setLevel(level))
-    request.addfinalizer(ABLLogger.get_current_instance.cache_clear)
+    monkeypatch.setattr(ABLLogger, "_instances", {})
     print_log("Hello.", logger="current")
     make_bridge("abl", blank_model(), adding()).test(sums(5))
     log = (tmp_path / ABLLogger.get_current_instance().log_dir / "log.txt").read_text()
