@@ -57,6 +57,8 @@ class Answers:
     def labels(self) -> list[list[Any]]:
         indices = {group: labels[:, : self._most] for group, labels in self._ranked.labels.items()}
         kb, lengths = self._kb, self._lengths
+        if not kb.groups:
+            return [[{} for _ in range(found)] for found in self._ranked.found.tolist()]
         return self._found(
             kb.decode(indices) if isinstance(lengths, int) else kb.decode_all(indices, lengths)
         )

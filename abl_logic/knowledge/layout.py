@@ -17,7 +17,10 @@ Arrays = Mapping[str, np.ndarray]
 
 
 class Layout:
-    """Variables run by group and then row, and end with the unknowns. An attribute is (false, true)."""
+    """Variables run by group and then row, and end with the unknowns. An attribute is (false, true).
+
+    Engines need a variable, so where there is nothing to choose they get a `filler` with one value.
+    """
 
     def __init__(self, declarations: Declarations, length: int) -> None:
         self.length, self.structure = length, Structure(length)
@@ -29,11 +32,13 @@ class Layout:
             name: len(declarations.priors[name]) for name in declarations.unknowns.get(length, ())
         }
         label_sizes = [np.full(math.prod(shape[:-1]), shape[-1]) for shape in self.shapes.values()]
-        self.sizes = np.concatenate([*label_sizes, list(self.unknowns.values())]).astype(np.int64)
+        self.labels = sum(map(len, label_sizes))
+        self.filler = not (self.labels or self.unknowns)
+        others = [1] if self.filler else list(self.unknowns.values())
+        self.sizes = np.concatenate([*label_sizes, others]).astype(np.int64)
         self.offsets = np.cumsum(self.sizes) - self.sizes
         self.scored, self.slots = len(self.sizes), int(self.sizes.sum())
         self.explanations = math.prod(self.sizes.tolist())
-        self.labels = self.scored - len(self.unknowns)
         self._variables = _runs({group: math.prod(shape[:-1]) for group, shape in self.shapes.items()})
         self._slots = _runs({group: math.prod(shape) for group, shape in self.shapes.items()})
         self._unknown_slots = _runs(self.unknowns, self.slots - sum(self.unknowns.values()))
@@ -50,11 +55,11 @@ class Layout:
                 np.isin(self.shown[ATTRIBUTES], declarations.inputs_showing(name, length))
                 for name in declarations.attributes
             ]
-            self.unshown = ~np.array(shown).T
+            self.unshown = ~np.array(shown, dtype=bool).T
         self.hidden = bits.start + np.flatnonzero(self.unshown)  # their variables
         self.hidden_slots = (self.offsets[self.hidden, None] + [0, 1]).ravel()
         self._hidden_columns = self.forms[0].slots.searchsorted(self.hidden_slots[1::2])
-        self._is_one_run = len(self.shapes) == 1 and not self.unknowns and not len(self.hidden)
+        self._is_one_run = len(self.shapes) == 1 and self.labels == self.scored and not len(self.hidden)
 
     def even_scores(self, examples: int = 1) -> dict[str, np.ndarray]:
         return {group: np.zeros((examples, *shape)) for group, shape in self.shapes.items()}
@@ -65,7 +70,7 @@ class Layout:
         ]
         if self._is_one_run:
             return np.ascontiguousarray(parts[0], np.float64)
-        weights = np.empty((examples, self.slots))
+        weights = (np.zeros if self.filler else np.empty)((examples, self.slots))
         for part, run in zip(parts, self._slots.values(), strict=True):
             weights[:, run] = part
         for name, run in self._unknown_slots.items():
@@ -74,18 +79,19 @@ class Layout:
             weights[:, self.hidden_slots] = 0
         return weights
 
-    def join_probs(self, probs: Arrays, log_priors: Mapping[Value, np.ndarray], log: bool) -> np.ndarray:
+    def join_probs(
+        self, probs: Arrays, log_priors: Mapping[Value, np.ndarray], examples: int, log: bool
+    ) -> np.ndarray:
         """[examples, columns] in the form `forms[log]`, from [examples, rows, columns] by group."""
         if self._is_one_run:
             (array,) = probs.values()
-            return np.ascontiguousarray(array.reshape(len(array), len(self.forms[0].slots)))
-        parts = [
-            probs[group].reshape(len(probs[group]), run.stop - run.start)
-            for group, run in self._columns.items()
-        ]
+            return np.ascontiguousarray(array.reshape(examples, len(self.forms[0].slots)))
+        parts = [probs[group].reshape(examples, run.stop - run.start) for group, run in self._columns.items()]
         for name, size in self.unknowns.items():
-            parts.append(prior := np.empty((len(parts[0]), size)))
+            parts.append(prior := np.empty((examples, size)))
             prior[:] = log_priors[name] if log else np.exp(log_priors[name])
+        if self.filler:
+            parts.append(np.full((examples, 1), float(not log)))
         joined = np.ascontiguousarray(np.concatenate(parts, axis=1))
         if len(self.hidden):
             scores_of(joined[:, self._hidden_columns], log)  # They too must be probabilities.

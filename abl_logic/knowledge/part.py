@@ -70,7 +70,7 @@ class Part:
 
     def gradient(self, probs: Arrays, log: bool, k: int | None) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         layout, space, most = self.layout, self.space, k and min(k, self.layout.explanations)
-        numbers = layout.join_probs(probs, self._priors(), log)
+        numbers = layout.join_probs(probs, self._priors(), self._size, log)
         routes = space.unobserved if self._is_blank and space.is_compiled else self._routes
         request = Request(numbers, numbers, self._examples.budget, None, None, k is None)
         status, totals, derivatives = self._ask("gradient", request, layout.forms[log], most, routes=routes)
@@ -123,9 +123,11 @@ class Part:
 
     def _settled(self) -> Examples:
         """With every unknown that is not pinned at its likeliest value."""
-        if self._examples.known is not None and not self.layout.unknowns:
+        if self._examples.known is not None and self.layout.labels == self.layout.scored:
             return self._examples
         known = self.space.known(self._examples).copy()
+        if self.layout.filler:
+            known.fill(0)
         for at, name in enumerate(self.layout.unknowns, self.layout.labels):
             known[:, at] = np.where(known[:, at] == FREE, self._log_priors[name].argmax(-1), known[:, at])
         return replace(self._examples, known=known)

@@ -21,12 +21,22 @@ _LARGEST_HALF = 65504
 class Probabilities:
     """`leaves` are the caller's own arrays or tensors: one a group, or one for each example and group."""
 
+    leaves: list[Any]
     values: dict[str, np.ndarray]  # by group, [examples, rows, columns] in single or double precision
     lengths: int | np.ndarray
     examples: Sequence[int | None]  # by leaf: its example, or None if it holds the whole batch
 
     def __init__(self, kb: Vocabulary, probs: Any, log: bool) -> None:
         self._kb, self._log, groups = kb, log, kb.groups
+        self._counts: dict[str, list[int]] = {}
+        if not groups:  # No example has inputs, and `probs` say only how many there are.
+            if not isinstance(probs, _LISTS):
+                raise InputError(
+                    f"{kb.name} has no concepts, so probs must be a list with [] for each example"
+                )
+            self.size, self.lengths, self.values, self.leaves, self.examples = len(probs), 0, {}, [], []
+            self._by_example = True
+            return
         self._by_example = isinstance(probs, _LISTS) and bool(probs) and isinstance(probs[0], Mapping)
         if self._by_example:
             names = probs[0].keys() | groups.keys()
@@ -35,7 +45,6 @@ class Probabilities:
         if probs.keys() != groups.keys() if self._by_group else len(groups) > 1:
             raise InputError(f"probs must be a dict with an entry for each of: {', '.join(groups)}")
         self.leaves = [probs[group] for group in groups] if self._by_group else [probs]
-        self._counts: dict[str, list[int]] = {}
         self.values, rows = {}, {}
         for group, leaf in zip(groups, self.leaves, strict=True):
             if isinstance(leaf, _LISTS):

@@ -120,7 +120,7 @@ class Vocabulary:
     def length_of(self, rows: Mapping[str, int]) -> int:
         """The number of inputs of an example that has so many rows for each group."""
         counts = tuple(map(rows.__getitem__, self.groups))
-        if not self.declarations.shows and counts.count(counts[0]) == len(counts):
+        if not self.declarations.shows and counts and counts.count(counts[0]) == len(counts):
             return self.layout(counts[0]).length
         fitting = self._lengths_by_rows.get(counts, [])
         if len(fitting) > 1:
@@ -150,7 +150,7 @@ class Vocabulary:
 
     def decode_all(self, indices: Arrays, lengths: Any) -> list[Any]:
         """Column indices [batch, most rows] or [batch, k, most rows] by group as labellings; -1 is None."""
-        return self._decode(indices, self.rows(lengths))
+        return self._decode(indices, self.rows(lengths)) if self.groups else [{} for _ in lengths]
 
     def encode(self, labels: Any) -> dict[str, np.ndarray]:
         """One labelling, which shows its own length, as column indices by group."""
@@ -167,7 +167,7 @@ class Vocabulary:
 
     def decode(self, indices: Arrays) -> Any:
         """Column indices [..., rows] by group as labellings, in lists nested like the leading axes."""
-        return self._decode(indices, {})
+        return self._decode(indices, {}) if self.groups else {}
 
     def _decode(self, indices: Arrays, rows: Arrays) -> Any:
         lists = {
@@ -179,7 +179,7 @@ class Vocabulary:
 
     def _by_group(self, labels: Any, row: int, whole: bool = False) -> Mapping[str, Any]:
         """Unless it must be `whole`, a labelling may be None or leave out groups."""
-        if labels is None and not whole:
+        if (labels is None and not whole) or (not self.groups and labels == []):
             return {}
         if not isinstance(labels, Mapping) and len(self.groups) == 1:
             return dict.fromkeys(self.groups, labels)

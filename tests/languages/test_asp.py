@@ -249,7 +249,7 @@ def test_one_undefined_atom_is_no_mistake(asp):
         (SUM + "unknown(u, a). prior(u, b, 1).", r"kb.lp:2: .*no such unknown"),
         (SUM + "unknown(u, a). prior(u, a, -1).", r"kb.lp:2: a prior's weight"),
         (SUM + ":- chosen(u, a).", r"kb.lp:2: chosen/2 needs an unknown/2"),
-        (SUM + "inputs(0).", r"kb.lp:2: inputs\(0\) must give a number"),
+        (SUM + "inputs(-1).", r"kb.lp:2: inputs\(-1\) must give a number"),
         ("inputs(2).", "no concept is declared"),
         ("concept(v, 0..1).", "number of inputs is not declared"),
     ],

@@ -55,7 +55,7 @@ class DeclarationReader:
         attributes = tuple(self._name(ATTRIBUTE, name) for (name,) in facts[ATTRIBUTE])
         for name in concepts.keys() & attributes:
             raise self._error(ATTRIBUTE, f"{name} is both a concept and an attribute", name)
-        if not (concepts or attributes):
+        if not (concepts or attributes or [str(term) for (term,) in facts[INPUTS]] == ["0"]):
             raise self._error(CONCEPT, "no concept is declared; add a fact such as concept(digit, 0..9).")
         declared = Declarations(
             concepts, attributes, self._lengths(), bool({WHOLE, PARTS} & statements.heads.keys())
@@ -137,8 +137,8 @@ class DeclarationReader:
         if not lengths:
             raise self._error(INPUTS, "the number of inputs is not declared; add a fact such as inputs(2).")
         for term in lengths:
-            if term.type != SymbolType.Number or not 0 < term.number <= MOST_INPUTS:
-                raise self._error(INPUTS, f"inputs({term}) must give a number from 1 to {MOST_INPUTS:,}")
+            if term.type != SymbolType.Number or not 0 <= term.number <= MOST_INPUTS:
+                raise self._error(INPUTS, f"inputs({term}) must give a number from 0 to {MOST_INPUTS:,}")
         return tuple(term.number for term in lengths)
 
     def _ordered(self, declared: Declarations) -> Declarations:
@@ -163,7 +163,7 @@ class DeclarationReader:
                     )
                 for name in declared.attributes if term.name == ATTRIBUTES else [term.name]:
                     shows[name].update([at.number] if 0 <= at.number < length else [])
-            if not any(shows.values()):
+            if length and not any(shows.values()):
                 raise self._error(SHOWS, f"with {length} inputs, none shows anything")
             shown = {name: tuple(sorted(inputs)) for name, inputs in shows.items()}
             declared = replace(declared, shows=declared.shows | {length: shown})

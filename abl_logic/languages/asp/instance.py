@@ -61,6 +61,8 @@ class Instance:
         atoms = {signature: self._atoms(signature) for signature in shown}
         with grounding.control.backend() as self._backend:
             self._add_labels(atoms, declarations, length)
+            if not self._program.free:  # The layout's filler.
+                self._program.free.append([self._backend.add_atom()])
             scored = len(self._program.free)
             self._add_facts(atoms)
             self._add_result(atoms)
