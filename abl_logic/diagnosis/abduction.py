@@ -78,9 +78,10 @@ def abduce_example(
     (answer,), total = Answers(kb, ranked, example.length), None
     if ranked.status[0] == Status.OPTIMAL and ranked.found[0] < k:
         total = float(np.logaddexp.reduce(ranked.scores[0]))
-    elif kb.engine == "compiled":
+    elif kb.is_compiled([example.length]):
         total = float(query.posterior(example.scores).log_total[0])
-    texts = label_texts(kb, {group: rows[0] for group, rows in ranked.labels.items()}, example.length)
+    indices = {group: rows[0] for group, rows in ranked.labels.items()}
+    texts = label_texts(kb, indices, example.length) if indices else [[]] * len(answer.labels)
     candidates = [
         Candidate(
             answer.labels[rank],

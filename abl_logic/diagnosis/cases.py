@@ -11,6 +11,7 @@ from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.errors import BudgetError
 from abl_logic.knowledge import KnowledgeBase, Query
 from abl_logic.knowledge.declarations import ATTRIBUTES
+from abl_logic.knowledge.structure import by_structure
 
 if TYPE_CHECKING:
     from abl_logic.data.examples import Examples
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 UNSHOWN = ""
 """In place of the name of an attribute that its input does not show. To an engine it is always false."""
 
-_AT_ONCE = {"compiled": 2048, "solver": 8}  # by engine: the labellings that go into one query
+AT_ONCE = {True: 2048, False: 8}  # by whether it is compiled: the labellings that go into one query
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,12 @@ class Cases:
         return replace(self, labels=self.labels[rows], results=self.results[rows], facts=facts)
 
     @property
-    def engine(self) -> str:
-        return self.kb.space(self.length).engine
+    def is_compiled(self) -> bool:
+        return self.kb.space(self.length).is_compiled
 
     @property
     def at_once(self) -> int:
-        return _AT_ONCE[self.engine]
+        return AT_ONCE[self.is_compiled]
 
     def batches(self) -> Iterator["Cases"]:
         return (self[start : start + self.at_once] for start in range(0, len(self), self.at_once))
@@ -70,27 +71,25 @@ class Cases:
         layout = self.kb.layout(self.length)
         return layout.split_labels(np.pad(self.labels, ((0, 0), (0, len(layout.unknowns)))))[0]
 
-    def query(self, deadline: float, *, settled: bool = True) -> Query:
-        """The examples share the time that is left. Unless `settled`, the unknowns may take any value."""
+    def query(self, deadline: float) -> Query:
+        """The examples share the time that is left."""
         return self.kb.query(
             self.length,
             self.results.tolist() if self.results.dtype == object else self.results,
             None if self.facts is None else self.facts.tolist(),
-            self.kb.likeliest_unknowns if settled else None,
+            self.kb.likeliest_unknowns,
             self.by_group(),
             budget=seconds_left(deadline) / max(1, len(self)),
             check_kinds=False,  # Data is checked whole when it is read.
         )
 
 
-def cases_of(kb: KnowledgeBase, examples: "Examples") -> Iterator[tuple[np.ndarray, Cases]]:
-    """For each length, its examples' places in the data, and the examples."""
-    lengths = examples.lengths
-    for length in np.unique(lengths).tolist():
-        rows, layout = np.flatnonzero(lengths == length), kb.layout(length)
-        some = examples[rows]
-        known = {group: each[:, : len(layout.shown[group])] for group, each in (some.labels or {}).items()}
-        yield rows, Cases(kb, length, layout.join_labels(known, len(rows)), some.results, some.facts)
+def cases_of(kb: KnowledgeBase, examples: "Examples") -> Iterator[Cases]:
+    """The examples of each length."""
+    for (length,), rows in by_structure(examples.lengths):
+        some, layout = examples if rows is None else examples[rows], kb.layout(length)
+        known = {group: each[:, : layout.rows[group]] for group, each in (some.labels or {}).items()}
+        yield Cases(kb, length, layout.join_labels(known, len(some)), some.results, some.facts)
 
 
 def unobserved(kb: KnowledgeBase, length: int, labels: np.ndarray | None = None) -> Cases:

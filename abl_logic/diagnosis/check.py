@@ -65,7 +65,7 @@ def check_kb(kb: KnowledgeBase, examples: "Examples | None" = None, *, budget: f
         )
         found.scope = "all examples" + " that set no facts" * takes_facts(kb, lengths)
         if examples is not None and given.cases:
-            labelled = sum(int((each.labels != FREE).all(axis=1).sum()) for _, each in cases_of(kb, examples))
+            labelled = sum(int((each.labels != FREE).all(axis=1).sum()) for each in cases_of(kb, examples))
             found.scope = f"the {counted(labelled, 'training example')}" + " with true labels" * (
                 labelled < len(examples)
             )

@@ -12,7 +12,6 @@ from abl_logic.diagnosis.cases import UNSHOWN, label_names
 from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase, Query
-from abl_logic.knowledge.declarations import ATTRIBUTES
 from abl_logic.knowledge.probabilities import Probabilities
 from abl_logic.knowledge.space import ExampleError, checked_facts
 from abl_logic.knowledge.values import plain
@@ -105,7 +104,7 @@ def _certain(kb: KnowledgeBase, length: int, known: Mapping[str, np.ndarray]) ->
 
 def _warn_of_totals(scores: dict[str, np.ndarray]) -> None:
     for group, rows in scores.items():
-        totals = np.exp(rows[0]).sum(axis=-1) if group != ATTRIBUTES else np.ones(0)
+        totals = np.exp(rows[0]).sum(axis=-1).ravel()
         for row in np.flatnonzero(abs(totals - 1) > _SLACK)[:1]:
             logger.warning(
                 "Row %d of the probabilities of %s adds up to %.3g, not 1.", row, group, totals[row]

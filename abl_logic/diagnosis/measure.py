@@ -14,7 +14,7 @@ from abl_logic.errors import BudgetError
 from abl_logic.knowledge import KnowledgeBase, Status
 
 _RESULTS_COUNTED = 200
-_TIMED = {"compiled": 64, "solver": 2}
+_TIMED = {True: 64, False: 2}  # by whether it is compiled
 _TIMING_SECONDS = 0.05
 _CONFIDENCE, _MISREAD = 4.0, 0.1  # A network that is right nine times in ten, and about as sure.
 
@@ -57,10 +57,10 @@ def measure(kb: KnowledgeBase, length: int, cases: Cases | None, complete: bool,
         found.fitting.sort(key=lambda pair: pair[1])
         found.with_facts = cases.facts is not None
         found.all_results = complete and len(found.fitting) == len(distinct)
-    batch = cases[np.random.default_rng(0).integers(len(cases), size=_TIMED[space.engine])]
+    batch = cases[np.random.default_rng(0).integers(len(cases), size=_TIMED[space.is_compiled])]
     scores = _scores(batch)
     found.abduce_seconds = _timed(lambda: batch.unlabelled().query(soon()).best(scores).status)
-    if space.engine == "compiled" or (found.fitting if kb.has_result else found.accepted):
+    if space.is_compiled or (found.fitting if kb.has_result else found.accepted):
         found.marginals_seconds = _timed(lambda: batch.unlabelled().query(soon()).posterior(scores).status)
     return found
 

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from abl_logic.diagnosis.cases import cases_of
+from abl_logic.diagnosis.cases import AT_ONCE, seconds_left
 from abl_logic.errors import BudgetError
 from abl_logic.knowledge import KnowledgeBase, Status
+from abl_logic.knowledge.space import numbering
 from abl_logic.wording import counted, listed
 
 if TYPE_CHECKING:
@@ -19,15 +20,21 @@ def misfits(
     kb: KnowledgeBase, examples: "Examples", seconds: float, *, labelled: bool
 ) -> tuple[list[int], int]:
     """Those that no labelling fits, or none that has their true labels; and how many there was time for."""
+    lengths = examples.lengths
+    step = AT_ONCE[kb.is_compiled(lengths)]
     deadline, found, checked = time.monotonic() + seconds, [], 0
     with suppress(BudgetError):
-        for rows, cases in cases_of(kb, examples):
-            for number, batch in enumerate((cases if labelled else cases.unlabelled()).batches()):
-                query = batch.query(deadline, settled=False)
-                impossible = query.consistency() == Status.IMPOSSIBLE
-                found += rows[number * cases.at_once + np.flatnonzero(impossible)].tolist()
-                checked += len(batch)
-    return sorted(found), checked
+        while checked < len(lengths):
+            rows = np.arange(checked, min(checked + step, len(lengths)))
+            some, budget = examples[rows], seconds_left(deadline) / len(rows)
+            known = some.labels if labelled else None
+            with numbering(rows):  # Data is checked whole when it is read, so its kinds need no check.
+                query = kb.query(
+                    lengths[rows], some.results, some.facts, None, known, budget=budget, check_kinds=False
+                )
+            found += rows[query.consistency() == Status.IMPOSSIBLE].tolist()
+            checked += len(rows)
+    return found, checked
 
 
 def label_warning(kb: KnowledgeBase, examples: "Examples", seconds: float = 1.0) -> str | None:

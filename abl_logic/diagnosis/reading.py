@@ -11,7 +11,6 @@ import numpy as np
 from abl_logic.data.cells import LabelReader, groups_by_input, parse_value, split_items, split_terms
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
-from abl_logic.knowledge.declarations import ATTRIBUTES
 
 _ANY = "?"
 
@@ -61,9 +60,8 @@ def read_labels(kb: KnowledgeBase, text: str) -> Any:
     for at, (label, groups) in enumerate(zip(texts, groups_by_input(kb, length), strict=True)):
         indices = {} if label == _ANY else reader.require(label, groups, f"input {at}")
         for group in groups:
-            index = indices.get(group)
-            labels[group].append(index if index is None or group == ATTRIBUTES else kb.concepts[group][index])
-    return labels
+            labels[group].append(indices.get(group, np.full(kb.declarations.row_shapes[group][:-1], -1)))
+    return kb.decode({group: np.array(rows, dtype=int) for group, rows in labels.items()})
 
 
 def read_unknowns(pairs: tuple[str, ...]) -> dict[Any, Any]:

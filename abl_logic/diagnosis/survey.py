@@ -19,9 +19,9 @@ from abl_logic.knowledge.space import NoResult
 if TYPE_CHECKING:
     from abl_logic.data.examples import Examples
 
-# By engine: how many labellings are listed rather than sampled, and how many are sampled.
-_LISTED = {"compiled": 10_000, "solver": 256}
-_SAMPLED = {"compiled": 256, "solver": 8}
+# By whether it is compiled: how many labellings are listed rather than sampled, and how many are sampled.
+_LISTED = {True: 10_000, False: 256}
+_SAMPLED = {True: 256, False: 8}
 
 
 @dataclass
@@ -73,8 +73,8 @@ def survey_all(kb: KnowledgeBase, lengths: Sequence[int], deadline: float) -> Su
     survey = Survey()
     for length in lengths:
         sizes = [len(values_of(kb, name)) for _, name in label_names(kb, length)]
-        if math.prod(sizes) <= _LISTED[kb.space(length).engine]:
-            labels = np.array(list(product(*map(range, sizes))))
+        if math.prod(sizes) <= _LISTED[kb.is_compiled([length])]:
+            labels = np.array(list(product(*map(range, sizes))), dtype=int)
         else:
             labels, survey.complete = _draw(kb, length, (time.monotonic() + deadline) / 2), False
         survey.add_deduced(unobserved(kb, length, labels), deadline)
@@ -85,7 +85,7 @@ def survey_given(kb: KnowledgeBase, examples: "Examples | Sequence[Any]", deadli
     """The examples whose labels are all known; or labellings, whose results are then deduced."""
     survey = Survey()
     if hasattr(examples, "pool"):
-        for _, cases in cases_of(kb, examples):  # type: ignore[arg-type]
+        for cases in cases_of(kb, examples):  # type: ignore[arg-type]
             survey.add_observed(cases[(cases.labels != FREE).all(axis=1)], deadline)
         return survey
     by_length = defaultdict(list)
@@ -106,7 +106,7 @@ def _draw(kb: KnowledgeBase, length: int, deadline: float) -> np.ndarray:
     Half of them favour the same few values in every input, since such examples tell the most about those.
     """
     random, layout, anything = np.random.default_rng(0), kb.layout(length), unobserved(kb, length)
-    count = _SAMPLED[anything.engine]
+    count = _SAMPLED[anything.is_compiled]
     scores = {}
     for group, shape in layout.shapes.items():
         favour = 3 * random.gumbel(size=(count, shape[-1])) * (np.arange(count) % 2)[:, None]

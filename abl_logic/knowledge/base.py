@@ -33,7 +33,7 @@ ENGINES = ("auto", "compiled", "solver")
 logger = logging.getLogger("abl_logic")
 _preparing = threading.RLock()
 
-Facts = Sequence[Iterable[str] | None] | None
+Facts = Sequence[Iterable[str] | None] | np.ndarray | None
 Pins = Mapping[Value, Value] | Sequence[Mapping[Value, Value] | None] | None
 
 

@@ -54,7 +54,7 @@ class Examples:
 
     size: int
     results: Any  # one an example, or None if nothing is observed
-    facts: Sequence[Iterable[str] | None] | None
+    facts: Any  # likewise: for each example its atoms, or None
     inputs: Sequence[Any] | None
     budget: float
     max_iter: int | None = None

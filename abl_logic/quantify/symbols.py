@@ -58,6 +58,8 @@ def estimate_prevalence(
     restarts: random starts beside the uniform one. They escape local optima, and reveal ambiguity.
     """
     require_kb(kb)
+    if not kb.groups:
+        raise InputError(f"{kb.name} has no concepts, so there are no prevalences to estimate")
     check_count("restarts", restarts, least=0)
     model, rng = _Model(kb, results, lengths, facts, inputs, budget), check_random_state(random_state)
     starts = [np.ones(len(model.blocks)), *rng.exponential(size=(restarts, len(model.blocks)))]
@@ -79,14 +81,6 @@ class _Fit(NamedTuple):
     score: float
 
 
-class _Batch(NamedTuple):
-    """The distinct examples of one length."""
-
-    query: Query
-    rows: np.ndarray  # the first place of each among the caller's examples
-    copies: np.ndarray
-
-
 class _Model:
     """All shares lie in one vector. `blocks` numbers the runs that sum to 1: a concept, or an attribute."""
 
@@ -94,17 +88,16 @@ class _Model:
         self, kb: KnowledgeBase, results: Any, lengths: Any, facts: Any, inputs: Any, budget: float | None
     ) -> None:
         self._kb = kb
-        self._shapes = {g: (len(c), 2) if g == ATTRIBUTES else (len(c),) for g, c in kb.groups.items()}
-        sizes = [len(values) for values in kb.concepts.values()] + [2] * len(kb.attributes)
+        self._shapes = kb.declarations.row_shapes
+        sizes = np.concatenate([np.full(shape[:-1], shape[-1]) for shape in self._shapes.values()], axis=None)
         self.blocks = np.repeat(np.arange(len(sizes)), sizes)
-        self._batches = _distinct(kb, plain(results), plain(lengths), facts, inputs, budget)
-        uniform = self.normalised(np.ones(len(self.blocks)))
-        self.impossible = total = 0
-        for batch in self._batches:
-            impossible = self._posterior(batch, uniform).status == Status.IMPOSSIBLE
-            total += int(batch.copies.sum())
-            self.impossible += int(batch.copies[impossible].sum())
-            batch.copies[impossible] = 0
+        self._query, self._rows, self._copies = _distinct(
+            kb, plain(results), plain(lengths), facts, inputs, budget
+        )
+        self._widths = {group: rows.max() for group, rows in kb.rows(self._query.lengths).items()}
+        impossible = self._posterior(self.normalised(np.ones(len(self.blocks)))).status == Status.IMPOSSIBLE
+        total, self.impossible = int(self._copies.sum()), int(self._copies[impossible].sum())
+        self._copies[impossible] = 0
         if self.impossible == total:
             raise InputError(
                 f"{kb.name} can derive none of the {total} results, such as {plain(results[0])!r}"
@@ -122,13 +115,9 @@ class _Model:
 
     def expect(self, shares: np.ndarray) -> tuple[np.ndarray, float]:
         """How often each symbol is expected to occur given the results, and their log-likelihood."""
-        counts, log_likelihood = np.zeros_like(shares), 0.0
-        for batch in self._batches:
-            posterior = self._posterior(batch, shares)
-            sums = [np.tensordot(batch.copies, posterior.marginals[g], 1).sum(axis=0) for g in self._shapes]
-            counts += np.concatenate(sums, axis=None)
-            log_likelihood += batch.copies @ np.where(batch.copies, posterior.log_total, 0)
-        return counts, float(log_likelihood)
+        posterior, copies = self._posterior(shares), self._copies
+        sums = [np.tensordot(copies, posterior.marginals[group], 1).sum(axis=0) for group in self._shapes]
+        return np.concatenate(sums, axis=None), float(copies @ np.where(copies, posterior.log_total, 0))
 
     def fit(self, shares: np.ndarray, extra: int) -> _Fit:
         """EM, with `extra` added to every count.
@@ -160,22 +149,24 @@ class _Model:
         logger.warning("the estimate of the prevalences still moves after %d rounds of EM", MAX_ROUNDS)
         return _Fit(shares, last)
 
-    def _posterior(self, batch: _Batch, shares: np.ndarray) -> Posterior:
-        shapes = batch.query.layout.shapes
+    def _posterior(self, shares: np.ndarray) -> Posterior:
         scores = {
-            group: np.broadcast_to(part, (len(batch.rows), *shapes[group]))
+            group: np.broadcast_to(part, (len(self._rows), self._widths[group], *part.shape))
             for group, part in self.split(np.log(shares)).items()
         }
-        posterior = batch.query.posterior(scores)
-        for row in batch.rows[posterior.status == Status.BUDGET]:
+        posterior = self._query.posterior(scores)
+        for row in self._rows[posterior.status == Status.BUDGET]:
             raise BudgetError(f"{self._kb.name}: the exact posterior of example {row} is over the budget")
         return posterior
 
 
 def _distinct(
     kb: KnowledgeBase, results: Any, lengths: Any, facts: Any, inputs: Any, budget: float | None
-) -> list[_Batch]:
-    """With no network, examples that look alike to the knowledge base have one posterior."""
+) -> tuple[Query, np.ndarray, np.ndarray]:
+    """With no network, examples that look alike to the knowledge base have one posterior.
+
+    The query of one of each kind, its place among the caller's examples, and how many it stands for.
+    """
     if not isinstance(results, list | tuple) or all(result is None for result in results):
         raise InputError("estimating prevalences needs a list of results, one an example, and not all None")
     if lengths is None and len(kb.lengths) != 1:
@@ -185,17 +176,16 @@ def _distinct(
     for name, values in {"lengths": lengths, "facts": facts, "inputs": inputs}.items():
         if values is not None and len(values) != len(results):
             raise InputError(f"there are {len(results)} results, but {name} has {len(values)} entries")
-    alike: dict[int, dict[Hashable, list[int]]] = defaultdict(lambda: defaultdict(list))
+    alike: dict[Hashable, list[int]] = defaultdict(list)
     for row, (result, length) in enumerate(zip(results, lengths, strict=True)):
-        alike[length][row if kb.reads_inputs else _key([result, facts and facts[row]])].append(row)
-    batches = []
-    for length, examples in alike.items():
-        rows = [same[0] for same in examples.values()]
-        own = [None if each is None else [each[row] for row in rows] for each in (results, facts, inputs)]
-        with numbering(rows):
-            query = kb.query(length, own[0], own[1], inputs=own[2], budget=budget)
-        batches.append(_Batch(query, np.array(rows), np.array([len(same) for same in examples.values()])))
-    return batches
+        alike[row if kb.reads_inputs else _key([length, result, facts and facts[row]])].append(row)
+    rows = [same[0] for same in alike.values()]
+    lengths, results, facts, inputs = (
+        None if each is None else [each[row] for row in rows] for each in (lengths, results, facts, inputs)
+    )
+    with numbering(rows):
+        query = kb.query(lengths, results, facts, inputs=inputs, budget=budget)
+    return query, np.array(rows), np.array([len(same) for same in alike.values()])
 
 
 def _key(value: Any) -> Hashable:

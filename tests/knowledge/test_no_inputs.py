@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 import torch
 
-from abl_logic import InputError, KBBase, SemanticLoss
+from abl_logic import AspKB, InputError, KBBase, SemanticLoss
+from abl_logic.diagnosis import abduce_example, check_kb, explain_example
 
 DICE = """unknown(die, 1..3). prior(die, V, V) :- V = 1..3. #external doubled.
 result(V) :- chosen(die, V), not doubled. result(2 * V) :- chosen(die, V), doubled."""
@@ -78,3 +79,11 @@ def test_a_program_with_no_variable_at_all(asp, accepted, size):
 def test_a_function_takes_no_inputs_only_if_it_says_so():
     with pytest.raises(InputError, match="inputs, not 0"):
         Total([0, 1]).deduce([])
+
+
+@pytest.mark.parametrize("declarations", ["inputs(0).", "inputs(0..1). concept(d, 0..1)."])
+def test_they_can_be_checked_and_explained(declarations):
+    kb = AspKB.from_text(declarations + DICE)
+    assert check_kb(kb, budget=1).lengths[0].accepted == 1
+    assert "The unknown die is 2" in str(explain_example(kb, [], 2))
+    assert abduce_example(kb, [], 2).candidates[0].unknowns == {"die": 2}

@@ -44,11 +44,11 @@ def find_shortcuts(
     require_budget(budget)
     lengths = tuple(lengths or kb.lengths)
     kb.prepare(lengths if examples is None else ())
-    if lengths and kb.space(lengths[0]).engine == "compiled":
+    if lengths and kb.is_compiled(lengths[:1]):
         # Numba loads or compiles a sweep on first use, which must not come out of the budget.
         unobserved(kb, lengths[0]).query(time.monotonic() + kb.limits.seconds).holds()
     start = time.monotonic()
-    lone, found = lengths == (1,) and kb.engine == "compiled", None
+    lone, found = lengths == (1,) and kb.is_compiled(), None
     if lone and examples is None:
         with suppress(BudgetError):
             found = _by_classes(kb, start + budget / 2)
@@ -79,7 +79,7 @@ def shortcut_warning(kb: KnowledgeBase, examples: "Examples", *, budget: float =
     """
     lengths = np.unique(examples.lengths).tolist()
     first = examples[:_QUICK_EXAMPLES]
-    labelled = all((cases.labels != FREE).all() for _, cases in cases_of(kb, first))
+    labelled = all((cases.labels != FREE).all() for cases in cases_of(kb, first))
     if not labelled and first.facts is not None and any(first.facts):
         return None
     found = find_shortcuts(kb, first if labelled else None, lengths=lengths, budget=budget)

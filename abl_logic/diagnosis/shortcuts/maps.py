@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -28,9 +28,6 @@ from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.errors import BudgetError
 from abl_logic.knowledge import KnowledgeBase
 
-if TYPE_CHECKING:
-    pass
-
 _MOST_ENTRIES = 2000
 _WORTH_LISTING = 200  # maps; beyond that a diagram of them is quicker
 _CHILD_SECONDS = 0.5  # about what starting on that diagram costs
@@ -45,7 +42,7 @@ class MapCount:
         self._kb, self._deadline = kb, deadline
         self._symbols = symbols = Symbols(kb, lengths or [each.length for each in survey.cases], survey.cases)
         self.found, self._readings = Shortcuts(), dict[int, set[int]]()
-        compiled = all(kb.space(length).engine == "compiled" for length in symbols.first_entries)
+        compiled = kb.is_compiled(list(symbols.first_entries))
         everything = bool(lengths) and compiled and symbols.plain  # can be asked about without being listed
         tests = list(zip(survey.cases, symbols.entries, strict=True))
         if not everything:
@@ -93,7 +90,7 @@ class MapCount:
                 at: {symbols.identity[at]} for _, each in tests for at in np.unique(each).tolist()
             }
             return False
-        search = Search(symbols, tests, "compiled" if compiled else "solver")
+        search = Search(symbols, tests, compiled)
         if compiled:
             now = time.monotonic()
             turn = max(_CHILD_SECONDS, (self._deadline - now) / 5)

@@ -13,8 +13,9 @@ from abl_logic.errors import BudgetError
 
 SHOWN_MAPS = 3
 
-_MAPS_A_STEP = {"compiled": 64, "solver": 1}
-_PRUNING_EXAMPLES = {"compiled": 32, "solver": 4}
+# By whether the knowledge base is compiled.
+_MAPS_A_STEP = {True: 64, False: 1}
+_PRUNING_EXAMPLES = {True: 32, False: 4}
 _CANDIDATE_EXAMPLES = 4096
 
 Tests = Sequence[tuple[Cases, np.ndarray]]
@@ -27,9 +28,9 @@ class Search:
     `count` and `readings` cover the maps found so far, starting with the identity.
     """
 
-    def __init__(self, symbols: Symbols, tests: Tests, engine: str) -> None:
+    def __init__(self, symbols: Symbols, tests: Tests, compiled: bool) -> None:
         self._sizes, self._identity = symbols.sizes, np.array(symbols.identity, dtype=np.int32)
-        self._tests, self._engine = tests, engine
+        self._tests, self._compiled = tests, compiled
         self._few = [(cases, entries[:_CANDIDATE_EXAMPLES]) for cases, entries in tests]
         # The entries of the simplest examples come first, as those prune soonest.
         simplest = sorted((row for _, entries in self._few for row in map(set, entries.tolist())), key=len)
@@ -59,7 +60,9 @@ class Search:
                     longer = self._extended(depth, maps, deadline)
                     self._stack.pop()
                     # Whole maps meet every example, so with many of those they go a few at a time.
-                    step = self._whole_a_step if depth + 1 == len(self.order) else _MAPS_A_STEP[self._engine]
+                    step = (
+                        self._whole_a_step if depth + 1 == len(self.order) else _MAPS_A_STEP[self._compiled]
+                    )
                     self._stack += [
                         (depth + 1, longer[at : at + step]) for at in range(0, len(longer), step)
                     ][::-1]
@@ -80,7 +83,7 @@ class Search:
             for cases, entries in self._few:
                 rows = np.flatnonzero((entries == self.order[depth]).any(axis=1))
                 still_open = np.isin(entries[rows], self.order[depth + 1 :]).sum(axis=1)
-                rows = rows[still_open.argsort(kind="stable")[: _PRUNING_EXAMPLES[self._engine]]]
+                rows = rows[still_open.argsort(kind="stable")[: _PRUNING_EXAMPLES[self._compiled]]]
                 tests.append((cases[rows], entries[rows]))
             self._pruning[depth] = tests
         return self._pruning[depth]
