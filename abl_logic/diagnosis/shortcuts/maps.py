@@ -83,7 +83,7 @@ class MapCount:
 
     def _search(self, tests: Tests, everything: bool, complete: bool, compiled: bool) -> bool:
         """Whether the maps were found for all examples, whichever are in `tests`."""
-        symbols, tests = self._symbols, [each for each in tests if len(each[0])]
+        symbols, tests = self._symbols, [each for each in tests if each[1].size]
         if tests and len(symbols.sizes) > _MOST_ENTRIES:
             self.found.finished = False
             self._readings |= {
