@@ -10,12 +10,13 @@ from abl_logic.abx.dataset import Dataset
 from abl_logic.abx.score import Score
 from abl_logic.abx.task import Subsampler, Task
 from abl_logic.checks import check_count
-from abl_logic.data.labels import pack_labels, values_of
-from abl_logic.data.list_data import ListData
-from abl_logic.data.metrics import BaseMetric
-from abl_logic.data.packed import ATTRIBUTES, is_packed, unpack
+from abl_logic.data.evaluation import BaseMetric, predicted_labels
+from abl_logic.data.fields import batch_of, log_probs_in
+from abl_logic.data.rows import flattened, to_probs
+from abl_logic.data.structures import ListData
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
+from abl_logic.knowledge.declarations import ATTRIBUTES
 
 _LEAST_SAMPLE = 10  # Inputs of each symbol, however many symbols there are.
 
@@ -44,18 +45,27 @@ class ABXMetric(BaseMetric):
         self.kb, self.merged_above, self.max_inputs = kb, merged_above, max_inputs
 
     def process(self, data_examples: ListData) -> None:
-        if data_examples.raw("gt_pseudo_label") is None:
+        kb, batch = self.kb, batch_of(data_examples, self.kb)
+        if batch.labels is None:
             return
-        true = pack_labels(self.kb, data_examples, "gt_pseudo_label")
-        predicted = pack_labels(self.kb, data_examples, "pred_pseudo_label")
-        outputs, chunk = data_examples.raw("pred_prob"), {}
-        for group, rows in unpack(outputs, list(self.kb.groups)).items():
-            probs = rows.flat().astype(np.float64)
-            if is_packed(outputs):  # Then it holds logarithms, and both sides of each attribute.
-                probs = np.exp(probs[..., 1] if group == ATTRIBUTES else probs)
-            if len(probs):
-                chunk[group] = true[group].flat(), predicted[group].flat(), probs
-        self.results.append(chunk)
+        predicted, counts = predicted_labels(data_examples, kb, batch), kb.rows(batch.lengths)
+        log_probs = log_probs_in(
+            data_examples, kb, batch, {group: len(its) for group, its in kb.groups.items()}
+        )
+        self.results.append(
+            {
+                group: [
+                    flattened(rows, counts[group])
+                    for rows in (
+                        batch.labels[group],
+                        predicted[group],
+                        to_probs(logs, group == ATTRIBUTES, float),
+                    )
+                ]
+                for group, logs in (log_probs or {}).items()
+                if counts[group].any()
+            }
+        )
 
     def compute_metrics(self) -> dict[str, Any]:
         """`abx_symbols` has a row for each true symbol; `abx_error` is the mean over their pairs."""
@@ -70,7 +80,9 @@ class ABXMetric(BaseMetric):
                 concepts = list(zip(self.kb.attributes, true.T, predicted.T, probs.T, strict=True))
             for concept, true, predicted, probs in concepts:
                 pairs = self._pair_errors(true, probs)
-                symbols += self._describe(concept, values_of(self.kb, group), true, predicted, pairs)
+                symbols += self._describe(
+                    concept, self.kb.concepts.get(group, (0, 1)), true, predicted, pairs
+                )
                 errors += pairs["score"].to_list()
         return {"abx_error": float(np.mean(errors)), "abx_symbols": symbols} if errors else {}
 

@@ -3,7 +3,7 @@
 from abl_logic.bridge.base_bridge import BaseBridge
 from abl_logic.bridge.methods import METHODS, A3BLBridge, VerificationBridge, make_bridge
 from abl_logic.bridge.simple_bridge import SimpleBridge
-from abl_logic.bridge.tally import Progress
+from abl_logic.training.tally import Progress
 from abl_logic.utils import ABLLogger, print_log
 
 __all__ = [

@@ -1,18 +1,20 @@
 """What every bridge has."""
 
+import inspect
 from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
+from torch.utils.data import DataLoader, Dataset
 
-from abl_logic.data.labels import label_field, pack_labels, row_counts
-from abl_logic.data.list_data import ListData
+from abl_logic.data.fields import settled
+from abl_logic.data.loaders import read_examples
+from abl_logic.data.structures import ListData
 from abl_logic.errors import InputError
-from abl_logic.knowledge.matching import are_of_one_kind
 from abl_logic.learning import ABLModel
 from abl_logic.reasoning import Reasoner
 
-Examples = ListData | tuple[Any, Any, Any]
+Examples = ListData | tuple[Any, Any, Any] | Dataset[Any] | DataLoader[Any]
 
 
 class BaseBridge(ABC):
@@ -21,7 +23,7 @@ class BaseBridge(ABC):
             if not isinstance(given, kind):
                 raise InputError(f"a bridge needs {kind.__name__}, not {type(given).__name__}")
         self.model, self.reasoner = model, reasoner
-        self._attach()
+        model.attach(reasoner.kb, reasoner.columns.counts)
 
     @abstractmethod
     def predict(self, data_examples: ListData) -> Any:
@@ -44,34 +46,41 @@ class BaseBridge(ABC):
 
     @abstractmethod
     def test(self, test_data: Examples) -> Any: ...
+    def filter_pseudo_label(self, data_examples: ListData) -> ListData:
+        """Drop, in place, the examples that have no abduced labelling."""
+        targets = self.reasoner.abduced(data_examples)
+        if np.count_nonzero(targets.status):
+            data_examples.update(data_examples[targets.usable])
+        return data_examples
 
     def data_preprocess(self, X: Any, gt_pseudo_label: Any = None, Y: Any = None) -> ListData:
-        return ListData(X=X, gt_pseudo_label=gt_pseudo_label, Y=Y)
+        """Examples as a `ListData`. It also takes a name for them and then the examples, in any form."""
+        if not isinstance(X, str):
+            return ListData(X=X, gt_pseudo_label=gt_pseudo_label, Y=Y)
+        if isinstance(examples := gt_pseudo_label, Dataset | DataLoader):
+            return read_examples(examples, self.model.whole_example)
+        if isinstance(examples, ListData):
+            return examples
+        if not isinstance(examples, tuple | list) or len(examples) != 3:
+            raise InputError(
+                "examples are a tuple (X, gt_pseudo_label, Y), a ListData, a Dataset or a DataLoader"
+            )
+        return ListData(X=examples[0], gt_pseudo_label=examples[1], Y=examples[2])
 
-    def checked(self, examples: Examples) -> ListData:
-        """A copy of `examples` with its labels packed. Its mistakes are found now, not in mid-training."""
-        if not isinstance(examples, ListData):
-            if not isinstance(examples, tuple | list) or len(examples) != 3:
-                raise InputError("examples are a ListData or a tuple (X, gt_pseudo_label, Y)")
-            examples = self.data_preprocess(*examples)
-        data, kb = ListData(), self.reasoner.kb
-        data.update(examples)
-        self._attach()
-        if data.raw("X") is None or not len(data.raw("X")):
+    def checked(self, examples: Examples, name: str) -> ListData:
+        """A copy of `examples`, read once and for all. Its mistakes are found now, not in mid-training."""
+        kb = self.reasoner.kb
+        self.model.attach(kb, self.reasoner.columns.counts)  # One model may serve several knowledge bases.
+        if len(inspect.signature(self.data_preprocess).parameters) == 2:
+            given = self.data_preprocess(name, examples)
+        elif isinstance(examples, tuple | list) and len(examples) == 3:
+            given = self.data_preprocess(*examples)
+        else:
+            given = BaseBridge.data_preprocess(self, name, examples)
+        data = ListData()
+        data.update(given)
+        lacks_inputs = data.field("X") is None and data._batch is None
+        if not len(data) or (lacks_inputs and 0 not in kb.lengths):
             raise InputError("there are no examples: X is empty")
-        size = len(data.raw("X"))
-        for name in data.keys():  # noqa: SIM118
-            if data.raw(name) is not None and len(data.raw(name)) != size:
-                raise InputError(f"X has {size} examples, but {name} has {len(data.raw(name))}")
-        data.length = data.inputs.lengths * self.model.labels_an_input(data)
-        row_counts(kb, np.asarray(data.length))
-        if isinstance(data.raw("Y"), list | tuple) and not are_of_one_kind(data.Y):
-            # A stray is then an impossible example, even in a batch that holds no other.
-            data.among_strays = np.ones(size, bool)
-        if data.raw("gt_pseudo_label") is not None:
-            data.gt_pseudo_label = label_field(kb, size, pack_labels(kb, data, "gt_pseudo_label").copy)
-        return data
-
-    def _attach(self) -> None:
-        """Done at each use, since one model may serve bridges with different knowledge bases."""
-        self.model.attach(self.reasoner.kb, self.reasoner.columns.counts)
+        self.model.prepare(data)
+        return settled(data, kb)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from abl_logic.bridge.base_bridge import Examples
 from abl_logic.bridge.simple_bridge import SimpleBridge
-from abl_logic.data.list_data import ListData
-from abl_logic.data.metrics import BaseMetric, ReasoningMetric, SymbolAccuracy
+from abl_logic.data.evaluation import BaseMetric, ReasoningMetric, SymbolAccuracy
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
 from abl_logic.learning import ABLModel
@@ -14,42 +14,36 @@ from abl_logic.reasoning import A3BLReasoner, Reasoner, VerificationReasoner
 METHODS = ("posterior", "abl", "a3bl", "verification")
 
 
-class A3BLBridge(SimpleBridge):
-    """Trains on the soft labels of an `A3BLReasoner`."""
+class _MethodBridge(SimpleBridge):
+    """Needs one kind of reasoner. As in ABLkit, the second argument of its `train` is `val_data`."""
 
-    def __init__(
-        self, model: ABLModel, reasoner: A3BLReasoner, metric_list: Sequence[BaseMetric] = ()
-    ) -> None:
-        if not isinstance(reasoner, A3BLReasoner):
-            raise InputError(f"A3BLBridge needs an A3BLReasoner, not {type(reasoner).__name__}")
-        super().__init__(model, reasoner, metric_list)
+    _needs: type[Reasoner]
 
-    def abduce_soft_label(self, data_examples: ListData) -> Sequence[Any]:
-        self.abduce_pseudo_label(data_examples)
-        return data_examples.raw("abduced_soft_label")
-
-
-class VerificationBridge(SimpleBridge):
-    """Fits to each example's best labelling, then to its second best, and so on."""
-
-    reasoner: VerificationReasoner
-    corrects = True
-
-    def __init__(
-        self, model: ABLModel, reasoner: VerificationReasoner, metric_list: Sequence[BaseMetric] = ()
-    ) -> None:
-        if not isinstance(reasoner, VerificationReasoner):
+    def __init__(self, model: ABLModel, reasoner: Reasoner, metric_list: Sequence[BaseMetric] = ()) -> None:
+        if not isinstance(reasoner, self._needs):
             raise InputError(
-                f"VerificationBridge needs a VerificationReasoner, not {type(reasoner).__name__}"
+                f"{type(self).__name__} needs {self._needs.__name__}, not {type(reasoner).__name__}"
             )
         super().__init__(model, reasoner, metric_list)
 
-    def _fit(self, segment: ListData, labelled: ListData | None) -> float | None:
-        loss = super()._fit(segment, labelled)
-        for labels in self.reasoner.runners_up(segment) if len(segment) and self.reasoner.top_k > 1 else ():
-            segment.abduced_pseudo_label = labels
-            super()._fit(segment, labelled)
-        return loss
+    def train(self, train_data: Examples, *positional: Any, **options: Any) -> list[dict[str, Any]]:
+        names = ("val_data", "loops", "segment_size", "eval_interval", "save_interval", "save_dir")
+        return super().train(
+            train_data, **dict(zip(names[: len(positional)], positional, strict=True)), **options
+        )
+
+
+class A3BLBridge(_MethodBridge):
+    """Trains on the soft labels of an `A3BLReasoner`."""
+
+    _needs = A3BLReasoner
+
+
+class VerificationBridge(_MethodBridge):
+    """Fits to each example's best labelling, then to its second best, and so on."""
+
+    _needs = VerificationReasoner
+    corrects = True
 
 
 def make_bridge(

@@ -1,7 +1,8 @@
-"""The five steps of abductive learning, and the evaluation of what they learn."""
+"""The five steps of abductive learning, each of which a subclass may override."""
 
 import logging
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,26 +10,27 @@ import numpy as np
 import torch
 
 from abl_logic.bridge.base_bridge import BaseBridge, Examples
-from abl_logic.bridge.checkpoint import Checkpoint
-from abl_logic.bridge.plan import Plan
-from abl_logic.bridge.run import Chores, Run
-from abl_logic.bridge.supervision import joined, known_labels
-from abl_logic.bridge.tally import Progress, Tally
+from abl_logic.bridge.steps import BridgeSteps, sampled, with_known_labels
 from abl_logic.data import ranks
-from abl_logic.data.labels import label_field, pack_labels, with_shown_labels
-from abl_logic.data.list_data import ListData
-from abl_logic.data.metrics import BaseMetric
-from abl_logic.data.packed import Groups, Packed, as_lists, is_packed, unpack
+from abl_logic.data.batch import Batch, labellings
+from abl_logic.data.evaluation import BaseMetric, ReasoningMetric, SymbolAccuracy
+from abl_logic.data.fields import batch_of, later_value_of
+from abl_logic.data.loaders import is_numbered, segments_of
+from abl_logic.data.structures import Field, ListData
+from abl_logic.data.targets import Targets
 from abl_logic.errors import InputError
 from abl_logic.knowledge import Status
 from abl_logic.knowledge.space import numbering
 from abl_logic.learning import ABLModel
 from abl_logic.reasoning import Reasoner
-from abl_logic.reasoning.abduced import is_usable
+from abl_logic.training.checkpoint import Checkpoint
+from abl_logic.training.loop import Chores, Loop
+from abl_logic.training.schedule import Schedule
+from abl_logic.training.tally import Progress
 
 logger = logging.getLogger("abl_logic")
+
 _INPUTS_A_CHUNK = 4096
-_READING_STEPS = "predict", "idx_to_pseudo_label"
 
 
 class SimpleBridge(BaseBridge):
@@ -39,42 +41,49 @@ class SimpleBridge(BaseBridge):
     def __init__(self, model: ABLModel, reasoner: Reasoner, metric_list: Sequence[BaseMetric] = ()) -> None:
         super().__init__(model, reasoner)
         self.metric_list = list(metric_list)
-        self.events: list[str] = []  # what the last `train` did about being stuck
+        self.events: list[str] = []  # what the last `train` did about being stuck, or stopping early
         self.seconds = 0.0  # its time, without evaluation
 
     def predict(self, data_examples: ListData) -> tuple[Sequence[Any], Sequence[Any]]:
-        self._attach()
+        reasoner = self.reasoner
+        if self.model.kb is not reasoner.kb or self.model.columns is not reasoner.columns.counts:
+            self.model.attach(reasoner.kb, reasoner.columns.counts)
         self.model.predict(data_examples)
-        return data_examples.raw("pred_idx"), data_examples.raw("pred_prob")
+        return data_examples.field("pred_idx"), data_examples.field("pred_prob")
 
     def idx_to_pseudo_label(self, data_examples: ListData) -> Sequence[Any]:
-        kb, columns, indices = self.reasoner.kb, self.reasoner.columns, data_examples.raw("pred_idx")
-        labels = label_field(
-            kb, len(indices), lambda: columns.indices_to_kb(unpack(indices, list(kb.groups)))
+        kb, columns = self.reasoner.kb, self.reasoner.columns
+        batch = batch_of(data_examples, kb)
+        indices = later_value_of(
+            data_examples, "pred_idx", lambda each, _: self.model.read_indices("pred_idx", batch, each)
         )
+        labels = Field(batch, lambda: columns.labels_to_kb(indices()), partial(labellings, kb))
         data_examples.pred_pseudo_label = labels
         return labels
 
     def abduce_pseudo_label(self, data_examples: ListData) -> Sequence[Any]:
-        if "known_label" in data_examples:
-            return self.reasoner.batch_supervised_abduce(data_examples)
+        if data_examples._batch is not None and data_examples._batch.known:
+            return self.supervised_abduce_pseudo_label(data_examples)
         return self.reasoner.batch_abduce(data_examples)
 
-    def filter_pseudo_label(self, data_examples: ListData) -> ListData:
-        """Drop, in place, the examples that have no abduced labelling."""
-        usable = _has_labelling(data_examples)
-        if not usable.all():
-            data_examples.update(data_examples[usable])
-        return data_examples
+    def supervised_abduce_pseudo_label(self, data_examples: ListData) -> Sequence[Any]:
+        return self.reasoner.batch_supervised_abduce(data_examples)
 
     def pseudo_label_to_idx(self, data_examples: ListData) -> Sequence[Any]:
-        labels, columns = data_examples.raw("abduced_pseudo_label"), self.reasoner.columns
-        if is_packed(labels):
-            indices: Any = Packed(len(labels), lambda: columns.indices_to_model(labels.groups), as_lists)
-        else:
-            edited = self._indices(data_examples, "abduced_pseudo_label")
-            indices = Packed(len(labels), edited.copy, as_lists).items
-        data_examples.abduced_idx = indices
+        batch = batch_of(data_examples, self.reasoner.kb)
+        targets = self.indices_of(self.reasoner.abduced(data_examples), batch, "abduced_pseudo_label")
+        data_examples.abduced_idx = indices = Field(batch, lambda: targets, self.model.show_indices)
+        return indices
+
+    def indices_of(self, targets: Targets, batch: Batch, name: str) -> Targets:
+        """The same targets in the model's columns. A user's may lack a label, or have one with no column."""
+        indices = self.reasoner.columns.targets_to_model(targets)
+        for group, rows in indices.best().items() if targets.is_revised else ():
+            counts = self.model.counts(batch)[group] * targets.usable
+            if (rows[np.arange(rows.shape[1]) < counts[:, None]] < 0).any():
+                raise InputError(
+                    f"to be trained on, each label in {name} must be a value that the model has a column for"
+                )
         return indices
 
     def train(
@@ -83,7 +92,7 @@ class SimpleBridge(BaseBridge):
         label_data: Examples | None = None,
         val_data: Examples | None = None,
         loops: float = 50,
-        segment_size: int | float = 1.0,
+        segment_size: int | float | None = None,
         use_supervised_data: bool = False,
         eval_interval: int | None = 1,
         save_interval: int | None = None,
@@ -92,6 +101,8 @@ class SimpleBridge(BaseBridge):
         labeled_ratio: float = 1.0,
         shuffle: bool = False,
         seed: int | None = None,
+        patience: int | None = None,
+        monitor: str | None = None,
         recover: bool = True,
         learn_priors: bool = True,
         callback: Callable[[Progress], object] | None = None,
@@ -103,77 +114,107 @@ class SimpleBridge(BaseBridge):
 
         label_data: fully labelled examples that join every segment.
         val_data: evaluated every `eval_interval` loops (None for never); by default, `train_data`.
-        segment_size: a number of examples, or as a float a share of them.
+        segment_size: a number of examples, or as a float a share; by default all, or a loader's batch.
         use_supervised_data: train on the true labels that are not None, of `labeled_ratio` of the examples.
+        patience: stop after so many evaluations with no gain in `monitor`, and keep the best weights.
         recover: watch for a stuck network, and relabel its classes or restart it.
         checkpoint: a file for the whole state of training, which `resume` continues from if it exists.
         """
-        data = self.checked(train_data)
-        if self.reasoner.kb.has_result and data.raw("Y") is None and not use_supervised_data:
+        kb, data = self.reasoner.kb, self.checked(train_data, "train")
+        if kb.has_result and data[:1].get("Y") is None and not use_supervised_data:
             raise InputError(
                 "the knowledge base derives a result, but Y is None. If it only returns True or False, give "
                 "True for every example; if no result is known, give a list of None"
             )
         if labeled_ratio != 1 and not use_supervised_data:
             raise InputError("labeled_ratio needs use_supervised_data=True")
-        labelled = None if label_data is None else self._labelled(label_data)
-        validation = data if val_data is None else self.checked(val_data)
+        if patience is not None and (val_data is None or not eval_interval):
+            raise InputError("patience needs val_data, and an eval_interval")
+        labelled = None if label_data is None else sampled(self.checked(label_data, "label"), label_data)
+        validation = (
+            sampled(data, train_data)
+            if val_data is None
+            else sampled(self.checked(val_data, "val"), val_data)
+        )
         with ranks.working(together=True):
             store = None if checkpoint is None else Checkpoint(checkpoint, checkpoint_seconds, resume)
             if seed is None and store and store.saved:
                 seed = store.saved["identity"]["seed"]
-            seed = int(torch.randint(2**31, ())) if seed is None else seed
-            plan = Plan.of(len(data), loops, segment_size, shuffle, ranks.agreed(seed))
-            if use_supervised_data:
-                data.known_label = known_labels(self.reasoner.kb, data, labeled_ratio, plan.seed)
-            chores = Chores(validation, eval_interval, save_interval, save_dir, callback, store)
-            # The watch reads the network directly, so it cannot judge a subclass's own way of reading it.
-            recover &= all(
-                getattr(type(self), step) is getattr(SimpleBridge, step) for step in _READING_STEPS
+            seed = ranks.agreed(int(torch.randint(2**31, ())) if seed is None else seed)
+            draw = partial(segments_of, train_data) if is_numbered(train_data) else None
+            size = (
+                getattr(train_data, "batch_size", None) if segment_size is None and not draw else segment_size
             )
-            run = Run(self, data, labelled, plan, chores, recover=recover, learn_priors=learn_priors)
-            return run.finish()
-
-    def train_segment(self, segment: ListData, labelled: ListData | None = None) -> Tally:
-        """The five steps on one segment."""
-        size = len(segment)
-        with self.model.training_step(keep_graph=labelled is None):
-            self.predict(segment)
-            self.idx_to_pseudo_label(segment)
-            self.abduce_pseudo_label(segment)
-            tally = Tally.of(_has_labelling(segment), segment.raw("abduced_status"))
-            self.filter_pseudo_label(segment)
-            if len(segment) or labelled is not None:
-                tally.add_loss(self._fit(segment, labelled), len(segment) or 1)
-        tally.trained = len(segment)
-        tally.rejected = size - tally.trained - tally.impossible - tally.budget
-        return tally
+            schedule = Schedule.of(len(data), loops, size, shuffle, seed, draw)
+            if use_supervised_data:
+                data = with_known_labels(data, kb, labeled_ratio, seed)
+            is_scored = bool(self.metric_list) or val_data is not None
+            steps = BridgeSteps(self, data, labelled, validation if is_scored else None)
+            if store:
+                store.identity = steps.identity()
+            chores = Chores(
+                eval_interval,
+                save_interval,
+                save_dir,
+                callback,
+                store,
+                patience,
+                monitor,
+                recover,
+                learn_priors,
+            )
+            with steps.in_loop():
+                loop = Loop(steps, schedule, chores)
+                self.events = loop.events
+                try:
+                    return loop.finish()
+                finally:
+                    self.seconds = loop.seconds
 
     def valid(self, val_data: Examples) -> dict[str, Any]:
-        return self.evaluate(self.checked(val_data), "val", self.corrects)
+        return self.evaluate(sampled(self.checked(val_data, "val"), val_data), "val", self.corrects)
 
     def test(self, test_data: Examples, correct: bool | None = None) -> dict[str, Any]:
         """The metrics. `correct` adds `corrected_...` ones, for the best labels that constraints accept."""
-        return self.evaluate(self.checked(test_data), "test", self.corrects if correct is None else correct)
+        data = sampled(self.checked(test_data, "test"), test_data)
+        return self.evaluate(data, "test", self.corrects if correct is None else correct)
 
     def evaluate(self, data: ListData, name: str, correct: bool) -> dict[str, Any]:
-        if not self.metric_list:
-            return {}
-        data = with_shown_labels(self.reasoner.kb, data)
-        raw: list[list[Any]] = [[] for _ in self.metric_list]
-        corrected: list[list[Any]] = [[] for _ in self.metric_list]
-        size, over_budget = max(1, _INPUTS_A_CHUNK // int(data.length.max())), 0
+        """With no metrics named, both accuracies."""
+        kb = self.reasoner.kb
+        metrics = self.metric_list or [SymbolAccuracy(), ReasoningMetric(kb)]
+        results: dict[str, list[list[Any]]] = {
+            kind: [[] for _ in metrics] for kind in ("", "corrected_")[: 1 + correct]
+        }
+
+        def process(chunk: ListData, kind: str) -> None:
+            for metric, gathered in zip(metrics, results[kind], strict=True):
+                metric.results = gathered
+                if isinstance(metric, SymbolAccuracy):
+                    metric.kb = kb
+                metric.process(chunk)
+
+        size, over_budget = max(1, _INPUTS_A_CHUNK // max(1, int(np.max(batch_of(data, kb).length)))), 0
         for start in range(0, len(data), size):
             chunk = data[rows := slice(start, start + size)]
-            self.predict(chunk)
-            self.idx_to_pseudo_label(chunk)
             with numbering(rows):
-                self._process(chunk, raw)
-            if correct:
-                chunk.pred_pseudo_label = self.reasoner.batch_correct(chunk)
-                over_budget += int((chunk.corrected_status == Status.BUDGET).sum())
-                self._process(chunk, corrected)
-        scores = self._scores(raw, "") | (self._scores(corrected, "corrected_") if correct else {})
+                self.predict(chunk)
+                self.idx_to_pseudo_label(chunk)
+                process(chunk, "")
+                if correct:
+                    chunk.pred_pseudo_label = self.reasoner.batch_correct(chunk)
+                    over_budget += int((chunk.corrected_status == Status.BUDGET).sum())
+                    process(chunk, "corrected_")
+        scores: dict[str, Any] = {}
+        for kind, gathered in results.items():
+            for metric, its in zip(metrics, gathered, strict=True):
+                metric.results = its
+                for key, value in metric.evaluate().items():
+                    scores[f"{metric.prefix}/{kind}{key}" if kind + key in scores else kind + key] = value
+        if not scores:
+            logger.warning(
+                "%s: there is nothing to score, since no example has a result or a true label", name
+            )
         if over_budget:
             scores["corrected_over_budget"] = over_budget
             logger.warning("%s: %d examples ran out of budget, and were left uncorrected", name, over_budget)
@@ -181,50 +222,3 @@ class SimpleBridge(BaseBridge):
             "%s: %s", name, ", ".join(f"{k} {v:.4f}" for k, v in scores.items() if isinstance(v, float))
         )
         return scores
-
-    def _fit(self, segment: ListData, labelled: ListData | None) -> float | None:
-        if labelled is None:
-            self.pseudo_label_to_idx(segment)
-            return self.model.train(segment)
-        if len(segment):
-            self.pseudo_label_to_idx(segment)
-        return self.model.train(joined(self.model, segment, labelled) if len(segment) else labelled)
-
-    def _labelled(self, label_data: Examples) -> ListData:
-        data = self.checked(label_data)
-        if data.raw("gt_pseudo_label") is None:
-            raise InputError("label_data has no labels: its gt_pseudo_label is None")
-        data.abduced_idx = Packed(len(data), self._indices(data, "gt_pseudo_label").copy, as_lists)
-        return data
-
-    def _indices(self, data: ListData, name: str) -> Groups:
-        labels = pack_labels(self.reasoner.kb, data, name, may_be_empty=True)
-        indices = self.reasoner.columns.indices_to_model(labels)
-        if any((rows.flat() < 0).any() for rows in indices.values()):
-            raise InputError(
-                f"to be trained on, each label in {name} must be a value that the model has a column for"
-            )
-        return indices
-
-    def _process(self, chunk: ListData, results: list[list[Any]]) -> None:
-        for metric, gathered in zip(self.metric_list, results, strict=True):
-            metric.results = gathered
-            metric.process(chunk)
-
-    def _scores(self, results: list[list[Any]], kind: str) -> dict[str, Any]:
-        scores: dict[str, Any] = {}
-        for metric, gathered in zip(self.metric_list, results, strict=True):
-            metric.results = gathered
-            for name, value in metric.evaluate().items():
-                key = kind + name
-                scores[f"{metric.prefix}/{key}" if key in scores else key] = value
-        return scores
-
-
-def _has_labelling(data: ListData) -> np.ndarray:
-    labels = data.raw("abduced_pseudo_label")
-    if labels is None:
-        raise InputError("abduce_pseudo_label must set the field `abduced_pseudo_label`")
-    if is_packed(labels) and "abduced_status" in data:
-        return is_usable(data.abduced_status)
-    return np.array([labelling is not None and len(labelling) > 0 for labelling in labels])

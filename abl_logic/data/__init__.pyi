@@ -1,7 +1,7 @@
+from .evaluation import BaseMetric as BaseMetric
+from .evaluation import ReasoningMetric as ReasoningMetric
+from .evaluation import SymbolAccuracy as SymbolAccuracy
 from .inputs import Inputs as Inputs
-from .list_data import ListData as ListData
-from .metrics import BaseMetric as BaseMetric
-from .metrics import ReasoningMetric as ReasoningMetric
-from .metrics import SymbolAccuracy as SymbolAccuracy
 from .sources import load_classes as load_classes
 from .sources import load_dataset as load_dataset
+from .structures import ListData as ListData

@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from abl_logic.data.packed import ATTRIBUTES
+from abl_logic.data.rows import Arrays, take
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
+from abl_logic.knowledge.declarations import ATTRIBUTES
+from abl_logic.knowledge.structure import by_structure
 
 NO_ATTRIBUTES = "none"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -185,8 +187,16 @@ def _composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def label_texts(kb: KnowledgeBase, labels: dict[str, np.ndarray], length: int) -> list[list[str]]:
+def label_texts(kb: KnowledgeBase, labels: Arrays, lengths: np.ndarray) -> list[list[str]]:
     """Column indices [examples, rows] as a text an input, which `LabelReader` reads; empty if unknown."""
+    texts = np.empty(len(lengths), object)
+    for structure, members in by_structure(lengths):
+        rows = slice(None) if members is None else members
+        texts[rows] = np.fromiter(_texts_at(kb, take(labels, rows), structure.length), object)
+    return texts.tolist()
+
+
+def _texts_at(kb: KnowledgeBase, labels: Arrays, length: int) -> list[list[str]]:
     texts = np.full((len(next(iter(labels.values()))), length), "", object)
     for group, inputs in kb.shown(length).items():
         indices = labels[group][:, : len(inputs)]

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from abl_logic.data.inputs import Inputs
-from abl_logic.data.packed import Rows
 from abl_logic.data.pools import Pool
+from abl_logic.data.rows import padded
 from abl_logic.errors import InputError
 
 
@@ -54,7 +54,7 @@ class Classes:
                 raise InputError(f"no {split} input has the class {name}: {list(self.names)}")
             deck, places = Deck(random.permutation(members)[:per_class], random), wanted == name
             inputs[places] = deck.deal(int(places.sum()))
-        return Inputs(self.pool, Rows.from_flat(inputs, np.array([len(row) for row in rows])).values)
+        return Inputs(self.pool, padded(inputs, np.array([len(row) for row in rows])))
 
 
 class Deck:

@@ -1,13 +1,13 @@
 """The inputs of many examples as indices into one pool, so that nothing is loaded before its batch."""
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
 import numpy as np
+from torch.utils.data import Dataset
 
-from abl_logic.data.packed import Index, Rows
+from abl_logic.data.rows import Index, padded
 from abl_logic.errors import InputError
 
 
@@ -19,19 +19,34 @@ class Picked(Sequence[Any]):
 
     @classmethod
     def of(cls, inputs: Any) -> "Picked":
-        return inputs if isinstance(inputs, Picked) else cls(inputs, np.arange(len(inputs)))
+        return inputs if type(inputs) is Picked else cls(inputs, np.arange(count_of(inputs)))
 
     def take(self, index: Index) -> "Picked":
         return Picked(self.pool, self.index_in_pool[index])
 
     def load(self) -> Any:
-        """A list where the pool is one, and otherwise what the pool gives: a tensor or an array."""
-        if isinstance(self.pool, list | tuple):
-            return list(map(self.pool.__getitem__, self.index_in_pool.tolist()))
-        return self.pool[self.index_in_pool]
+        """An array or tensor where the pool gives one, and otherwise a list."""
+        pool, index = self.pool, self.index_in_pool
+        if hasattr(pool, "shape") and not hasattr(pool, "__getitems__"):
+            return pool[index]
+        if isinstance(pool, list | tuple | Dataset):
+            return [pool[at] for at in index.tolist()]
+        if isinstance(pool, Mapping):
+            loaded = {key: Picked(part, index).load() for key, part in pool.items()}
+        elif not isinstance(loaded := pool[index], Mapping):
+            return loaded
+        return [dict(zip(loaded, parts, strict=True)) for parts in zip(*loaded.values(), strict=True)]
 
-    def same_as(self, other: "Picked") -> bool:
-        return self.pool is other.pool and self.index_in_pool.tobytes() == other.index_in_pool.tobytes()
+    def places_in(self, whole: "Picked") -> Index | None:
+        """Where these inputs stand among `whole`; None unless all of them do."""
+        mine, all_of_them = self.index_in_pool, whole.index_in_pool
+        if self.pool is not whole.pool:
+            return None
+        if mine.tobytes() == all_of_them.tobytes():
+            return slice(None)
+        order = all_of_them.argsort(kind="stable")
+        places = order[all_of_them.searchsorted(mine, sorter=order).clip(max=len(order) - 1)]
+        return places if (all_of_them[places] == mine).all() else None
 
     def __len__(self) -> int:
         return len(self.index_in_pool)
@@ -46,7 +61,7 @@ class Picked(Sequence[Any]):
 class Inputs(Sequence[Any]):
     """Example i has the inputs `pool[index[i]]`; shorter examples end in -1.
 
-    `pool` is anything that an array of integers can index: a tensor, or a reader that loads from disk.
+    `pool` is a list, a `Dataset`, anything that an array of integers can index, or a dict of those.
     """
 
     def __init__(self, pool: Any, index: Any) -> None:
@@ -54,41 +69,61 @@ class Inputs(Sequence[Any]):
         if self.table.ndim != 2 or self.table.dtype.kind != "i":
             found = f"{self.table.dtype} {list(self.table.shape)}"
             raise InputError(f"the index of Inputs must be integers [examples, inputs], not {found}")
-        self.is_full = not self.table.size or self.table.min() >= 0  # every example has the same length
-
-    @cached_property
-    def lengths(self) -> np.ndarray:
-        return np.full(len(self.table), self.table.shape[1]) if self.is_full else (self.table >= 0).sum(1)
 
     @classmethod
     def of(cls, X: Any) -> "Inputs":
+        """From a list of inputs for each example, an array [examples, inputs, ...], or a dict of those."""
         if isinstance(X, Inputs):
             return X
+        if isinstance(X, Mapping):
+            parts = {key: cls.of(part) for key, part in X.items()}
+            tables = [part.table for part in parts.values()]
+            if not tables or not all(np.array_equal(tables[0], table) for table in tables):
+                raise InputError(f"every entry of X needs the same numbers of examples and inputs: {list(X)}")
+            return cls({key: part.pool for key, part in parts.items()}, tables[0])
         if getattr(X, "ndim", 0) >= 2:
             examples, length, *shape = X.shape
             index = np.arange(examples * length).reshape(examples, length)
             return cls(X.reshape(examples * length, *shape), index)
         try:
-            lengths = np.fromiter(map(len, X), np.int64, len(X))
+            examples = list(map(inputs_of, X))
+            lengths = np.fromiter(map(len, examples), np.int64, len(examples))
         except TypeError as error:
             raise InputError(
                 f"X needs a list of inputs for each example, or the shape [examples, inputs, ...]: {error}"
             ) from error
-        return cls(list(chain.from_iterable(X)), Rows.from_flat(np.arange(lengths.sum()), lengths).values)
+        return cls(list(chain.from_iterable(examples)), padded(np.arange(lengths.sum()), lengths))
 
-    def take(self, index: Index) -> "Inputs":
-        return Inputs(self.pool, self.table[index])
+    @classmethod
+    def one_each(cls, X: Any) -> "Inputs":
+        """For a network that sees a whole example: `X[i]` is its one input, or a list that holds it."""
+        if isinstance(X, Inputs):
+            return X
+        if isinstance(X, list | tuple) and all(
+            isinstance(each, list) and len(each) == 1 and not np.isscalar(each[0]) for each in X
+        ):
+            return cls.of(X)
+        return cls(X, np.arange(count_of(X))[:, None])
 
-    def flat(self, mask: np.ndarray | None = None) -> Picked:
-        """Every input, example after example; or those that `mask` [examples, inputs] keeps."""
-        if mask is None and self.is_full:
-            return Picked(self.pool, self.table.ravel())
-        return Picked(self.pool, self.table[self.table >= 0 if mask is None else mask])
+    def flat(self) -> Picked:
+        return Picked(self.pool, self.table[self.table >= 0])
 
     def __len__(self) -> int:
         return len(self.table)
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice | np.ndarray):
-            return self.take(index)
-        return Picked(self.pool, self.table[index, : self.lengths[index]]).load()
+            return Inputs(self.pool, self.table[index])
+        row = self.table[index]
+        return Picked(self.pool, row[row >= 0]).load()
+
+
+def inputs_of(example: Any) -> Any:
+    """One example's inputs in a sequence; they may come as a dict with a row for each."""
+    return (
+        Picked.of(example).load() if type(example) is not list and isinstance(example, Mapping) else example
+    )
+
+
+def count_of(inputs: Any) -> int:
+    return len(next(iter(inputs.values()), ())) if isinstance(inputs, Mapping) else len(inputs)

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from abl_logic.data.batch import Batch, column
 from abl_logic.data.cells import LabelReader, format_value, groups_by_input
 from abl_logic.data.classes import Classes, Deck
-from abl_logic.data.examples import Dataset, Examples, Labels, blank_labels, column
-from abl_logic.data.packed import ATTRIBUTES
+from abl_logic.data.dataset import Dataset, blank_labels
+from abl_logic.data.rows import Arrays
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
+from abl_logic.knowledge.declarations import ATTRIBUTES
 
 log = logging.getLogger("abl_logic")
 
@@ -53,13 +55,13 @@ class Maker:
         if unused := [name for code, name in enumerate(classes.names) if code not in used]:
             log.info("The knowledge base has no use for the classes %s.", ", ".join(unused))
 
-    def make(self, split: str) -> Examples:
+    def make(self, split: str) -> Batch:
         """As many examples of each length as show the inputs of `split` once."""
         kb, codes = self.kb, self.classes.codes
         members = np.flatnonzero(self.classes.splits == split)
         members = members[np.isin(codes[members], [code for kind in self.meanings.values() for code in kind])]
         if not len(members):
-            return Examples(self.classes.pool, np.zeros((0, 1), np.int64), column([]), np.arange(0))
+            return Batch.of(self.classes.pool, np.zeros((0, 1), np.int64), column([]), np.arange(0))
         self._require_every_value(set(codes[members].tolist()), split)
         count = max(1, len(members) // sum(kb.lengths))
         by_kind = {
@@ -92,7 +94,7 @@ class Maker:
             )
         numbers, self.made = self.made + np.arange(len(kept)), self.made + len(kept)
         labels = {group: rows[kept] for group, rows in labels.items()}
-        return Examples(
+        return Batch.of(
             self.classes.pool, index[kept], column([results[at] for at in kept]), numbers, labels=labels
         )
 
@@ -108,7 +110,7 @@ class Maker:
                 ]:
                     raise InputError(f"the data has no class for the {concept} {', '.join(lacking)}")
 
-    def _labels_of(self, inputs: np.ndarray) -> Labels:
+    def _labels_of(self, inputs: np.ndarray) -> Arrays:
         length, codes = inputs.shape[1], self.classes.codes[inputs]
         labels = blank_labels(self.kb, len(inputs), [length])
         for group, shown in self.kb.shown(length).items():
@@ -117,7 +119,7 @@ class Maker:
                     labels[group][codes[:, position] == code, row] = label[group]
         return labels
 
-    def _accepts_all(self, labels: Labels, length: int) -> bool:
+    def _accepts_all(self, labels: Arrays, length: int) -> bool:
         distinct, _ = _distinct(labels)
         # A few show at little cost that most random labellings break a constraint.
         for chosen in slice(16), slice(16, None):
@@ -127,7 +129,7 @@ class Maker:
                 return False
         return True
 
-    def _deduce(self, labels: Labels, length: int, count: int) -> list[Any]:
+    def _deduce(self, labels: Arrays, length: int, count: int) -> list[Any]:
         if not self.kb.has_result or not count:
             return [None] * count
         distinct, codes = _distinct(labels)
@@ -147,7 +149,7 @@ class Maker:
                 inputs[fits, position] = decks[code].deal(int(fits.sum()))
         return inputs[(inputs >= 0).all(1)]
 
-    def _draw_labellings(self, length: int, count: int) -> Labels:
+    def _draw_labellings(self, length: int, count: int) -> Arrays:
         kb = self.kb
         unknowns = kb.likeliest_unknowns
         layout = kb.layout(length)
@@ -161,7 +163,7 @@ class Maker:
         return {group: labels[ranked.found > 0, 0] for group, labels in ranked.labels.items()}
 
 
-def _distinct(labels: Labels) -> tuple[Labels, np.ndarray]:
+def _distinct(labels: Arrays) -> tuple[Arrays, np.ndarray]:
     """The different labellings, and which of them each example has."""
     flat = np.concatenate([rows.reshape(len(rows), -1) for rows in labels.values()], 1)
     whole_rows = flat.view(f"V{flat.itemsize * flat.shape[1]}")[:, 0]

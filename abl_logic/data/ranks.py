@@ -5,12 +5,17 @@ passes and the queries) and their outputs gathered, so each decision that follow
 and the same as in one process.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import fields, is_dataclass, replace
 from typing import Any, TypeVar
 
+import numpy as np
 import torch.distributed as dist
+
+from abl_logic.data.rows import take
+from abl_logic.knowledge.space import numbering
 
 T = TypeVar("T")
 _sharing = ContextVar("sharing", default=False)
@@ -56,3 +61,24 @@ def agreed(mine: T) -> T:
     if sharing():
         dist.broadcast_object_list(box)
     return box[0]
+
+
+def shared(question: Callable[..., T], batch: Any, *arrays: Any) -> T:
+    """`question(batch, *arrays)`, which each rank asks for its own share of the examples."""
+    if not sharing() or len(batch) < count():
+        return question(batch, *arrays)
+    with numbering(mine := share(len(batch))):
+        answer = question(batch[mine], *take(list(arrays), mine))
+    return _joined(gather(answer))
+
+
+def _joined(parts: list[Any]) -> Any:
+    if is_dataclass(first := parts[0]):
+        return replace(
+            first, **{each.name: _joined([getattr(p, each.name) for p in parts]) for each in fields(first)}
+        )  # type: ignore[type-var]
+    return (
+        {key: _joined([part[key] for part in parts]) for key in first}
+        if isinstance(first, dict)
+        else np.concatenate(parts)
+    )

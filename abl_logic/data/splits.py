@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from abl_logic.data.examples import Dataset, Examples
+from abl_logic.data.batch import Batch
+from abl_logic.data.dataset import Dataset
 from abl_logic.errors import InputError
 
 log = logging.getLogger("abl_logic")
@@ -30,7 +31,7 @@ def read_splits(names: Sequence[Any], where: Callable[[int], str]) -> np.ndarray
 
 
 def split(
-    examples: Examples, splits: np.ndarray | None, test_share: float, seed: int, symbols: int | None
+    examples: Batch, splits: np.ndarray | None, test_share: float, seed: int, symbols: int | None
 ) -> Dataset:
     """Split as `splits` says, or else hold out a share that has no input in common with the rest.
 
@@ -45,7 +46,7 @@ def split(
     return dataset
 
 
-def _identities(examples: Examples, symbols: int, share: float) -> np.ndarray:
+def _identities(examples: Batch, symbols: int, share: float) -> np.ndarray:
     """For each example, numbers for what no example on the other side may have, padded with -1.
 
     Those are its inputs, but for fixed signs such as a blank cell or a one-hot code: holding out a sign would

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from abl_logic.data.batch import Batch, check_lengths, column
 from abl_logic.data.cells import parse_facts, parse_value, revived
-from abl_logic.data.examples import Examples, check_observations, column, read_labels
-from abl_logic.data.labels import check_lengths
+from abl_logic.data.dataset import check_observations, read_labels
 from abl_logic.data.pools import image_pool
 from abl_logic.data.reading import Reading
 from abl_logic.data.splits import read_splits
@@ -83,7 +83,7 @@ def _column_name(cell: str) -> str | None:
 
 def read_table(
     path: Path, kb: KnowledgeBase, reading: Reading, *, needs_results: bool = True
-) -> tuple[Examples, np.ndarray | None]:
+) -> tuple[Batch, np.ndarray | None]:
     """The examples, and the split of each if the table gives it."""
     table = Table(path)
     files, index = _read_inputs(table)
@@ -104,7 +104,7 @@ def read_table(
         facts = np.fromiter(map(parse_facts, table.columns["facts"]), object)
     if any(table.columns.get("split", ())):
         splits = read_splits(table.columns["split"], table.where)
-    examples = Examples(image_pool(files, reading), index, results, table.rows, "row", labels, facts)
+    examples = Batch.of(image_pool(files, reading), index, results, table.rows, "row", labels, facts)
     check_observations(kb, examples, table.where)
     return examples, splits
 

@@ -81,7 +81,11 @@ def abduce_example(
     elif kb.is_compiled([example.length]):
         total = float(query.posterior(example.scores).log_total[0])
     indices = {group: rows[0] for group, rows in ranked.labels.items()}
-    texts = label_texts(kb, indices, example.length) if indices else [[]] * len(answer.labels)
+    texts = (
+        label_texts(kb, indices, np.full(len(ranked.scores[0]), example.length))
+        if indices
+        else [[]] * len(answer.labels)
+    )
     candidates = [
         Candidate(
             answer.labels[rank],

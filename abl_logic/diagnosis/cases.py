@@ -14,7 +14,7 @@ from abl_logic.knowledge.declarations import ATTRIBUTES
 from abl_logic.knowledge.structure import by_structure
 
 if TYPE_CHECKING:
-    from abl_logic.data.examples import Examples
+    from abl_logic.data.batch import Batch
 
 UNSHOWN = ""
 """In place of the name of an attribute that its input does not show. To an engine it is always false."""
@@ -84,7 +84,7 @@ class Cases:
         )
 
 
-def cases_of(kb: KnowledgeBase, examples: "Examples") -> Iterator[Cases]:
+def cases_of(kb: KnowledgeBase, examples: "Batch") -> Iterator[Cases]:
     """The examples of each length."""
     for (length,), rows in by_structure(examples.lengths):
         some, layout = examples if rows is None else examples[rows], kb.layout(length)

@@ -25,10 +25,10 @@ from abl_logic.languages import AspKB
 from abl_logic.wording import counted, listed
 
 if TYPE_CHECKING:
-    from abl_logic.data.examples import Examples
+    from abl_logic.data.batch import Batch
 
 
-def check_kb(kb: KnowledgeBase, examples: "Examples | None" = None, *, budget: float = 10.0) -> Findings:
+def check_kb(kb: KnowledgeBase, examples: "Batch | None" = None, *, budget: float = 10.0) -> Findings:
     """A mistake that stops a length from being grounded, such as an overflow, raises `KnowledgeError`.
 
     `budget` is in seconds: once for the shortcuts, and once more for the other counts and the timings.
@@ -106,7 +106,7 @@ def _note_odd_labellings(kb: KnowledgeBase, length: int, survey: Survey, found: 
             )
 
 
-def _check_data(kb: KnowledgeBase, examples: "Examples", found: Findings, seconds: float) -> Survey:
+def _check_data(kb: KnowledgeBase, examples: "Batch", found: Findings, seconds: float) -> Survey:
     impossible, checked = misfits(kb, examples, seconds, labelled=False)
     if checked < len(examples):
         found.warnings.append(

@@ -13,12 +13,10 @@ from abl_logic.knowledge.space import numbering
 from abl_logic.wording import counted, listed
 
 if TYPE_CHECKING:
-    from abl_logic.data.examples import Examples
+    from abl_logic.data.batch import Batch
 
 
-def misfits(
-    kb: KnowledgeBase, examples: "Examples", seconds: float, *, labelled: bool
-) -> tuple[list[int], int]:
+def misfits(kb: KnowledgeBase, examples: "Batch", seconds: float, *, labelled: bool) -> tuple[list[int], int]:
     """Those that no labelling fits, or none that has their true labels; and how many there was time for."""
     lengths = examples.lengths
     step = AT_ONCE[kb.is_compiled(lengths)]
@@ -37,7 +35,7 @@ def misfits(
     return found, checked
 
 
-def label_warning(kb: KnowledgeBase, examples: "Examples", seconds: float = 1.0) -> str | None:
+def label_warning(kb: KnowledgeBase, examples: "Batch", seconds: float = 1.0) -> str | None:
     """A line on the examples whose true labels contradict their results, if any do."""
     wrong, checked = misfits(kb, examples, seconds, labelled=True) if examples.labels else ([], 0)
     if not wrong:

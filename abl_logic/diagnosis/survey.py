@@ -17,7 +17,7 @@ from abl_logic.knowledge import KnowledgeBase
 from abl_logic.knowledge.space import NoResult
 
 if TYPE_CHECKING:
-    from abl_logic.data.examples import Examples
+    from abl_logic.data.batch import Batch
 
 # By whether it is compiled: how many labellings are listed rather than sampled, and how many are sampled.
 _LISTED = {True: 10_000, False: 256}
@@ -81,7 +81,7 @@ def survey_all(kb: KnowledgeBase, lengths: Sequence[int], deadline: float) -> Su
     return survey
 
 
-def survey_given(kb: KnowledgeBase, examples: "Examples | Sequence[Any]", deadline: float) -> Survey:
+def survey_given(kb: KnowledgeBase, examples: "Batch | Sequence[Any]", deadline: float) -> Survey:
     """The examples whose labels are all known; or labellings, whose results are then deduced."""
     survey = Survey()
     if hasattr(examples, "pool"):

@@ -1,238 +1,244 @@
 """From examples to each model's flat inputs, and from the models' outputs back to examples."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from torch import nn
 
 from abl_logic.data import ranks
-from abl_logic.data.inputs import Inputs, Picked
-from abl_logic.data.list_data import ListData
-from abl_logic.data.packed import ATTRIBUTES, Groups, Packed, Rows, as_probabilities, is_packed, unpack
+from abl_logic.data.batch import Batch
+from abl_logic.data.fields import batch_of, value_of
+from abl_logic.data.generators import undisturbed
+from abl_logic.data.inputs import Inputs
+from abl_logic.data.rows import Arrays, as_entries, flattened, from_entries, is_blank, take, to_probs
+from abl_logic.data.structures import Field, ListData
+from abl_logic.data.targets import Targets
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
-from abl_logic.learning import estimators
-from abl_logic.learning.basic_nn import BasicNN, MultiLabelBasicNN
+from abl_logic.knowledge.declarations import ATTRIBUTES
+from abl_logic.learning.basic_nn import BasicNN, required_path
 from abl_logic.learning.estimator_storage import restore, state_of
-from abl_logic.learning.head import watching_layers
+from abl_logic.learning.learner import Learner
 from abl_logic.learning.storage import read_state, write_state
 
 
 class ABLModel:
-    """Wraps a `BasicNN` or anything with `fit` and `predict`; or a dict of those, one for each concept."""
+    """Wraps a `BasicNN` or anything with `fit` and `predict`; or a dict of those, one for each concept.
+
+    One network may serve several concepts, by returning a dict of logits. With `whole_example`, an example
+    has one input, for which the network returns logits [examples, inputs, values].
+    """
 
     multi_label = False
+    keeps_passes = False  # set by a bridge: what is predicted is fitted next
 
-    def __init__(self, base_model: Any) -> None:
-        self.base_model = base_model
-        self._kb: KnowledgeBase | None = None
-        self._columns: dict[str, int] = {}
-        self._stepping = False
-        for model in self.models.values():
+    def __init__(self, base_model: Any, *, whole_example: bool = False) -> None:
+        self.base_model, self.whole_example = base_model, whole_example
+        for model in base_model.values() if isinstance(base_model, dict) else [base_model]:
             if not (hasattr(model, "fit") and hasattr(model, "predict")):
                 raise InputError(f"a model needs the methods fit and predict, which {model!r} lacks")
-        weights = [id(p) for network in self.networks.values() for p in network.model.parameters()]
-        # One network's update would spoil the graph that another keeps through the same weights.
-        self._may_keep_graphs = len(set(weights)) == len(weights)
+            if whole_example and not isinstance(model, BasicNN):
+                raise InputError(f"whole_example needs a BasicNN, not a {type(model).__name__}")
+        self.attach(None, {})
 
-    @property
-    def models(self) -> dict[str, Any]:
-        """The base models by concept."""
-        if isinstance(self.base_model, dict):
-            return self.base_model
-        alone = ATTRIBUTES if self.multi_label or isinstance(self.base_model, MultiLabelBasicNN) else "label"
-        return {next(iter(self._columns), alone): self.base_model}
-
-    @property
-    def networks(self) -> dict[str, BasicNN]:
-        return {group: model for group, model in self.models.items() if isinstance(model, BasicNN)}
-
-    def attach(self, kb: KnowledgeBase, columns: dict[str, int]) -> None:
+    def attach(self, kb: KnowledgeBase | None, columns: dict[str, int]) -> None:
         """Learn from `kb` which inputs show which concept. A bridge calls this."""
-        if kb is self._kb and columns is self._columns:
-            return
-        groups = list(kb.groups)
-        if set(self.base_model) != set(groups) if isinstance(self.base_model, dict) else len(groups) > 1:
+        base, groups = self.base_model, list(columns)
+        if not isinstance(base, dict):
+            is_multi_label = self.multi_label or getattr(base, "multi_label", False) is True
+            models = dict.fromkeys(groups if kb else [ATTRIBUTES if is_multi_label else "label"], base)
+        elif kb and base.keys() != columns.keys():
             raise InputError(f"the knowledge base needs ABLModel({{name: model}}) with the names {groups}")
-        self._kb, self._columns = kb, columns
-        for group, model in self.models.items():
-            if (
-                group == ATTRIBUTES
-                and isinstance(model, BasicNN)
-                and not isinstance(model, MultiLabelBasicNN)
-            ):
-                raise InputError("attributes need a MultiLabelBasicNN, not a BasicNN")
-            if self._spreads(group) and (len(groups) > 1 or columns[group] != 2):
-                raise InputError(
-                    f"a multi-label model fits attributes, or one concept with two values, not {group}"
-                )
+        else:
+            models = {group: base[group] for group in groups or base}
+        self._learners = [
+            Learner(
+                model,
+                [g for g in models if models[g] is model],
+                kb,
+                columns,
+                self.multi_label,
+                self.whole_example,
+            )
+            for model in {id(model): model for model in models.values()}.values()
+        ]
+        self.models: dict[str, Any] = models
+        self.networks: dict[str, BasicNN] = {
+            g: model for g, model in models.items() if isinstance(model, BasicNN)
+        }
+        self.kb, self.columns = kb, columns
+        self._by_group = {group: learner for learner in self._learners for group in learner.groups}
+        self.distinct_networks: list[BasicNN] = list(dict.fromkeys(self.networks.values()))
+        weights = [id(p) for network in self.distinct_networks for p in network.model.parameters()]
+        # One network's update would spoil the graph that another keeps through the same weights.
+        self._may_keep_passes = len(set(weights)) == len(weights)
 
-    def labels_an_input(self, data_examples: ListData) -> int:
-        """One, unless a multi-label model fills a row of a two-valued concept with each of its outputs."""
-        group = next(iter(self.models))
-        if not self._spreads(group):
-            return 1
-        return self._log_probs(group, data_examples.inputs.flat()[:1]).shape[1]
+    def prepare(self, data: ListData) -> None:
+        """Where one input has several labels, set each example's `length` as the knowledge base sees it."""
+        if self.whole_example and data.field("X") is not None:
+            data.X = Inputs.one_each(data.X)
+        unset = data.get("length") is None and (data._batch is None or data.field("X") is not None)
+        if unset and any(learner.has_rows for learner in self._learners):
+            inputs = Inputs.of(data.X)
+            if self.kb and self.whole_example and len(self.kb.lengths) == 1:
+                data.length = np.full(len(inputs), self.kb.lengths[0])
+            else:
+                with ranks.working(together=False), undisturbed():
+                    rows = max(learner.rows_an_input(inputs.flat()) for learner in self._learners)
+                data.length = (inputs.table >= 0).sum(1) * rows
 
-    @contextmanager
-    def training_step(self, *, keep_graph: bool) -> Iterator[None]:
-        """Within the block, `predict` may keep its graph for the `train` that follows."""
-        self._stepping = keep_graph and self._may_keep_graphs
-        try:
-            yield
-        finally:
-            self._stepping = False
-            for network in self.networks.values():
-                network.end_step()
+    def read(self, batch: Batch) -> Arrays:
+        """Log-probabilities [examples, rows, ..., values] by group, in the models' own columns."""
+        log_probs: Arrays = {}
+        for learner in self._learners:
+            log_probs |= learner.read(batch, self.keeps_passes and self._may_keep_passes)
+        return log_probs
+
+    def teach(self, batch: Batch, targets: Arrays) -> float | None:
+        """Fit to labels or soft labels in the models' own columns. Returns the loss, if they have one."""
+        losses = [loss for learner in self._learners if (loss := learner.teach(batch, targets)) is not None]
+        return sum(losses) if losses else None
 
     def predict(self, data_examples: ListData) -> dict[str, Any]:
         """Set `pred_prob`, `pred_idx` and `embeddings`, which is computed only if it is read."""
-        shown = {group: self._shown(group, data_examples.inputs) for group in self.models}
-        log_probs = {group: self._predict_rows(group, *shown[group]) for group in shown}
-        size = len(data_examples)
-        data_examples.pred_prob = prob = Packed(size, lambda: log_probs, as_probabilities)
-        data_examples.pred_idx = label = Packed(
-            size, lambda: {group: rows.holding(rows.values.argmax(-1)) for group, rows in log_probs.items()}
+        if data_examples._batch is None or data_examples.field("X") is not None:
+            self.prepare(data_examples)
+        batch = batch_of(data_examples, self.kb)
+        log_probs = self.read(batch)
+        data_examples.pred_prob = prob = Field(batch, log_probs.copy, self._show_probs)
+        data_examples.pred_idx = label = Field(
+            batch, lambda: {group: rows.argmax(-1) for group, rows in log_probs.items()}, self._show_predicted
         )
-        data_examples.embeddings = Packed(size, lambda: {g: self._embed(g, *shown[g]) for g in shown})
+        data_examples.embeddings = Field(batch, partial(self._embed, batch), self._show_embeddings)
         return {"label": label, "prob": prob}
 
     def train(self, data_examples: ListData) -> float | None:
         """Fit to `abduced_soft_label`, or else to `abduced_idx`. Returns the loss, if the models have one."""
-        losses = []
-        for group, rows in self.targets(data_examples).items():
-            model = self.models[group]
-            inputs, targets = self._labelled(group, data_examples, rows)
-            if not len(inputs):
-                continue
-            if isinstance(model, BasicNN):
-                model.fit(X=inputs, y=targets)
-                losses.append(model.loss or 0.0)
-            else:
-                estimators.fit(model, inputs, targets, yes_no=self._yes_no(group))
-        return sum(losses) if losses else None
+        return self.teach(*self.lesson(data_examples))
 
     def valid(self, data_examples: ListData) -> float:
         """The share of the labels in `abduced_idx` that the models predict."""
-        hits = []
-        for group, rows in unpack(data_examples.raw("abduced_idx"), list(self.models)).items():
-            inputs, targets = self._labelled(group, data_examples, rows)
-            hits.append((self._log_probs(group, inputs).argmax(-1) == targets).ravel())
+        self.prepare(data_examples)
+        batch = batch_of(data_examples, self.kb)
+        targets = self._indices(data_examples, batch)
+        if targets is None or not targets.usable.any():
+            raise InputError("there is nothing to compare with: no example has labels in `abduced_idx`")
+        batch, labels = batch[targets.usable], take(targets.best(), targets.usable)
+        hits = [
+            flattened(rows.argmax(-1) == labels[group][:, : rows.shape[1]], self.counts(batch)[group]).ravel()
+            for group, rows in self.read(batch).items()
+        ]
         return float(np.concatenate(hits).mean())
 
-    def targets(self, data_examples: ListData) -> Groups:
-        """What `train` fits to. Where the abduced labels were edited, the edit replaces the soft label."""
-        groups, hard = list(self.models), data_examples.raw("abduced_idx")
-        if data_examples.raw("abduced_soft_label") is None:
-            return unpack(hard, groups)
-        soft = unpack(data_examples.raw("abduced_soft_label"), groups)
-        if is_packed(hard) or hard is None or "proposed_idx" not in data_examples:
-            return soft
-        edited, proposed = unpack(hard, groups), unpack(data_examples.raw("proposed_idx"), groups)
-        for group in groups:
-            versions = zip(soft[group].split(), proposed[group].split(), edited[group].split(), strict=True)
-            soft[group] = Rows.from_lists(
-                [old if np.array_equal(was, now) else self.certain(group, now) for old, was, now in versions]
-            )
-        return soft
+    def lesson(self, data: ListData) -> tuple[Batch, Arrays]:
+        """The examples that have targets, and those targets. An edited labelling replaces its soft label."""
+        if data._batch is None:
+            self.prepare(data)
+        batch = batch_of(data, self.kb)
+        hard = self._indices(data, batch)
+        targets = value_of(data, "abduced_soft_label", partial(self._read_soft, batch)) or hard
+        if targets is None:
+            raise InputError("there is nothing to train on: the examples have no field `abduced_idx`")
+        if (
+            hard
+            and hard.is_revised
+            and hard is not targets
+            and type(data.field("abduced_soft_label")) is Field
+        ):
+            targets = targets.revised(hard.best(), hard.usable)
+        arrays = targets.soft or targets.best()
+        if not np.count_nonzero(targets.status):
+            return batch, arrays
+        return batch[targets.usable], take(arrays, targets.usable)
 
-    def certain(self, group: str, indices: np.ndarray) -> np.ndarray:
-        """The soft labels that stand for these hard ones."""
-        return indices.astype(float) if group == ATTRIBUTES else np.eye(self._columns[group])[indices]
+    def counts(self, batch: Batch) -> Arrays:
+        """By group, each example's number of rows."""
+        return self.kb.rows(batch.lengths) if self.kb else dict.fromkeys(self.models, batch.lengths)
 
-    def head(self, concept: str, data_examples: ListData) -> nn.Linear | None:
-        """The layer whose outputs are the concept's classes, if its network ends in one."""
-        inputs = self._shown(concept, data_examples.inputs)[0][:2]
-        if self._yes_no(concept) or not len(inputs):
-            return None
-        network = self.networks[concept]
-        with watching_layers(network.model) as last, ranks.working(together=False), torch.no_grad():
-            predicted = torch.from_numpy(network.predict_log_proba(X=inputs))
-            if not last:
-                return None
-            layer, features = last[0]
-            direct = layer(features.to(layer.weight)).log_softmax(-1).to(predicted)
-        return layer if direct.shape == predicted.shape and direct.allclose(predicted, atol=0.1) else None
+    def show_indices(self, targets: Targets, batch: Batch) -> list[Any]:
+        return _unless_skipped(as_entries(targets.best(), self.counts(batch), lists=True), targets)
+
+    def read_indices(self, name: str, batch: Batch, entries: Any) -> Arrays:
+        shapes = {g: (self.columns.get(g, -1),) if g == ATTRIBUTES else () for g in self.models}
+        return from_entries(name, entries, shapes, self.counts(batch))
+
+    def head(self, concept: str, batch: Batch, log_probs: Arrays) -> nn.Linear | None:
+        """The layer whose outputs are those log-probabilities of the concept's classes, if there is one."""
+        return self._by_group[concept].head(concept, batch, log_probs[concept])
 
     def state_dict(self) -> dict[str, Any]:
         return {
-            group: model.state_dict() if hasattr(model, "state_dict") else state_of(model)
-            for group, model in self.models.items()
+            each.groups[0]: each.model.state_dict()
+            if hasattr(each.model, "state_dict")
+            else state_of(each.model)
+            for each in self._learners
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        if len(state) == len(self.models) == 1:
-            state = dict(zip(self.models, state.values(), strict=True))
-        if state.keys() != self.models.keys():
+        if len(state) == len(self._learners) == 1:
+            state = {self._learners[0].groups[0]: next(iter(state.values()))}
+        saved: list[Any] = [
+            next((state[group] for group in each.groups if group in state), None) for each in self._learners
+        ]
+        if None in saved or not state.keys() <= self.models.keys():
             raise InputError(f"the saved models are for {list(state)}, not {list(self.models)}")
-        for group, model in self.models.items():
-            if hasattr(model, "load_state_dict"):
-                model.load_state_dict(state[group])
+        for learner, its in zip(self._learners, saved, strict=True):
+            if hasattr(learner.model, "load_state_dict"):
+                learner.model.load_state_dict(its)
             else:
-                restore(model, state[group])
+                restore(learner.model, its)
 
-    def save(self, save_path: str | Path) -> None:
-        write_state(save_path, "model", self.state_dict())
+    def save(self, save_path: str | Path | None = None) -> None:
+        write_state(required_path(save_path), "model", self.state_dict())
 
-    def load(self, load_path: str | Path) -> None:
-        self.load_state_dict(read_state(load_path, "model"))
+    def load(self, load_path: str | Path | None = None) -> None:
+        self.load_state_dict(read_state(required_path(load_path), "model"))
 
-    def _yes_no(self, group: str) -> bool:
-        return group == ATTRIBUTES or self.multi_label or isinstance(self.models[group], MultiLabelBasicNN)
+    def _indices(self, data: ListData, batch: Batch) -> Targets | None:
+        def read(entries: Any, before: Targets | None) -> Targets:
+            usable = ~is_blank(entries) | ((batch.lengths == 0) & (before is None or before.usable))
+            return Targets.given(self.read_indices("abduced_idx", batch, entries), usable)
 
-    def _spreads(self, group: str) -> bool:
-        return group != ATTRIBUTES and self._yes_no(group)
+        return value_of(data, "abduced_idx", read)
 
-    def _shown(self, group: str, inputs: Inputs) -> tuple[Picked, np.ndarray]:
-        """The inputs that show `group`, and how many of them each example has."""
-        if self._kb is None or self._spreads(group):
-            return inputs.flat(), inputs.lengths
-        mask = np.zeros(inputs.table.shape, bool)
-        lengths = set(inputs.lengths.tolist())
-        for length in lengths:
-            shown = self._kb.shown(length).get(group, ())
-            if len(lengths) == 1 and len(shown) == length:
-                return inputs.flat(), inputs.lengths
-            mask[np.ix_(inputs.lengths == length, shown)] = True
-        return inputs.flat(mask), mask.sum(1)
+    def _read_soft(self, batch: Batch, entries: Any, before: Targets | None) -> Targets:
+        soft = from_entries(
+            "abduced_soft_label",
+            entries,
+            {g: (self.columns.get(g, -1),) for g in self.models},
+            self.counts(batch),
+        )
+        soft = {g: np.stack([1 - rows, rows], -1) if g == ATTRIBUTES else rows for g, rows in soft.items()}
+        given = Targets.given({}, ~is_blank(entries) | (batch.lengths == 0))
+        return (before or given)._replace(
+            status=given.status, soft={g: rows.astype(float) for g, rows in soft.items()}
+        )
 
-    def _log_probs(self, group: str, inputs: Picked) -> np.ndarray:
-        model, columns = self.models[group], None if self._spreads(group) else self._columns.get(group)
-        if not len(inputs):
-            return np.zeros((0, columns or 0, 2) if group == ATTRIBUTES else (0, columns or 0))
-        if getattr(type(model), "predict_proba", None) not in _OUR_OWN:
-            log_probs = estimators.predict_log_proba(model, inputs, columns, yes_no=self._yes_no(group))
-        else:
-            log_probs = model.begin_step(inputs) if self._stepping else model.predict_log_proba(X=inputs)
-        if columns not in (None, log_probs.shape[1]):
-            raise InputError(f"the model has {log_probs.shape[1]} outputs, but {group} needs {columns}")
-        return log_probs
+    def _show_probs(self, log_probs: Arrays, batch: Batch) -> list[Any]:
+        probs = {
+            g: to_probs(rows, self._by_group[g].is_yes_no(g), np.float64) for g, rows in log_probs.items()
+        }
+        return self._show_predicted(probs, batch)
 
-    def _predict_rows(self, group: str, inputs: Picked, counts: np.ndarray) -> Rows:
-        log_probs = self._log_probs(group, inputs)
-        if self._spreads(group):
-            return Rows.from_flat(log_probs.reshape(-1, 2), counts * log_probs.shape[1])
-        return Rows.from_flat(log_probs, counts)
+    def _show_predicted(self, arrays: Arrays, batch: Batch) -> list[Any]:
+        entries = as_entries(arrays, self.counts(batch))
+        if self._learners[0].spreads:  # a row for each input, as the model gave them
+            inputs = (batch.index >= 0).sum(1).tolist()
+            return [
+                rows.reshape(count, -1) if count else rows
+                for rows, count in zip(entries, inputs, strict=True)
+            ]
+        return entries
 
-    def _embed(self, group: str, inputs: Picked, counts: np.ndarray) -> Rows:
-        model = self.models[group]
-        if not hasattr(model, "extract_features"):
-            raise InputError(f"for embeddings, give {type(model).__name__} a method extract_features(X)")
-        with ranks.working(together=False):
-            features = np.asarray(model.extract_features(X=inputs)) if len(inputs) else np.zeros((0, 0))
-        return Rows.from_flat(features, counts)
+    def _embed(self, batch: Batch) -> Arrays:
+        with ranks.working(together=False), undisturbed():
+            return {group: rows for learner in self._learners for group, rows in learner.embed(batch).items()}
 
-    def _labelled(self, group: str, data: ListData, rows: Rows) -> tuple[Picked, np.ndarray]:
-        """The inputs that have a target, and those targets, in the shape of the model's output."""
-        examples = data.inputs if rows.counts.all() else data.inputs.take(np.flatnonzero(rows.counts))
-        inputs, targets = self._shown(group, examples)[0], rows.flat()
-        if self._spreads(group) and len(inputs):
-            targets = (targets[:, 1] if targets.ndim > 1 else targets).reshape(len(inputs), -1)
-        return inputs, targets
+    def _show_embeddings(self, embeddings: Arrays, batch: Batch) -> list[Any]:
+        by_input = dict.fromkeys(self.models, (batch.index >= 0).sum(1))
+        return as_entries(embeddings, by_input if self._learners[0].has_rows else self.counts(batch))
 
 
 class MultiLabelABLModel(ABLModel):
@@ -241,5 +247,5 @@ class MultiLabelABLModel(ABLModel):
     multi_label = True
 
 
-# Any other `predict_proba` is a subclass's own, and is called in place of the shorter route.
-_OUR_OWN = (BasicNN.predict_proba, MultiLabelBasicNN.predict_proba)
+def _unless_skipped(entries: list[Any], targets: Targets) -> list[Any]:
+    return [entry if usable else [] for entry, usable in zip(entries, targets.usable.tolist(), strict=True)]

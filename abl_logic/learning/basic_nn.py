@@ -1,6 +1,8 @@
 """A PyTorch network with its loss and optimiser, behind scikit-learn's verbs."""
 
-from collections.abc import Callable, Iterable, Iterator
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -8,107 +10,178 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.utils.data import Dataset
+from torch.optim.lr_scheduler import ReduceLROnPlateau
 
+from abl_logic.checks import check_count
 from abl_logic.data import ranks
 from abl_logic.data.inputs import Picked
+from abl_logic.data.rows import take, to_log_probs, to_probs
 from abl_logic.errors import InputError
+from abl_logic.knowledge.declarations import ATTRIBUTES
+from abl_logic.knowledge.values import as_array
+from abl_logic.learning.calls import Outputs, called, collated, each, logits_of, moved
 from abl_logic.learning.channels_last import channels_last, convolution_stacks
+from abl_logic.learning.estimators import LEAST_PROBABILITY
 from abl_logic.learning.head import features_of
+from abl_logic.learning.modes import Modes
 from abl_logic.learning.parallel import shared_forward, sum_gradients
 from abl_logic.learning.storage import read_state, write_state
+from abl_logic.learning.torch_dataset import Transform
 
-Transform = Callable[[Any], Any]
+Loss = Callable[[Tensor, Tensor], Tensor]
+Loader = Iterable[Any] | None
 
 
 class BasicNN:
-    """A classifier whose `model` maps a batch of inputs to logits [inputs, classes].
+    """A classifier whose `model` maps a batch of inputs to logits [inputs, classes], or to a dict of them.
 
     `batch_size` counts inputs. `scheduler` steps once for each `fit`, which ends early once an epoch's loss
     is under `stop_loss`. The two transforms take one input, `collate_fn` a list of inputs, and `augment` a
-    training batch on the device.
+    training batch on the device. Inputs are loaded in this process, whatever `num_workers` is.
     """
+
+    multi_label = False
+    whole_example = False  # set by an `ABLModel`: the logits have an axis for the example's inputs
+    in_loop = False  # set by a bridge, which then steps a `ReduceLROnPlateau` itself, once a loop
 
     def __init__(
         self,
         model: nn.Module,
-        loss_fn: Callable[[Tensor, Tensor], Tensor],
+        loss_fn: Loss | Mapping[str, Loss],
         optimizer: torch.optim.Optimizer,
         scheduler: Any = None,
-        device: torch.device | str = "cpu",
+        device: torch.device | str | None = None,
         batch_size: int = 32,
         num_epochs: int = 1,
-        *,
         stop_loss: float | None = None,
+        num_workers: int = 0,
+        save_interval: int | None = None,
+        save_dir: str | Path | None = None,
         train_transform: Transform | None = None,
         test_transform: Transform | None = None,
         collate_fn: Callable[[list[Any]], Any] | None = None,
-        augment: Callable[[Tensor], Tensor] | None = None,
+        *,
+        augment: Callable[[Any], Any] | None = None,
     ) -> None:
         if not isinstance(model, nn.Module):
             raise InputError(f"model must be a torch.nn.Module, not {type(model).__name__}")
         if isinstance(loss_fn, type):
             raise InputError(f"loss_fn is a class: pass {loss_fn.__name__}(), with the brackets")
-        if batch_size < 1 or num_epochs < 1:
-            raise InputError(f"batch_size and num_epochs must be positive, not {batch_size} and {num_epochs}")
-        self.device = torch.device(device)
-        self.model = model.to(self.device)
-        self.loss_fn = loss_fn.to(self.device) if isinstance(loss_fn, nn.Module) else loss_fn
-        self.optimizer, self.scheduler = optimizer, scheduler
-        self.batch_size, self.num_epochs, self.stop_loss = batch_size, num_epochs, stop_loss
+        if save_interval is not None and save_dir is None:
+            raise InputError("save_interval needs a save_dir")
+        weight = next(model.parameters(), torch.empty(0))
+        self.device, self._dtype = torch.device(device or weight.device), weight.dtype
+        self.model = model if device is None else model.to(self.device)
+        for loss in loss_fn.values() if isinstance(loss_fn, Mapping) else [loss_fn]:
+            if isinstance(loss, nn.Module):
+                loss.to(self.device)
+        self.loss_fn, self.optimizer, self.scheduler = loss_fn, optimizer, scheduler
+        self.batch_size, self.num_epochs = (
+            check_count("batch_size", batch_size),
+            check_count("num_epochs", num_epochs),
+        )
+        self.stop_loss, self.num_workers = stop_loss, num_workers
+        self.save_interval, self.save_dir = save_interval, save_dir
         self.train_transform, self.test_transform = train_transform, test_transform or train_transform
         self.collate_fn, self.augment = collate_fn, augment
         self.loss: float | None = None  # the mean over the last epoch of the last fit
-        self._dtype = next((p.dtype for p in model.parameters()), torch.get_default_dtype())
-        self._stacks = convolution_stacks(model) if self.device.type == "cpu" else []
-        self._kept: tuple[Picked, Tensor] | None = None
+        self._modes, self._stacks = (
+            Modes(model),
+            convolution_stacks(model) if self.device.type == "cpu" else [],
+        )
+        self._stepped: tuple[Any, bool] = None, False  # an optimiser, and whether it needs a closure
+        self._to_be_fitted: Picked | None = None
+        self._kept: tuple[Picked, Outputs] | None = None
+        self._log_probs: Any = None  # behind the last `predict_proba`
 
-    def fit(self, data_loader: Iterable[Any] | None = None, X: Any = None, y: Any = None) -> "BasicNN":
-        """Train on a loader of (inputs, targets), or on `X` and `y`: class indices or soft labels."""
-        for _ in range(self.num_epochs):
-            with channels_last(self._stacks):
-                self.loss = self._descend(self._training_passes(data_loader, X, y))
+    def fit(self, data_loader: Loader = None, X: Any = None, y: Any = None) -> "BasicNN":
+        """Train on a loader of (inputs, targets), or on `X` and `y`: class indices or soft labels.
+
+        For a dict of logits, `y` is a dict too. There, and with `whole_example`, -1 stands for no target.
+        """
+        lessons = _Lessons(self, X, y) if data_loader is None else data_loader
+        for epoch in range(1, self.num_epochs + 1):
+            self.loss = self.train_epoch(lessons)
+            if self.save_interval and epoch % self.save_interval == 0:
+                self.save(epoch_id=epoch)
             if self.stop_loss is not None and self.loss < self.stop_loss:
                 break
-        if isinstance(self.scheduler, torch.optim.lr_scheduler.ReduceLROnPlateau) and self.loss is not None:
-            self.scheduler.step(self.loss)
-        elif self.scheduler is not None:
+        if not isinstance(self.scheduler, ReduceLROnPlateau | None):
             self.scheduler.step()
+        elif not self.in_loop:
+            self.judge_plateau(self.loss, None)
         return self
 
-    def predict(self, data_loader: Iterable[Any] | None = None, X: Any = None) -> np.ndarray:
-        return self.predict_log_proba(data_loader, X).argmax(-1)
+    def train_epoch(self, data_loader: Iterable[Any]) -> float:
+        """One pass over batches of (inputs, targets). Returns the mean loss."""
+        self._modes.train()
+        if type(data_loader) is _Lessons:
+            passes = data_loader.passes()
+        else:
+            passes = ((partial(self._forward, self._prepared(x)), y, None) for x, y in data_loader)
+        with channels_last(self._stacks):
+            # The losses are read at the end, since each reading would stall a GPU.
+            losses = [self._descend(*one) for one in passes]
+        if not losses:
+            raise InputError("there is nothing to fit: the data loader is empty")
+        return sum([loss.item() * size for loss, size in losses]) / sum([size for _, size in losses])
 
-    def predict_proba(self, data_loader: Iterable[Any] | None = None, X: Any = None) -> np.ndarray:
-        return np.exp(self.predict_log_proba(data_loader, X))
+    def judge_plateau(self, loss: float | None, score: float | None) -> None:
+        """Step a `ReduceLROnPlateau`: by the loss, or by the score if its mode is "max"."""
+        if isinstance(self.scheduler, ReduceLROnPlateau):
+            if self.scheduler.mode == "max" and not self.in_loop:
+                raise InputError('ReduceLROnPlateau(mode="max") needs the scores of a bridge\'s `val_data`')
+            if (watched := score if self.scheduler.mode == "max" else loss) is not None:
+                self.scheduler.step(watched)
 
-    def predict_log_proba(self, data_loader: Iterable[Any] | None = None, X: Any = None) -> np.ndarray:
-        return self._to_host(self._evaluate(self.model, data_loader, X))
+    def predict(self, data_loader: Loader = None, X: Any = None) -> Any:
+        return each(lambda _, log_probs: log_probs.argmax(-1), self.predict_log_proba(data_loader, X))
 
-    def extract_features(self, data_loader: Iterable[Any] | None = None, X: Any = None) -> np.ndarray:
+    def predict_proba(self, data_loader: Loader = None, X: Any = None) -> Any:
+        self._log_probs = self.predict_log_proba(data_loader, X)
+        return each(lambda name, log_probs: to_probs(log_probs, self._is_yes_no(name)), self._log_probs)
+
+    def predict_log_proba(self, data_loader: Loader = None, X: Any = None) -> Any:
+        """Yes/no outputs get a last axis of two: false and true."""
+        if X is None or X is not self._to_be_fitted:
+            return each(self._to_host, self._evaluate(self._forward, data_loader, X))
+        self._modes.train()
+        with channels_last(self._stacks):
+            outputs = self._training_pass(inputs := Picked.of(X))
+        self._kept = inputs, outputs
+        return each(self._to_host, outputs)
+
+    def extract_features(self, data_loader: Loader = None, X: Any = None) -> np.ndarray:
         """Embeddings: the network's own `extract_features(x)`, or else the input of its last linear layer."""
-        features = self._evaluate(lambda batch: features_of(self.model, batch), data_loader, X)
+        features = self._evaluate(partial(features_of, self.model), data_loader, X)
         return features.flatten(1).float().cpu().numpy()
 
-    def score(self, data_loader: Iterable[Any] | None = None, X: Any = None, y: Any = None) -> float:
+    def score(self, data_loader: Loader = None, X: Any = None, y: Any = None) -> float:
         """The share of labels predicted right."""
         if data_loader is None:
-            return float(np.mean(self.predict(X=X) == np.asarray(y)))
-        return float(np.concatenate([self.predict([x]) == y.cpu().numpy() for x, y in data_loader]).mean())
+            return float(np.mean(self.predict(X=X) == as_array(collated(y))))
+        return float(np.concatenate([self.predict([[x]]) == as_array(y) for x, y in data_loader]).mean())
 
-    def begin_step(self, inputs: Picked) -> np.ndarray:
-        """`predict_log_proba` for inputs that `fit` gets next: if they are one batch, it reuses this pass."""
-        if len(inputs) > self.batch_size:
-            return self.predict_log_proba(X=inputs)
-        with channels_last(self._stacks):
-            self._kept = inputs, self._training_pass(inputs)
-        return self._to_host(self._kept[1].detach())
+    def read(self, inputs: Picked, keep: bool) -> Any:
+        """What `predict_proba` gives, as exact logarithms. With `keep`, `fit` may reuse the pass."""
+        self._to_be_fitted, self._log_probs = (
+            inputs if keep and len(inputs) <= self.batch_size else None,
+            None,
+        )
+        probs = self.predict_proba(X=inputs)
+        before, self._to_be_fitted, self._log_probs = self._log_probs, None, None
 
-    def end_step(self) -> None:
-        self._kept = None
+        def exact(name: str, probs: Any) -> np.ndarray:
+            mine = before.get(name) if isinstance(before, dict) else before
+            return to_log_probs(as_array(probs), self._is_yes_no(name), mine, LEAST_PROBABILITY)
+
+        return each(exact, probs)
+
+    def drop_pass(self) -> None:
+        self._to_be_fitted = self._kept = None
 
     def state_dict(self) -> dict[str, Any]:
-        parts = {"model": self.model, "optimizer": self.optimizer, "scheduler": self.scheduler}
+        parts = {name: getattr(self, name) for name in ("model", "optimizer", "scheduler", "augment")}
         return {name: part.state_dict() for name, part in parts.items() if hasattr(part, "state_dict")}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -118,140 +191,179 @@ class BasicNN:
         except (RuntimeError, ValueError) as error:
             raise InputError(f"the saved state does not fit this network: {error}") from error
 
-    def save(self, save_path: str | Path) -> None:
-        write_state(save_path, "network", self.state_dict())
+    def save(self, epoch_id: int | str | Path = 0, save_path: str | Path | None = None) -> None:
+        """`save(path)`; or, given an epoch's number, into `save_dir`."""
+        if save_path is None and isinstance(epoch_id, int) and self.save_dir is not None:
+            save_path = Path(self.save_dir, f"model_checkpoint_epoch_{epoch_id}.pth")
+        write_state(required_path(save_path or epoch_id), "network", self.state_dict())
 
     def load(self, load_path: str | Path) -> None:
-        self.load_state_dict(read_state(load_path, "network"))
+        self.load_state_dict(read_state(required_path(load_path), "network"))
 
-    def _descend(self, passes: Iterable[tuple[Tensor, Tensor]]) -> float:
-        losses, sizes = [], []
-        for outputs, targets in passes:
-            loss = self.loss_fn(outputs, self._as_targets(targets, outputs))
-            self.optimizer.zero_grad()
+    def _is_yes_no(self, name: str) -> bool:
+        return self.multi_label or name == ATTRIBUTES
+
+    def _descend(self, forward: Callable[[], Outputs], targets: Any, kept: Outputs) -> tuple[Tensor, int]:
+        """One update. Returns the loss before it, and the number of inputs."""
+        optimizer, losses = self.optimizer, list[Tensor]()
+
+        def closure() -> Tensor:
+            loss = self._loss(forward() if kept is None or losses else kept, targets)
+            optimizer.zero_grad()
             loss.backward()
             if ranks.sharing():
                 sum_gradients(self.model)
-            self.optimizer.step()
-            losses.append(loss.detach())  # read at the end, since each reading would stall a GPU
-            sizes.append(len(outputs))
-        if not losses:
-            raise InputError("there is nothing to fit: the data loader is empty")
-        return sum(loss.item() * size for loss, size in zip(losses, sizes, strict=True)) / sum(sizes)
+            losses.append(loss)
+            return loss
 
-    def _log_probs(self, logits: Tensor) -> Tensor:
-        return logits.log_softmax(-1)
+        if self._stepped[0] is not optimizer:
+            wanted = inspect.signature(type(optimizer).step).parameters.get("closure")
+            self._stepped = optimizer, wanted is not None and wanted.default is wanted.empty
+        if self._stepped[1]:
+            optimizer.step(closure)  # type: ignore[arg-type]
+        else:
+            closure()
+            optimizer.step()
+        return losses[0].detach(), (
+            next(iter(targets.values())) if isinstance(targets, dict) else targets
+        ).shape[0]
 
-    def _as_targets(self, targets: Tensor, outputs: Tensor) -> Tensor:
-        if targets.ndim > 1 and isinstance(self.loss_fn, nn.NLLLoss):
+    def _loss(self, outputs: Outputs, targets: Any, name: str = "") -> Tensor:
+        if isinstance(outputs, dict):
+            if not isinstance(targets, dict) or not targets.keys() <= outputs.keys():
+                raise InputError(
+                    f"the network gives logits for {list(outputs)}, so y must be a dict of those"
+                )
+            return sum(self._loss(outputs[name], part, name) for name, part in targets.items())  # type: ignore[return-value]
+        loss_fn: Any = self.loss_fn
+        if name and isinstance(loss_fn, Mapping):
+            loss_fn = loss_fn[name]
+        elif name == ATTRIBUTES and not self.multi_label:
+            loss_fn = nn.functional.binary_cross_entropy_with_logits
+        is_soft = targets.ndim == outputs.ndim
+        if is_soft and isinstance(loss_fn, nn.NLLLoss):
             raise InputError("NLLLoss takes no soft labels: use CrossEntropyLoss, or the method abl")
-        return targets.to(self.device, outputs.dtype if targets.ndim > 1 else torch.int64)
+        targets = targets.to(self.device, outputs.dtype if is_soft else torch.int64)
+        if name or self.whole_example:
+            is_given = targets[..., 0] >= 0 if is_soft and (outputs.ndim > 2 or name) else targets >= 0
+            if not is_given.any():
+                return 0 * outputs.sum()
+            outputs, targets = outputs[is_given], targets[is_given]
+        return loss_fn(outputs, targets)
 
-    def _to_host(self, logits: Tensor) -> np.ndarray:
-        if logits.ndim != 2:
-            raise InputError(f"the network must give logits [inputs, classes], not {list(logits.shape)}")
-        log_probs = self._log_probs(logits if logits.dtype == torch.float64 else logits.float()).cpu().numpy()
-        if np.isnan(log_probs).any():
+    def _to_host(self, name: str, logits: Tensor) -> np.ndarray:
+        if logits.ndim != 2 and not (self.whole_example and logits.ndim == 3):
+            wanted = "examples, inputs, classes" if self.whole_example else "inputs, classes"
+            raise InputError(f"the network must give logits [{wanted}], not {list(logits.shape)}")
+        logits = (
+            logits.detach() if logits.dtype in (torch.float32, torch.float64) else logits.detach().float()
+        )
+        if self._is_yes_no(name):
+            log_probs = nn.functional.logsigmoid(torch.stack([-logits, logits], -1)).numpy(force=True)
+        else:
+            log_probs = logits.log_softmax(-1).numpy(force=True)
+        if log_probs.size and not log_probs.max() <= 0:
             raise InputError(
                 "the network's output is NaN: look for NaN in the inputs, or lower the learning rate"
             )
         return log_probs
 
-    def _training_passes(
-        self, loader: Iterable[Any] | None, X: Any, y: Any
-    ) -> Iterator[tuple[Tensor, Tensor]]:
-        kept, self._kept = self._kept, None
-        if loader is not None:
-            self.model.train()
-            yield from ((self.model(self._augmented(self._on_device(x))), targets) for x, targets in loader)
-            return
-        if X is None or y is None or len(X) != len(y) or not len(X):
-            raise InputError("fit needs a data loader, or inputs X with as many targets y")
-        inputs, targets = Picked.of(X), _stack(y)
-        if kept is not None and kept[0].same_as(inputs):
-            yield kept[1], targets
-            return
-        del kept
-        size = len(inputs)
-        if size > self.batch_size:
-            order = ranks.agreed(torch.randperm(size).numpy())
-            inputs, targets = inputs.take(order), targets[order]
-        # A last batch of one input joins the batch before it, since batch norm cannot train on one.
-        starts = range(0, max(size - (self.batch_size > 1), 1), self.batch_size)
-        for start, stop in pairwise([*starts, size]):
-            yield self._training_pass(inputs[start:stop]), targets[start:stop]
+    def _forward(self, batch: Any) -> Outputs:
+        return logits_of(called(self.model, batch))
 
-    def _training_pass(self, inputs: Picked) -> Tensor:
-        if not self.model.training:
-            self.model.train()
-
-        def forward(share: Picked) -> Tensor:
-            return self.model(self._augmented(self._batch(share, self.train_transform)))
+    def _training_pass(self, inputs: Picked) -> Outputs:
+        def forward(share: Picked) -> Outputs:
+            return self._forward(self._prepared(self._collated(share, self.train_transform)))
 
         return shared_forward(forward, inputs) if ranks.sharing() else forward(inputs)
 
-    def _evaluate(self, call: Callable[[Tensor], Tensor], loader: Iterable[Any] | None, X: Any) -> Tensor:
+    def _evaluate(self, call: Callable[[Any], Outputs], loader: Loader, X: Any) -> Outputs:
         if loader is None and (X is None or not len(X)):
             raise InputError("there is nothing to predict: give a data loader or inputs X")
-        self.model.eval()
+        self._modes.evaluate()
         size = max(
             self.batch_size, min(8 * self.batch_size, 256)
-        )  # no activations are kept for a backward pass
+        )  # No activations are kept for a backward pass.
 
-        def forward(inputs: Picked) -> Tensor:
-            batches = (inputs[start : start + size] for start in range(0, len(inputs), size))
-            return torch.cat([call(self._batch(b, self.test_transform)) for b in batches])
+        def over(batches: Iterable[Any]) -> Outputs:
+            parts = [call(moved(batch, self.device, self._dtype)) for batch in batches]
+            return each(lambda name, _: torch.cat([part[name] if name else part for part in parts]), parts[0])
+
+        def forward(inputs: Picked) -> Outputs:
+            starts = range(0, len(inputs), size)
+            return over(self._collated(inputs[start : start + size], self.test_transform) for start in starts)
 
         with torch.no_grad(), channels_last(self._stacks):
             if loader is not None:
-                return torch.cat([call(self._on_device(b[0] if isinstance(b, list) else b)) for b in loader])
+                return over(batch[0] if isinstance(batch, list) else batch for batch in loader)
             return shared_forward(forward, Picked.of(X)) if ranks.sharing() else forward(Picked.of(X))
 
-    def _batch(self, inputs: Picked, transform: Transform | None) -> Tensor:
+    def _collated(self, inputs: Picked, transform: Transform | None) -> Any:
         loaded = inputs.load() if transform is None else list(map(transform, inputs))
-        return self._on_device(_stack(loaded) if self.collate_fn is None else self.collate_fn(list(loaded)))
+        return collated(loaded) if self.collate_fn is None else self.collate_fn(list(loaded))
 
-    def _on_device(self, batch: Tensor) -> Tensor:
-        return batch.to(self.device, self._dtype) if batch.dtype == torch.float64 else batch.to(self.device)
-
-    def _augmented(self, batch: Tensor) -> Tensor:
+    def _prepared(self, batch: Any) -> Any:
+        batch = moved(batch, self.device, self._dtype)
         return batch if self.augment is None else self.augment(batch)
 
 
 class MultiLabelBasicNN(BasicNN):
     """A network with one logit for each yes/no attribute, trained with a loss such as BCEWithLogitsLoss."""
 
-    def predict_proba(self, data_loader: Iterable[Any] | None = None, X: Any = None) -> np.ndarray:
-        return super().predict_proba(data_loader, X)[..., 1]
-
-    def _log_probs(self, logits: Tensor) -> Tensor:
-        return nn.functional.logsigmoid(torch.stack([-logits, logits], -1))
-
-    def _as_targets(self, targets: Tensor, outputs: Tensor) -> Tensor:
-        return targets.to(self.device, outputs.dtype)
+    multi_label = True
 
 
-class MultiLabelClassificationDataset(Dataset[tuple[Any, Tensor]]):
-    """Inputs with vectors of 0 and 1, held as floats for BCEWithLogitsLoss."""
+class _Lessons:
+    """Inputs and targets as a loader of shuffled batches."""
 
-    def __init__(self, X: Any, Y: Any, transform: Transform | None = None) -> None:
-        if len(X) != len(Y):
-            raise InputError(f"there are {len(X)} inputs but {len(Y)} label vectors")
-        self.X, self.Y, self.transform = X, _stack(Y).float(), transform
+    def __init__(self, network: BasicNN, X: Any, y: Any) -> None:
+        if (
+            X is None
+            or y is None
+            or not len(inputs := Picked.of(X))
+            or len(Picked.of(y) if type(y) is dict else y) != len(inputs)
+        ):
+            raise InputError("fit needs a data loader, or inputs X with as many targets y")
+        self._network, self._inputs = network, inputs
+        self._targets = each(
+            lambda _, part: torch.from_numpy(part) if type(part) is np.ndarray else collated(part), y
+        )
+
+    def passes(self) -> Iterable[tuple[Callable[[], Outputs], Any, Outputs]]:
+        """For each batch: how to run the network on it, its targets, and its outputs if a pass was kept."""
+        network, inputs = self._network, self._inputs
+        kept, network._kept = network._kept, None
+        if kept is not None and (places := inputs.places_in(kept[0])) is not None:
+            outputs = kept[1] if type(places) is slice else take(kept[1], places)
+            return [(partial(network._training_pass, inputs), self._targets, outputs)]
+        return ((partial(network._training_pass, part), targets, None) for part, targets in self._batches())
+
+    def __iter__(self) -> Iterator[tuple[Any, Any]]:
+        network = self._network
+        for inputs, targets in self._batches():
+            targets = each(
+                lambda _, part: part.to(network._dtype) if part.is_floating_point() else part, targets
+            )
+            yield network._prepared(network._collated(inputs, network.train_transform)), targets
 
     def __len__(self) -> int:
-        return len(self.X)
+        return len(self._starts())
 
-    def __getitem__(self, index: int) -> tuple[Any, Tensor]:
-        return self.X[index] if self.transform is None else self.transform(self.X[index]), self.Y[index]
+    def _starts(self) -> range:
+        """A last batch of one input joins the batch before it, since batch norm cannot train on one."""
+        size = self._network.batch_size
+        return range(0, max(len(self._inputs) - (size > 1), 1), size)
+
+    def _batches(self) -> Iterator[tuple[Picked, Any]]:
+        inputs, targets = self._inputs, self._targets
+        if len(inputs) > self._network.batch_size:
+            order = ranks.agreed(torch.randperm(len(inputs)).numpy())
+            inputs, targets = inputs.take(order), take(targets, order)
+        for start, stop in pairwise([*self._starts(), len(inputs)]):
+            yield inputs[start:stop], take(targets, slice(start, stop))
 
 
-def _stack(items: Any) -> Tensor:
-    if isinstance(items, Tensor):
-        return items
-    try:
-        return torch.stack(items) if isinstance(items[0], Tensor) else torch.as_tensor(np.asarray(items))
-    except (RuntimeError, TypeError, ValueError) as error:
-        raise InputError(
-            f"the inputs do not stack into one tensor; a collate_fn can pad them: {error}"
-        ) from error
+def required_path(path: Any) -> Path:
+    if not isinstance(path, str | Path):
+        raise InputError(f"saving and loading need a path, not {path!r}")
+    return Path(path)

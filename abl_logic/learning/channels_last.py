@@ -1,7 +1,6 @@
 """Run a network's plain stacks of convolutions channels-last, where a CPU pools several times faster."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import Any
 
 import torch
@@ -16,14 +15,15 @@ def convolution_stacks(module: nn.Module) -> list[nn.Module]:
     return [stack for child in module.children() for stack in convolution_stacks(child)]
 
 
-@contextmanager
-def channels_last(stacks: list[nn.Module]) -> Iterator[None]:
+def channels_last(stacks: list[nn.Module]) -> AbstractContextManager[Any]:
     """Each stack's output is put back in the usual layout, since the code around it may call `view`."""
-    with ExitStack() as hooks:
-        for stack in stacks:
-            hooks.enter_context(stack.register_forward_pre_hook(_entering))
-            hooks.enter_context(stack.register_forward_hook(_leaving))
-        yield
+    if not stacks:
+        return nullcontext()
+    hooks = ExitStack()
+    for stack in stacks:
+        hooks.enter_context(stack.register_forward_pre_hook(_entering))
+        hooks.enter_context(stack.register_forward_hook(_leaving))
+    return hooks
 
 
 def _entering(stack: nn.Module, inputs: tuple[Tensor]) -> Tensor | None:

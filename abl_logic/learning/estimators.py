@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from abl_logic.data.inputs import Picked
-from abl_logic.data.packed import to_log_probs
+from abl_logic.data.rows import to_log_probs
 from abl_logic.errors import InputError
 
 # A forest's zero, or a class that it has not met yet, is no proof that the label is impossible.
-_LEAST_PROBABILITY = 1e-9
+LEAST_PROBABILITY = 1e-9
 _LEAST_WEIGHT = 1e-3
 
 
@@ -28,7 +28,7 @@ def predict_log_proba(estimator: Any, inputs: Picked, columns: int | None, *, ye
             probs = _spread(np.asarray(probs), classes, columns)
         elif isinstance(probs, list) and classes is not None:  # scikit-learn gives one array an attribute
             probs = np.stack([_spread(p, c, 2)[:, 1] for p, c in zip(probs, classes, strict=True)], 1)
-    return to_log_probs(np.asarray(probs), yes_no=yes_no).clip(np.log(_LEAST_PROBABILITY))
+    return to_log_probs(np.asarray(probs), yes_no, least=LEAST_PROBABILITY)
 
 
 def fit(estimator: Any, inputs: Picked, targets: np.ndarray, *, yes_no: bool) -> None:

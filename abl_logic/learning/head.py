@@ -1,39 +1,50 @@
 """A network's last linear layer: its input is the embedding, and its rows name the classes."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from abl_logic.errors import InputError
+from abl_logic.learning.calls import called
 
 
 @contextmanager
-def watching_layers(network: nn.Module) -> Iterator[list[tuple[nn.Linear, Tensor]]]:
-    """Yield a list that holds the linear layer that ran last, with its input."""
-    last: list[tuple[nn.Linear, Tensor]] = []
-
-    def note(layer: nn.Linear, inputs: tuple[Tensor, ...]) -> None:
-        last[:] = [(layer, inputs[0])]
-
-    hooks = [m.register_forward_pre_hook(note) for m in network.modules() if isinstance(m, nn.Linear)]
-    try:
-        yield last
-    finally:
-        for hook in hooks:
-            hook.remove()
+def _hooked(network: nn.Module, note: Callable[[Any, tuple[Tensor, ...], Tensor], None]) -> Iterator[None]:
+    with ExitStack() as hooks:
+        for layer in network.modules():
+            if isinstance(layer, nn.Linear):
+                hooks.enter_context(layer.register_forward_hook(note))
+        yield
 
 
-def features_of(network: nn.Module, batch: Tensor) -> Tensor:
+@contextmanager
+def watching_layers(network: nn.Module, classes: int) -> Iterator[dict[nn.Linear, list[Tensor]]]:
+    """Yield a dict that gathers the outputs, as rows, of each linear layer that has so many."""
+    outputs: dict[nn.Linear, list[Tensor]] = {}
+
+    def note(layer: nn.Linear, _: Any, output: Tensor) -> None:
+        if layer.out_features == classes:
+            outputs.setdefault(layer, []).append(
+                output.detach().flatten(0, -2).to("cpu", torch.float32, copy=True)
+            )
+
+    with _hooked(network, note):
+        yield outputs
+
+
+def features_of(network: nn.Module, batch: Any) -> Tensor:
     if callable(own := getattr(network, "extract_features", None)):
-        return own(batch)
-    with watching_layers(network) as last:
-        network(batch)
+        return called(own, batch)
+    last: dict[str, Tensor] = {}
+    with _hooked(network, lambda _, inputs, __: last.update(features=inputs[0])):
+        called(network, batch)
     if not last:
         raise InputError(f"for embeddings, give {type(network).__name__} a method extract_features(x)")
-    return last[0][1]
+    return last["features"]
 
 
 def reorder_rows(head: nn.Linear, optimizer: torch.optim.Optimizer, order: np.ndarray) -> None:

@@ -10,18 +10,24 @@ from torch.overrides import TorchFunctionMode
 
 from abl_logic.data import ranks
 from abl_logic.data.inputs import Picked
+from abl_logic.data.rows import take
+from abl_logic.learning.calls import Outputs, each
 
 
-def shared_forward(forward: Callable[[Picked], Tensor], inputs: Picked) -> Tensor:
+def shared_forward(forward: Callable[[Picked], Outputs], inputs: Picked) -> Outputs:
     """The outputs for all `inputs`, of which this rank computes, and can differentiate, its own share."""
     mine = ranks.share(len(inputs))
     with _WholeBatchNorm():
         # Few networks take an empty batch, so every rank runs the whole of one that is too small to share.
-        own = forward(inputs)[mine] if len(inputs) < ranks.count() else forward(inputs.take(mine))
-    whole = own.new_zeros(len(inputs), *own.shape[1:])
-    whole[mine] = own.detach()
-    dist.all_reduce(whole)
-    return torch.cat([whole[: mine.start], own, whole[mine.stop :]])
+        outputs = take(forward(inputs), mine) if len(inputs) < ranks.count() else forward(inputs.take(mine))
+
+    def gathered(_: str, own: Tensor) -> Tensor:
+        whole = own.new_zeros(len(inputs), *own.shape[1:])
+        whole[mine] = own.detach()
+        dist.all_reduce(whole)
+        return torch.cat([whole[: mine.start], own, whole[mine.stop :]])
+
+    return each(gathered, outputs)
 
 
 def sum_gradients(network: nn.Module) -> None:

@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from abl_logic.data.packed import Groups
+from abl_logic.data.structures import ListData
+from abl_logic.data.targets import Targets
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
-from abl_logic.reasoning.abduced import Abduced
-from abl_logic.reasoning.problem import Problem
 from abl_logic.reasoning.reasoner import ADDITIVE_COSTS, Reasoner
+from abl_logic.training import methods
+from abl_logic.training.problem import Problem
 
 
 class A3BLReasoner(Reasoner):
@@ -24,17 +25,21 @@ class A3BLReasoner(Reasoner):
         *args: Any,
         topK: int | None = 16,
         temperature: float | None = None,
+        multi_label: bool = False,
         **options: Any,
     ) -> None:
         super().__init__(kb, *args, **options)
         if self.dist_func not in ADDITIVE_COSTS:
             raise InputError(f"soft labels need one of the costs {ADDITIVE_COSTS}, not {self.dist_func!r}")
+        self.multi_label = bool(multi_label)  # Whatever it says, the targets follow the model.
         self.topK = None if topK == -1 else topK
         self.temperature = (
-            (1.0 if self.dist_func == "confidence" else 0.2) if temperature is None else temperature
+            (1.0 if self.dist_func in ("confidence", "rejection") else 0.2)
+            if temperature is None
+            else temperature
         )
         if not self.temperature > 0 or (self.topK is not None and self.topK < 1):
             raise InputError(f"topK and temperature must be positive, not {topK} and {temperature}")
 
-    def _solve(self, problem: Problem, weights: Groups) -> Abduced:
-        return Abduced.softly(problem, weights, self.topK)
+    def _solve(self, problem: Problem, data: ListData) -> Targets:
+        return methods.softly(problem, self.topK)

@@ -1,37 +1,45 @@
 """Abduction: revise a model's predictions into the best labelling that the knowledge base accepts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from abl_logic.data import ranks
-from abl_logic.data.labels import label_field, lengths_of, pack_labels, row_counts
-from abl_logic.data.list_data import ListData
-from abl_logic.data.packed import ATTRIBUTES, Groups, Packed, is_packed, to_log_probs, unpack
+from abl_logic.data.batch import Batch, labellings
+from abl_logic.data.fields import batch_of, encoded, labels_in, later_value_of, log_probs_in, value_of
+from abl_logic.data.rows import Arrays, as_entries, choose, from_entries, is_blank
+from abl_logic.data.structures import Example, Field, ListData
+from abl_logic.data.targets import USABLE, Targets
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
 from abl_logic.knowledge.base import require_kb
+from abl_logic.knowledge.declarations import ATTRIBUTES
 from abl_logic.knowledge.lattice import enumerate_label_assignments, top_k_satisfying
-from abl_logic.reasoning.abduced import Abduced, is_complete, is_usable, where_examples
-from abl_logic.reasoning.alignment import aligned, read_prior
-from abl_logic.reasoning.columns import Columns
-from abl_logic.reasoning.costs import Cost, least_cost, most_similar
-from abl_logic.reasoning.problem import Problem
+from abl_logic.training import methods
+from abl_logic.training.alignment import aligned, read_prior
+from abl_logic.training.columns import Columns
+from abl_logic.training.problem import Problem
 
 __all__ = ["Reasoner", "enumerate_label_assignments", "top_k_satisfying"]
 
-ADDITIVE_COSTS = ("confidence", "avg_confidence", "hamming")
+Cost = Callable[[ListData, list[Any], list[Any], list[Any]], Any]
+
+# "rejection" adds a candidate's length to "confidence", and an example's candidates are all as long.
+ADDITIVE_COSTS = ("confidence", "avg_confidence", "hamming", "rejection")
 
 
 class Reasoner:
     """Finds each example's consistent labelling of least cost, exactly.
 
     dist_func: "confidence", "avg_confidence", "hamming", "similarity", or a function
-        (example, candidates, candidate_idxs, results) -> costs.
+        (example, candidates, candidate_idxs, their results) -> costs.
     idx_to_label: the value of each of the model's columns, if not in the knowledge base's order.
     max_revision: the most labels to change; a float is a share, and -1 is no limit.
     require_more_revision: change at most this many labels more than the fewest possible.
+    use_zoopt: any number of labels up to `max_revision` may change; the search is exact all the same.
     prior: align each batch's predictions to these shares by column, or to "uniform".
     min_confidence, min_posterior: reject a labelling whose probability under the model, or given the
         result, is lower.
@@ -40,7 +48,8 @@ class Reasoner:
 
     temperature = 1.0
     softened = False
-    """Set by a bridge while the network is still guessing: give exact marginals as soft labels."""
+    """Set by a bridge at the start of a restart, which it reports: give exact marginals as soft labels."""
+    _in_turn: tuple[ListData, Callable[[], Any]] | None = None  # whose examples `abduce` is being given
 
     def __init__(
         self,
@@ -49,6 +58,7 @@ class Reasoner:
         idx_to_label: dict[Any, Any] | None = None,
         max_revision: int | float = -1,
         require_more_revision: int | None = None,
+        use_zoopt: bool = False,
         *,
         prior: Any = None,
         min_confidence: float = 0.0,
@@ -70,7 +80,7 @@ class Reasoner:
             raise InputError(
                 f"min_confidence and min_posterior lie from 0 to 1, not {min_confidence} and {min_posterior}"
             )
-        self.kb, self.dist_func = kb, dist_func
+        self.kb, self.dist_func, self.use_zoopt = kb, dist_func, bool(use_zoopt)
         self.max_revision, self.require_more_revision = max_revision, require_more_revision
         self.min_confidence, self.min_posterior = min_confidence, min_posterior
         self.limits: dict[str, Any] = {"budget": budget}
@@ -88,8 +98,11 @@ class Reasoner:
 
     @property
     def label_to_idx(self) -> dict[Any, Any]:
-        inverse = {g: {label: i for i, label in labels.items()} for g, labels in self.columns.labels.items()}
-        return next(iter(inverse.values())) if len(inverse) == 1 else inverse
+        return self._inverted(self.idx_to_label)
+
+    @label_to_idx.setter
+    def label_to_idx(self, label_to_idx: dict[Any, Any]) -> None:
+        self.idx_to_label = self._inverted(label_to_idx)
 
     @property
     def prior(self) -> Any:
@@ -101,98 +114,169 @@ class Reasoner:
 
     def abduce(self, data_example: ListData) -> Any:
         """The labelling for one example with the fields `pred_prob` and `Y`; [] if there is none."""
-        names = ["X", "Y", "facts", "pred_prob", "pred_pseudo_label"]
-        names += ["embeddings"] if self.dist_func == "similarity" else []
-        batch = ListData(**{n: [getattr(data_example, n)] for n in names if data_example.raw(n) is not None})
-        if "length" in data_example:
-            batch.length = np.array([data_example.length])
+        if self._in_turn and isinstance(data_example, Example):
+            among, answers = self._in_turn
+            if (position := data_example.place_in(among)) is not None:
+                return self._show_labels(
+                    answers()[position : position + 1], batch_of(among, self.kb)[position : position + 1]
+                )[0]
+        data = data_example.alone()
         with ranks.working(together=False):
-            return self._abduce(batch, None)[0]
+            batch = batch_of(data, self.kb)
+            return self._show_labels(self.targets(data, batch), batch)[0]
 
     def batch_abduce(self, data_examples: ListData) -> Sequence[Any]:
         """Set and return `abduced_pseudo_label`, [] for a skipped example; `abduced_status` says why."""
-        if type(self).abduce is Reasoner.abduce:
-            return self._abduce(data_examples, None)
-        data_examples.abduced_pseudo_label = labels = [self.abduce(example) for example in data_examples]
-        return labels
+        return self._abduce(data_examples, batch_of(data_examples, self.kb))
 
     def batch_supervised_abduce(self, data_examples: ListData) -> Sequence[Any]:
-        """Keep the labels in `known_label`, or else in `gt_pseudo_label`, and abduce those that are None."""
-        name = "known_label" if "known_label" in data_examples else "gt_pseudo_label"
-        if data_examples.raw(name) is None:
-            return self.batch_abduce(data_examples)
-        known = pack_labels(self.kb, data_examples, name)
-        if type(self).abduce is Reasoner.abduce:
-            return self._abduce(data_examples, known)
-        given = label_field(self.kb, len(data_examples), lambda: known)
-        examples = zip(data_examples, given, is_complete(known), strict=True)
-        labels = [labels if complete else self.abduce(example) for example, labels, complete in examples]
-        data_examples.abduced_pseudo_label = labels
-        return labels
+        """Keep the true labels that training may use, or else all of them, and abduce those that are None."""
+        batch = batch_of(data_examples, self.kb)
+        return self._abduce(data_examples, replace(batch, known=batch.known or batch.labels))
 
     def batch_correct(self, data_examples: ListData) -> Sequence[Any]:
         """The likeliest labellings that the constraints alone accept.
 
         Where there is none, or the budget ran out, the prediction stands; `corrected_status` says which.
         """
-        log_probs = self.columns.scores_to_kb(self.log_probs(data_examples))
-        problem = Problem(self.kb, data_examples, log_probs, None, observed=False, **self.limits)
-        ranked = problem.best(log_probs, 1)
-        data_examples.corrected_status = ranked["status"]
-        labels = {
-            group: where_examples(
-                is_usable(ranked["status"]), ranked["labels", group][:, 0], predicted.values
-            )
-            for group, predicted in problem.predicted.items()
-        }
-        return label_field(self.kb, len(data_examples), lambda: problem.labelled(labels))
+        batch = replace(batch_of(data_examples, self.kb), known=None)
+        problem = self._problem(data_examples, batch, {}, self.limits | {"observed": False})
+        found = methods.likeliest(problem)
+        data_examples.corrected_status = found.status
+        labels = choose(found.usable, found.best(), problem.predicted())
+        return Field(batch, labels.copy, partial(labellings, self.kb))
 
     def __call__(self, data_examples: ListData) -> Sequence[Any]:
         return self.batch_abduce(data_examples)
 
-    def log_probs(self, data: ListData) -> Groups:
-        """The field `pred_prob` as log-probabilities, in the model's columns."""
-        field, groups = data.raw("pred_prob"), list(self.kb.groups)
-        if is_packed(field):
-            return unpack(field, groups)
-        if field is None:
-            if data.raw("pred_pseudo_label") is None or self.dist_func in ("confidence", "avg_confidence"):
-                raise InputError("there is nothing to revise: the examples have no field `pred_prob`")
-            return {
-                group: rows.holding(np.zeros((*rows.values.shape, len(self.columns.labels[group]))))
-                for group, rows in pack_labels(self.kb, data, "pred_pseudo_label").items()
-            }
-        log_probs, counts = {}, row_counts(self.kb, lengths_of(data))
-        for group, rows in unpack(field, groups).items():
-            columns = self.columns.counts[group]
-            if rows.values.shape[2:] != (columns,) or (rows.counts != counts[group]).any():
-                raise InputError(f"pred_prob needs {columns} columns for each input that shows {group}")
-            log_probs[group] = rows.holding(to_log_probs(rows.values, yes_no=group == ATTRIBUTES))
-        return log_probs
+    def targets(self, data: ListData, batch: Batch) -> Targets:
+        """What this reasoner's method finds for the examples, as the knowledge base's columns."""
+        problem = self.problem(data, batch)
+        targets = methods.softly(self._plain(problem), None) if self.softened else self._solve(problem, data)
+        if self.min_confidence or self.min_posterior:
+            whole = self._plain(problem)
+            targets = methods.without_doubtful(
+                problem, whole, targets, self.min_confidence, self.min_posterior
+            )
+        return methods.with_complete(problem, targets)
 
-    def problem(self, data: ListData, known: Groups | None) -> tuple[Problem, Groups]:
-        """The batch as this reasoner puts it to the knowledge base, and the weights of its labels."""
-        log_probs = self.columns.scores_to_kb(aligned(self.log_probs(data), self.log_priors))
-        problem = Problem(self.kb, data, log_probs, known, **self.limits)
+    def problem(self, data: ListData, batch: Batch) -> Problem:
+        """The batch as this reasoner puts it to the knowledge base."""
+        problem = self._problem(data, batch, self.log_priors, self.limits)
         # A user's function may prefer a labelling of probability zero, so its candidates get finite weights.
         cost = "avg_confidence" if callable(self.dist_func) else self.dist_func
-        weights = problem.weights(cost, self.temperature, self.columns.missing)
-        problem.limit_changes(self.max_revision, self.require_more_revision, weights)
-        return problem, weights
+        problem.weigh(cost, self.temperature, self.columns.missing)
+        problem.limit_changes(self.max_revision, None if self.use_zoopt else self.require_more_revision)
+        return problem
 
-    def _solve(self, problem: Problem, weights: Groups) -> Abduced:
+    def abduced(self, data: ListData) -> Targets:
+        """The field `abduced_pseudo_label`, with whatever was done to it since it was found."""
+
+        def read(entries: Any, before: Targets | None) -> Targets:
+            batch = batch_of(data, self.kb)
+            labels = encoded(self.kb, "abduced_pseudo_label", entries, batch) or {}
+            usable = ~is_blank(entries) | ((batch.lengths == 0) & (before is None or before.usable))
+            return before.revised(labels, usable) if before else Targets.given(labels, usable)
+
+        if (targets := value_of(data, "abduced_pseudo_label", read)) is None:
+            raise InputError("abduce_pseudo_label must set the field `abduced_pseudo_label`")
+        return targets
+
+    def labels_field(self, targets: Targets, batch: Batch) -> Field:
+        return Field(batch, lambda: targets, self._show_labels)
+
+    def _solve(self, problem: Problem, data: ListData) -> Targets:
         if callable(self.dist_func):
-            return Abduced.chosen(problem, *least_cost(problem, weights, self.dist_func, self.columns))
-        if self.dist_func == "similarity":
-            return Abduced.chosen(problem, *most_similar(problem, weights))
-        return Abduced.chosen(problem, problem.best(weights, 1))
+            return methods.least_cost(problem, partial(self._costs, self.dist_func, data, problem.batch))
+        if self.dist_func != "similarity":
+            return methods.likeliest(problem)
+        counts, shapes = self.kb.rows(problem.batch.lengths), dict.fromkeys(self.kb.groups, (-1,))
+        embeddings = value_of(
+            data, "embeddings", lambda each, _: from_entries("embeddings", each, shapes, counts)
+        )
+        if embeddings is None:
+            raise InputError(
+                'dist_func="similarity" needs the field `embeddings`, which ABLModel.predict sets'
+            )
+        return methods.most_similar(problem, embeddings)
 
-    def _abduce(self, data: ListData, known: Groups | None) -> Packed:
-        problem, weights = self.problem(data, known)
-        if self.softened:
-            found = Abduced.softly(problem, problem.log_probs, None)
-        else:
-            found = self._solve(problem, weights)
-        if self.min_confidence or self.min_posterior:
-            found.reject(self.min_confidence, self.min_posterior)
-        return found.write(self.columns)
+    def _costs(self, cost: Cost, data: ListData, batch: Batch, example: int, candidates: Arrays) -> Any:
+        copies = batch[np.full(len(next(iter(candidates.values()))), example)]
+        indices = as_entries(
+            self.columns.labels_to_model(candidates), self.kb.rows(copies.lengths), lists=True
+        )
+        observed = batch.result(example)
+        results = copies.query(self.kb, observed=False, known=candidates, **self.limits).deduce(
+            otherwise=observed
+        )
+        return cost(data[example], self.kb.decode_all(candidates, copies.lengths), indices, results)
+
+    def _abduce(self, data: ListData, batch: Batch) -> Sequence[Any]:
+        if type(self).abduce is Reasoner.abduce:  # It would only give each example its part of these.
+            return self._offer(data, batch, self.targets(data, batch))
+        answers = cache(lambda: self.targets(data, batch))
+        given = labellings(self.kb, batch.known, batch) if batch.known else []
+        complete = (
+            methods.is_complete(self._problem(data, batch, {}, {})) if given else np.zeros(len(batch), bool)
+        )
+        self._in_turn = data, answers
+        try:
+            labels = [given[at] if complete[at] else self.abduce(example) for at, example in enumerate(data)]
+        finally:
+            self._in_turn = None
+        del data.abduced_pseudo_label, data.abduced_soft_label
+        if answers.cache_info().currsize:
+            self._offer(data, batch, answers())
+        data.abduced_pseudo_label = labels
+        return labels
+
+    def _offer(self, data: ListData, batch: Batch, targets: Targets) -> Field:
+        data.abduced_pseudo_label = labels = self.labels_field(targets, batch)
+        data.abduced_status = targets.status
+        if targets.soft is not None:
+            data.abduced_soft_label = Field(
+                batch, partial(self.columns.targets_to_model, targets), self.show_soft
+            )
+        elif "abduced_soft_label" in data:
+            del data.abduced_soft_label
+        return labels
+
+    def _show_labels(self, targets: Targets, batch: Batch) -> list[Any]:
+        entries = self.kb.decode_all(targets.best(), batch.lengths)
+        return [
+            entry if status == USABLE else []
+            for entry, status in zip(entries, targets.status.tolist(), strict=True)
+        ]
+
+    def show_soft(self, targets: Targets, batch: Batch) -> list[Any]:
+        soft = {g: rows[..., 1] if g == ATTRIBUTES else rows for g, rows in (targets.soft or {}).items()}
+        entries = as_entries(
+            soft, {g: counts * targets.usable for g, counts in self.kb.rows(batch.lengths).items()}
+        )
+        return [
+            entry if usable or len(soft) == 1 else []
+            for entry, usable in zip(entries, targets.usable, strict=True)
+        ]
+
+    def _problem(self, data: ListData, batch: Batch, log_priors: Arrays, options: dict[str, Any]) -> Problem:
+        kb, columns = self.kb, self.columns
+        predicted = later_value_of(
+            data, "pred_pseudo_label", lambda each, _: encoded(kb, "pred_pseudo_label", each, batch)
+        )
+        if (log_probs := log_probs_in(data, kb, batch, columns.counts)) is None:
+            labels = labels_in(data, "pred_pseudo_label", kb, batch)
+            if labels is None or self.dist_func in ("confidence", "avg_confidence", "rejection"):
+                raise InputError("there is nothing to revise: the examples have no field `pred_prob`")
+            log_probs = {g: np.zeros((*rows.shape, len(columns.labels[g]))) for g, rows in labels.items()}
+        if log_priors:
+            log_probs = aligned(log_probs, kb.rows(batch.lengths), log_priors)
+        return Problem(kb, batch, columns.scores_to_kb(log_probs), options, predicted)
+
+    def _plain(self, problem: Problem) -> Problem:
+        """The same under the model's own probabilities, with no limit on changes."""
+        return Problem(self.kb, problem.batch, problem.log_probs, self.limits)
+
+    def _inverted(self, mapping: dict[Any, Any]) -> dict[Any, Any]:
+        if len(self.kb.groups) > 1:
+            return {group: {value: key for key, value in its.items()} for group, its in mapping.items()}
+        return {value: key for key, value in mapping.items()}

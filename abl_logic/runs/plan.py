@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from abl_logic.data.examples import Dataset, Examples
+from abl_logic.data.batch import Batch
+from abl_logic.data.dataset import Dataset
 from abl_logic.data.reading import DATA_VERSION
 from abl_logic.data.sources import BUILT_IN as BUILT_IN_DATA
 from abl_logic.errors import InputError
@@ -76,7 +77,7 @@ def make_record(options: Options, kb: KnowledgeBase, dataset: Dataset) -> Record
     )
 
 
-def _default_method(kb: KnowledgeBase, train: Examples, options: Options) -> str:
+def _default_method(kb: KnowledgeBase, train: Batch, options: Options) -> str:
     if options.top_k:
         return "a3bl"
     if kb.engine == "compiled":

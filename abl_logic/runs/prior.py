@@ -4,9 +4,9 @@ import logging
 
 import numpy as np
 
-from abl_logic.data.examples import Examples
-from abl_logic.data.packed import ATTRIBUTES
+from abl_logic.data.batch import Batch
 from abl_logic.knowledge import KnowledgeBase, Status
+from abl_logic.knowledge.declarations import ATTRIBUTES
 
 log = logging.getLogger("abl_logic")
 
@@ -16,7 +16,7 @@ def default_prior(kb: KnowledgeBase, method: str) -> str:
     return "kb" if method == "verification" or not kb.has_result else "none"
 
 
-def prior_shares(name: str, kb: KnowledgeBase, train: Examples, budget: float) -> dict[str, list[float]]:
+def prior_shares(name: str, kb: KnowledgeBase, train: Batch, budget: float) -> dict[str, list[float]]:
     """By group: each value's share, or each attribute's chance to be true."""
     if name == "none":
         return {}

@@ -8,8 +8,8 @@ from typing import Any
 
 import jinja2
 
+from abl_logic.data.batch import Batch
 from abl_logic.data.cells import format_value, label_texts
-from abl_logic.data.examples import Examples
 from abl_logic.runs.folder import copied_sources
 from abl_logic.runs.journal import read_log
 from abl_logic.runs.review import Case, confusions, scan, separation
@@ -89,7 +89,7 @@ def _card(run: Run, case: Case) -> dict[str, Any]:
         "file": examples.files(at) or blank,
         "read": case.read,
         "revised": case.revised or blank,
-        "true": label_texts(run.kb, labels, len(blank))[0] if labels else blank,
+        "true": label_texts(run.kb, labels, examples.lengths[[at]])[0] if labels else blank,
     }
     return {
         "name": f"{examples.name(at)} ({case.split})",
@@ -99,7 +99,7 @@ def _card(run: Run, case: Case) -> dict[str, Any]:
     }
 
 
-def _data_url(examples: Examples, index: int) -> str:
+def _data_url(examples: Batch, index: int) -> str:
     if (picture := examples.pool.picture(index)) is None:
         return ""
     picture.thumbnail((PICTURE_SIDE, PICTURE_SIDE))

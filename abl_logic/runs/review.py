@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from abl_logic.bridge import make_bridge
+from abl_logic.data.batch import Batch
 from abl_logic.data.cells import format_value, label_texts
-from abl_logic.data.examples import Examples, Labels
-from abl_logic.data.packed import ATTRIBUTES
+from abl_logic.data.rows import Arrays
 from abl_logic.errors import SetupError
 from abl_logic.knowledge import KnowledgeBase, Status
-from abl_logic.runs.predict import Batch
+from abl_logic.knowledge.declarations import ATTRIBUTES
+from abl_logic.runs.predict import Scored
 from abl_logic.runs.run import Run
 
 SHOWN = 12  # Examples of each kind.
@@ -55,16 +56,15 @@ class Scan:
     first_impossible: list[Case] = field(default_factory=list)
 
 
-def confusions(run: Run, examples: Examples) -> list[Confusion]:
+def confusions(run: Run, examples: Batch) -> list[Confusion]:
     kb = run.kb
     counts = {group: Counter[tuple[int, int]]() for group in kb.groups}
     for batch in run.batches(examples) if examples.labels else ():
+        labels = batch.examples.shown(kb, batch.examples.labels or {})
         for group, read in batch.read().items():
-            true = (batch.examples.labels or {})[group][:, : read.shape[1]]
+            true = labels[group][:, : read.shape[1]]
             known = true >= 0
             if group == ATTRIBUTES:
-                rows, columns = kb.layout(batch.length).unshown.nonzero()
-                known[:, rows, columns] = False
                 rows, columns = known.nonzero()[2], 2 * true[known] + read[known]
             else:
                 rows, columns = true[known], read[known]
@@ -87,7 +87,7 @@ def _confusion(kb: KnowledgeBase, group: str, cells: Counter[tuple[int, int]]) -
     return Confusion(group, names, names, np.array(counts), kept if is_cut else [])
 
 
-def separation(run: Run, examples: Examples, tables: list[Confusion]) -> dict[str, Any]:
+def separation(run: Run, examples: Batch, tables: list[Confusion]) -> dict[str, Any]:
     """Whether each symbol in `tables` is learned, merged with another or only misnamed; or why not told."""
     if not examples or not examples.labels:
         return {}
@@ -114,18 +114,20 @@ def scan(run: Run) -> Scan:
     """Abduce for as long as `SCAN_SECONDS` allows; first for held-out examples, which are not memorised."""
     found, deadline = Scan(), time.monotonic() + SCAN_SECONDS
     for split in "test", "val", "train":
-        for batch in run.batches(getattr(run.dataset, split), 2_048 if run.kb.engine == "compiled" else 64):
+        for batch in run.batches(getattr(run.dataset, split), 2_048 if run.kb.is_compiled() else 64):
             _examine(run, batch, split, found)
             if time.monotonic() > deadline:
                 return found
     return found
 
 
-def _examine(run: Run, batch: Batch, split: str, found: Scan) -> None:
-    kb, size = run.kb, len(batch.members)
-    best = batch.query(kb, observed=True, budget=run.options.budget).best(batch.scores)
+def _examine(run: Run, batch: Scored, split: str, found: Scan) -> None:
+    kb, size = run.kb, len(batch.examples)
+    best = batch.examples.query(kb, budget=run.options.budget).best(batch.scores)
     read, revised = batch.read(), {group: rows[:, 0] for group, rows in best.labels.items()}
-    changes = sum((revised[group] != read[group]).reshape(size, -1).sum(1) for group in read)
+    changes = sum(
+        ((revised[group] != read[group]) & (revised[group] >= 0)).reshape(size, -1).sum(1) for group in read
+    )
     changes *= best.status == Status.OPTIMAL
     costs = batch.log_prob(kb, read) - batch.log_prob(kb, revised)
     impossible = np.flatnonzero(best.status == Status.IMPOSSIBLE)
@@ -134,12 +136,14 @@ def _examine(run: Run, batch: Batch, split: str, found: Scan) -> None:
     found.impossible += len(impossible)
     found.over_budget += int(np.count_nonzero(best.status == Status.BUDGET))
     for at in impossible[: SHOWN - len(found.first_impossible)]:
-        found.first_impossible.append(Case(split, batch.members[at], _texts(kb, batch, read, at)))
+        found.first_impossible.append(Case(split, batch.start + at, _texts(kb, batch, read, at)))
     for at in np.lexsort((-costs, -changes))[: min(SHOWN, int(np.count_nonzero(changes)))]:
         before, after = _texts(kb, batch, read, at), _texts(kb, batch, revised, at)
-        found.most_revised.append(Case(split, batch.members[at], before, after, changes[at], costs[at]))
+        found.most_revised.append(Case(split, batch.start + at, before, after, changes[at], costs[at]))
     found.most_revised = sorted(found.most_revised, key=lambda case: (-case.changes, -case.cost))[:SHOWN]
 
 
-def _texts(kb: KnowledgeBase, batch: Batch, labels: Labels, at: int) -> list[str]:
-    return label_texts(kb, {group: rows[[at]] for group, rows in labels.items()}, batch.length)[0]
+def _texts(kb: KnowledgeBase, batch: Scored, labels: Arrays, at: int) -> list[str]:
+    return label_texts(
+        kb, {group: rows[[at]] for group, rows in labels.items()}, batch.examples.lengths[[at]]
+    )[0]

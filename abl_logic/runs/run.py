@@ -1,6 +1,7 @@
 """A finished run, loaded from its folder."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,19 +10,20 @@ import numpy as np
 import torch
 
 from abl_logic.checks import usable_device
-from abl_logic.data.examples import Dataset, Examples
-from abl_logic.data.packed import ATTRIBUTES, unpack
+from abl_logic.data.batch import Batch
+from abl_logic.data.dataset import Dataset
 from abl_logic.data.reading import Reading
 from abl_logic.data.sources import read_dataset
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
+from abl_logic.knowledge.declarations import ATTRIBUTES
 from abl_logic.learning import ABLModel
 from abl_logic.learning.recipe import Recipe
 from abl_logic.learning.storage import read_state
 from abl_logic.runs.folder import Folder, Record, open_kb, read_json
 from abl_logic.runs.networks import make_networks
 from abl_logic.runs.options import Options
-from abl_logic.runs.predict import Batch, Prediction, predictions, read_inputs, require_same_scale
+from abl_logic.runs.predict import Prediction, Scored, predictions, read_inputs, require_same_scale
 
 INPUTS_A_BATCH = 2_048
 SCORES_A_BATCH = 2**20
@@ -90,7 +92,7 @@ class Run:
         """
         examples = read_inputs(inputs, facts, self.kb, self.record.reading())
         require_same_scale(examples.pool, self.record.input_is_pixels)
-        return predictions(self.kb, self.batches(examples), correct, self.options.budget)
+        return list(predictions(self.kb, self.batches(examples), correct, self.options.budget))
 
     def example(self, number: int) -> Example:
         """The example that the report calls `number`; in a table, that is its row."""
@@ -112,20 +114,13 @@ class Run:
             f"the run has no {unit} {number}: its {unit}s go from {numbers.min()} to {numbers.max()}"
         )
 
-    def batches(self, examples: Examples, inputs_a_batch: int = INPUTS_A_BATCH) -> Iterator[Batch]:
-        """The networks' readings of `examples`, in batches of one length."""
+    def batches(self, examples: Batch, inputs_a_batch: int = INPUTS_A_BATCH) -> Iterator[Scored]:
+        """The networks' readings of `examples`, a batch at a time."""
         inputs_a_batch = min(inputs_a_batch, SCORES_A_BATCH // sum(map(len, self.kb.groups.values())))
-        size = max(1, inputs_a_batch // examples.index.shape[1])
+        size = max(1, inputs_a_batch // max(1, examples.index.shape[1]))
         for start in range(0, len(examples), size):
-            lengths = examples[start : start + size].lengths
-            for length in np.unique(lengths).tolist():
-                members = start + np.flatnonzero(lengths == length)
-                data = examples[members].as_list_data(self.kb)
-                self.model.predict(data)
-                log_probs = unpack(data.raw("pred_prob"), list(self.model.models))
-                yield Batch(
-                    members, examples[members], length, {g: rows.values for g, rows in log_probs.items()}
-                )
+            batch = replace(examples[start : start + size], has_strays=True)
+            yield Scored(start, batch, self.model.read(batch))
 
     def _untrained_kb(self) -> KnowledgeBase:
         return open_kb(self.folder.kb / self.record.kb_file, self.options, self.record.engine)

@@ -16,12 +16,12 @@ import torch.distributed as dist
 from abl_logic.bridge import SimpleBridge, make_bridge
 from abl_logic.checks import usable_device
 from abl_logic.data import ranks
-from abl_logic.data.examples import Dataset
-from abl_logic.data.packed import ATTRIBUTES
+from abl_logic.data.dataset import Dataset
 from abl_logic.diagnosis import label_warning, shortcut_warning
 from abl_logic.engines.precompile import Precompiling
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
+from abl_logic.knowledge.declarations import ATTRIBUTES
 from abl_logic.learning import ABLModel
 from abl_logic.learning.recipe import Recipe
 from abl_logic.learning.storage import write_state
@@ -85,7 +85,7 @@ def train(
             held.enter_context(folder.claimed(resume))
             if not earlier:
                 folder.begin(record, kb)
-        if kb.engine == "compiled":
+        if kb.is_compiled():
             precompiling.wait()
         with Journal(folder, options.tensorboard) as journal:
             history = _fit(bridge, recipe, dataset, options, folder, journal if _is_first() else None)
@@ -223,6 +223,7 @@ def _finish(
         "overlap": dataset.overlap,
         "skipped": {reason: sum(epoch[reason] for epoch in history) for reason in ("impossible", "budget")},
         "priors": history[-1].get("priors", {}),
+        "steps": {"kept": history[-1]["step"], "taken": history[-1].get("steps_taken", history[-1]["step"])},
         "events": bridge.events,
     }
     write_json(folder.metrics, metrics)

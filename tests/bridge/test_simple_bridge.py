@@ -25,7 +25,7 @@ from abl_logic import (
     make_bridge,
 )
 from abl_logic.bridge import METHODS
-from abl_logic.data.packed import Packed
+from abl_logic.data.structures import Field
 from tests.toy import Parrot, adding, as_lists, blank_model, linear, sums, wrap
 
 every_method = pytest.mark.parametrize("method", METHODS)
@@ -125,7 +125,7 @@ def test_a_step_makes_one_pass_and_no_lists_and_loads_only_its_inputs(method, mo
             loads.append(len(index))
             return X.flatten(0, 1)[index]
 
-    monkeypatch.setattr(Packed, "items", property(lambda _: pytest.fail("a list was made")))
+    monkeypatch.setattr(Field, "data", property(lambda _: pytest.fail("a list was made")))
     network.register_forward_hook(lambda *_: passes.append(torch.is_grad_enabled()))
     data = Inputs(Pool(), np.arange(128).reshape(64, 2)), labels, results
     make_bridge(method, ABLModel(wrap(network)), adding()).train(data, loops=1, segment_size=16)
@@ -248,8 +248,8 @@ X, LABELS, RESULTS = as_lists(sums(2))
         ((X, LABELS), {}, "tuple"),
         ((X, LABELS, None), {}, "Y is None"),
         (([X[0], X[1][:1]], None, RESULTS), {}, "example 1: 1 inputs, but the knowledge base takes 2"),
-        ((X, [[0, 1], [2, 9]], RESULTS), {}, r"example 1 is \[2, 9\]"),
-        ((X, [[0, 1], [2]], RESULTS), {}, "example 1 has 1 labels"),
+        ((X, [[0, 1], [2, 9]], RESULTS), {}, "gt_pseudo_label of example 1: 9 is not"),
+        ((X, [[0, 1], [2]], RESULTS), {}, "example 1: it has 1 labels"),
         ((torch.full((2, 2, 4), torch.nan), None, RESULTS), {}, "NaN"),
         (([X[0], [torch.zeros(3)] * 2], None, RESULTS), {}, "do not stack"),
         ((X, LABELS, RESULTS), {"segment_size": 0}, "segment_size"),

@@ -7,8 +7,8 @@ from torch import nn
 
 from abl_logic import ABLModel, AspKB, load_kb, make_bridge
 from abl_logic.bridge import METHODS
-from abl_logic.bridge.attempts import Attempts
-from abl_logic.bridge.probe import Reading
+from abl_logic.training.attempts import Attempts
+from abl_logic.training.probe import Reading
 from tests.toy import adding, linear, pictures, sums, wrap
 
 OFF_BY_ONE = [1, 0, 3, 2, 5, 4, 7, 6, 9, 8]  # half the sums are right, and no digit is
@@ -124,17 +124,3 @@ def test_the_best_attempt_is_kept_and_a_tie_goes_to_the_earlier(readings, goes_t
         went.append(attempt if state["step"] else "start")
     assert went == goes_to
     assert said[-1].startswith(f"Keeping attempt {kept},")
-
-
-@pytest.mark.parametrize(
-    ("reading", "recover", "starts_soft"),
-    [(None, True, True), (None, False, False), (range(10), True, False)],
-)
-def test_a_network_that_is_guessing_gets_marginals_until_it_is_sure(reading, recover, starts_soft):
-    network, soft = wrap(linear(10, reading), 0.3), []
-    network.loss_fn.register_forward_pre_hook(lambda _, given: soft.append(given[1].ndim == 2))
-    make_bridge("abl", ABLModel(network), adding(10)).train(
-        sums(900, 10), loops=4, segment_size=30, recover=recover
-    )
-    assert soft[0] == starts_soft
-    assert not any(soft[45:])

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from abl_logic import AspKB, InputError
+from abl_logic.data.batch import Batch, column
 from abl_logic.data.cells import LabelReader, format_value, inert, parse_facts, parse_value, revived
-from abl_logic.data.examples import Examples, column
 from abl_logic.data.sources import load_dataset
 from abl_logic.data.splits import split
 from tests.samples import COINS, write_classes
@@ -147,7 +147,7 @@ def test_facts_split_outside_brackets_and_quotes():
 def test_held_out_examples_share_no_input_with_training(inputs):
     index = np.random.default_rng(0).integers(inputs, size=(500, 3))
     index[::2, 2] = -1
-    examples = Examples(None, index, column([0] * 500), np.arange(500))
+    examples = Batch.of(None, index, column([0] * 500), np.arange(500))
     dataset = split(examples, None, 0.2, 0, None)
     assert set(np.intersect1d(dataset.train.index, dataset.test.index)) == {-1}
     assert len(dataset.train) >= 300

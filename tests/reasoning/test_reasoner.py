@@ -14,7 +14,7 @@ from abl_logic import (
     Reasoner,
     VerificationReasoner,
 )
-from abl_logic.reasoning.similarity import choose_by_similarity
+from abl_logic.training.similarity import choose_by_similarity
 from tests.toy import adding
 
 TRIPLES = "concept(digit, 0..3). inputs(3). result(A + B + C) :- digit(0, A), digit(1, B), digit(2, C)."

@@ -25,14 +25,14 @@ from abl_logic.knowledge.space import NoResult
 from abl_logic.wording import listed
 
 if TYPE_CHECKING:
-    from abl_logic.data.examples import Examples
+    from abl_logic.data.batch import Batch
 
 _QUICK_EXAMPLES = 2000
 
 
 def find_shortcuts(
     kb: KnowledgeBase,
-    examples: "Examples | Sequence[Any] | None" = None,
+    examples: "Batch | Sequence[Any] | None" = None,
     *,
     lengths: Sequence[int] | None = None,
     budget: float = 10.0,
@@ -72,7 +72,7 @@ def require_budget(budget: float) -> None:
         raise InputError(f"budget must be a positive number of seconds, not {budget!r}")
 
 
-def shortcut_warning(kb: KnowledgeBase, examples: "Examples", *, budget: float = 1.0) -> str | None:
+def shortcut_warning(kb: KnowledgeBase, examples: "Batch", *, budget: float = 1.0) -> str | None:
     """A line on the shortcuts of some training data, if twice `budget` seconds are enough to be sure of any.
 
     True labels are used only if every example has them; otherwise all possible examples stand in.

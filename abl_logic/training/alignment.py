@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from abl_logic.data.packed import ATTRIBUTES, Groups
+from abl_logic.data.rows import Arrays, flattened
 from abl_logic.errors import InputError
+from abl_logic.knowledge.declarations import ATTRIBUTES
 
 _INPUTS_A_CLASS = 4
 
@@ -36,17 +37,17 @@ def _log_prior(group: str, shares: Any, columns: int) -> np.ndarray:
         return np.log(np.stack([1 - shares, shares], -1) if group == ATTRIBUTES else shares / shares.sum())
 
 
-def aligned(log_probs: Groups, log_priors: dict[str, np.ndarray]) -> Groups:
+def aligned(log_probs: Arrays, counts: Arrays, log_priors: Arrays) -> Arrays:
     """p * prior / (the batch's mean of p), renormalised."""
     result = dict(log_probs)
     for group, log_prior in log_priors.items():
         rows = log_probs[group]
-        probs = np.exp(rows.flat(), dtype=float)
+        probs = np.exp(flattened(rows, counts[group]), dtype=float)
         # A few inputs are not expected to show every class, so the prior makes up their number.
         lacking = max(0, _INPUTS_A_CLASS * log_prior.shape[-1] - len(probs))
         mean = (probs.sum(0) + lacking * np.exp(log_prior)) / (len(probs) + lacking)
-        weighted = rows.values + (log_prior - np.log(mean.clip(np.finfo(float).tiny)))
-        result[group] = rows.holding(normalised(weighted))
+        weighted = rows + (log_prior - np.log(mean.clip(np.finfo(float).tiny)))
+        result[group] = normalised(weighted)
     return result
 
 

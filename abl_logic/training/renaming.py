@@ -5,7 +5,8 @@ A stuck network has usually learned to tell the classes apart, and has only give
 
 import numpy as np
 
-from abl_logic.bridge.probe import Probe
+from abl_logic.data.rows import flattened
+from abl_logic.training.probe import Probe
 
 _EM_ROUNDS = 12
 _STARTS = 8
@@ -18,11 +19,11 @@ def better_names(probe: Probe, concept: str, most_sweeps: int, seed: int) -> np.
     from scipy.optimize import linear_sum_assignment
 
     rows = probe.probs[concept]
-    classes, random = rows.values.shape[-1], np.random.default_rng(seed)
+    classes, random = rows.shape[-1], np.random.default_rng(seed)
     most_sweeps += probe.sweeps
 
     def likelihoods(order: np.ndarray) -> np.ndarray:
-        return probe.sweep(probe.probs | {concept: rows.holding(rows.values[..., order])})[0]
+        return probe.sweep(probe.probs | {concept: rows[..., order]})[0]
 
     best = np.arange(classes)
     at_first = at_best = likelihoods(best)
@@ -37,19 +38,19 @@ def better_names(probe: Probe, concept: str, most_sweeps: int, seed: int) -> np.
             best, at_best = order, found
     gains = (at_best - at_first)[~np.isnan(at_best - at_first)]
     noise = _STANDARD_ERRORS * np.sqrt(len(gains)) * gains.std() if len(gains) else 0
-    return best if gains.sum() > max(_LEAST_GAIN * rows.counts.sum(), noise) else None
+    return best if gains.sum() > max(_LEAST_GAIN * probe.counts[concept].sum(), noise) else None
 
 
 def _fit_meanings(probe: Probe, concept: str, meanings: np.ndarray) -> np.ndarray:
     """EM for meanings[c, v], the chance that an input which the network puts in class c has the value v."""
-    rows = probe.probs[concept]
+    rows, counts = probe.probs[concept], probe.counts[concept]
     for _ in range(_EM_ROUNDS):
         if probe.ran_out:
             break
         meanings = _balanced(meanings)
-        renamed = rows.holding(rows.values @ meanings)
+        renamed = rows @ meanings
         marginals = probe.sweep(probe.probs | {concept: renamed})[1][concept]
-        meanings = meanings * (rows.flat().T @ (marginals.flat() / renamed.flat())) ** 2 + 1e-9
+        meanings = meanings * (flattened(rows, counts).T @ flattened(marginals / renamed, counts)) ** 2 + 1e-9
     return _balanced(meanings)
 
 

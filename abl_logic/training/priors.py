@@ -6,10 +6,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from abl_logic.bridge.plan import Plan
-from abl_logic.data.list_data import ListData
 from abl_logic.knowledge import KnowledgeBase
-from abl_logic.reasoning.abduced import belief_field
+from abl_logic.training.schedule import Schedule
 
 _WINDOW = 4096  # examples; older beliefs came from a worse model
 _LEAST_SHARE = 1e-9  # a value that fell to zero could never come back
@@ -18,18 +16,18 @@ _LEAST_SHARE = 1e-9  # a value that fell to zero could never come back
 class PriorLearner:
     """Each prior is the mean belief of the latest examples; those yet to be seen believe the first prior."""
 
-    def __init__(self, kb: KnowledgeBase, plan: Plan) -> None:
+    def __init__(self, kb: KnowledgeBase, schedule: Schedule) -> None:
         self._kb = kb
-        slots = min(plan.steps_a_loop, math.ceil(_WINDOW / plan.segment_size))
+        slots = min(schedule.steps_a_loop, math.ceil(_WINDOW / schedule.segment_size))
         first = {name: np.array(list(prior.values())) for name, prior in kb.priors.items()}
         self._floors = {name: _LEAST_SHARE * (prior > 0) for name, prior in first.items()}
         self._beliefs = {
-            name: np.tile(prior * plan.segment_size, (slots, 1)) for name, prior in first.items()
+            name: np.tile(prior * schedule.segment_size, (slots, 1)) for name, prior in first.items()
         }
 
-    def observe(self, step: int, segment: ListData) -> None:
+    def observe(self, step: int, found: dict[Any, np.ndarray]) -> None:
         for name, window in self._beliefs.items():
-            if (beliefs := segment.raw(belief_field(name))) is None:
+            if (beliefs := found.get(name)) is None:
                 continue  # a subclass abduced in its own way
             window[step % len(window)] = beliefs.sum(0)
             if (total := window.sum(0)).any():
@@ -47,4 +45,4 @@ class PriorLearner:
             self._set(name, np.array(saved["prior"]))
 
     def _set(self, name: Any, shares: np.ndarray) -> None:
-        self._kb.set_prior(name, dict(zip(self._kb.priors[name], shares.tolist(), strict=True)))
+        self._kb.set_prior(name, dict(zip(self._kb.priors[name], shares.tolist(), strict=True)), learned=True)

@@ -18,16 +18,12 @@ class Tally:
     loss_weight: int = 0
 
     @classmethod
-    def of(cls, usable: np.ndarray, status: np.ndarray | None) -> "Tally":
-        """Count the examples that abduction failed on; with no status to tell why, they are impossible."""
-        if usable.all():
-            return cls()
-        if status is None:
-            return cls(impossible=int((~usable).sum()))
-        failed = status[~usable]
-        return cls(
-            impossible=int((failed == Status.IMPOSSIBLE).sum()), budget=int((failed == Status.BUDGET).sum())
-        )
+    def of(cls, size: int, status: np.ndarray, trained: int) -> "Tally":
+        """`status` is that of abduction. What a filter drops besides is rejected."""
+        if trained == size:
+            return cls(trained)
+        impossible, budget = (int((status == why).sum()) for why in (Status.IMPOSSIBLE, Status.BUDGET))
+        return cls(trained, impossible, budget, size - trained - impossible - budget)
 
     @property
     def loss(self) -> float | None:
@@ -42,8 +38,14 @@ class Tally:
             self.loss_sum += loss * weight
             self.loss_weight += weight
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(*map(sum, zip(vars(self).values(), vars(other).values(), strict=True)))
+    def __iadd__(self, other: "Tally") -> "Tally":
+        self.trained += other.trained
+        self.impossible += other.impossible
+        self.budget += other.budget
+        self.rejected += other.rejected
+        self.loss_sum += other.loss_sum
+        self.loss_weight += other.loss_weight
+        return self
 
 
 @dataclass

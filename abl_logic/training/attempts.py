@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from abl_logic.bridge.probe import Reading
+from abl_logic.training.probe import Reading
 
 MOST_ATTEMPTS = 4
 _ALIKE = 0.02  # as a difference in the share of labels revised
@@ -22,7 +22,7 @@ class Attempts:
     may_restart: bool = True
     rival: State = field(default_factory=dict)  # the best attempt set aside, with its share "revised"
 
-    def after_stuck(self, mine: State, stuck: Reading, say: Callable[[str], None]) -> State:
+    def after_stuck(self, mine: State, stuck: Reading, say: Callable[[str], None], how: str = "") -> State:
         """Where to go on from: the start, or the best attempt so far."""
         gain = self.rival["revised"] - stuck.revised if self.rival else 1
         if gain > _ALIKE:
@@ -30,7 +30,7 @@ class Attempts:
         # Two attempts that are equally poor point to the task or to noisy results, not to bad luck.
         if self.count < MOST_ATTEMPTS and (abs(gain) > _ALIKE or stuck.starved):
             self.count += 1
-            say(f"step {mine['step']}: stuck, with {stuck}. Restarting: attempt {self.count}.")
+            say(f"step {mine['step']}: stuck, with {stuck}. Restarting: attempt {self.count}{how}.")
             return self.first | {"attempt": self.count - 1}
         say(f"step {mine['step']}: still {stuck}. The task may be hard, or the results noisy.")
         return self._keep(self.rival, say)
