@@ -5,6 +5,8 @@ from torch import Tensor, nn
 
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
+from abl_logic.learning.calls import logits_of
+from abl_logic.learning.modes import Modes
 from abl_logic.learning.networks import BUILT_IN, Standardise, import_factory
 from abl_logic.runs.folder import Record
 
@@ -29,8 +31,7 @@ def _users_network(name: str, shape: tuple[int, ...], outputs: int, sample: Tens
     factory, call = import_factory(name), f"{name}({shape}, {outputs})"
     try:
         network = factory(shape, outputs)
-        with torch.no_grad():
-            logits = network.cpu().eval()(sample) if isinstance(network, nn.Module) else None
+        logits = _tried(network.cpu(), sample) if isinstance(network, nn.Module) else None
     except Exception as error:  # The user's code may raise anything.
         raise InputError(f"the model {call} fails: {type(error).__name__}: {error}") from error
     if not isinstance(network, nn.Module) or not any(weight.requires_grad for weight in network.parameters()):
@@ -39,3 +40,11 @@ def _users_network(name: str, shape: tuple[int, ...], outputs: int, sample: Tens
         found = list(logits.shape) if isinstance(logits, Tensor) else type(logits).__name__
         raise InputError(f"the model {call} must give logits {[len(sample), outputs]}, not {found}")
     return network
+
+
+@torch.no_grad()
+def _tried(network: nn.Module, sample: Tensor) -> Tensor:
+    (modes := Modes(network)).evaluate()
+    logits = logits_of(network(sample))
+    modes.train()
+    return logits

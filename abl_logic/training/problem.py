@@ -35,6 +35,7 @@ class Problem:
             options,
             predicted,
         )
+        self._queries: dict[int, Query] = {}  # by size: of the whole batch, and of this rank's share
         self.weights = log_probs  # They add up over labels, and are highest for the labelling of least cost.
         self.known = batch.known and {g: batch.known[g][:, : rows.shape[1]] for g, rows in log_probs.items()}
 
@@ -107,7 +108,13 @@ class Problem:
 
     def _ask(self, verb: Callable[..., Any], weights: Arrays, k: int | None, known: Arrays | None) -> Any:
         def question(batch: Batch, weights: Arrays, known: Arrays | None, around: Any, most: Any) -> Any:
-            return verb(batch.query(self.kb, known=known, **self._options), weights, k, around, most)
+            if not is_own or (query := self._queries.get(len(batch))) is None:
+                query = batch.query(self.kb, known=known, **self._options)
+            if is_own:
+                self._queries[len(batch)] = query
+            return verb(query, weights, k, around, most)
+
+        is_own = known is self.known
 
         around = None if self._max_changes is None else self.predicted()
         answer = ranks.shared(question, self.batch, weights, known, around, self._max_changes)
