@@ -1,10 +1,18 @@
 """Numba, set up once."""
 
+import pickle
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import IndexDataCacheFile
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
+
+from abl_logic.forks import never_fork_within
+from abl_logic.sealed import read_sealed, write_sealed
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -12,12 +20,45 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
+never_fork_within(global_compiler_lock)
+
+
+class _SealedFiles(IndexDataCacheFile):
+    """Numba's own files raise if they are damaged, or run whatever machine code they then hold."""
+
+    def save(self, key: Any, data: Any) -> None:
+        super().save(key, (key, data))
+
+    def load(self, key: Any) -> Any:
+        # Two processes that compile at once may give one file to different signatures.
+        stored_key, data = super().load(key) or (None, None)
+        return data if stored_key == key else None
+
+    def _load_index(self) -> Any:
+        return self._load_data(self._index_name) or {}
+
+    def _save_index(self, overloads: Any) -> None:
+        self._save_data(self._index_name, overloads)
+
+    def _load_data(self, name: str) -> Any:
+        content = read_sealed(Path(self._data_path(name)), self._origin())
+        return content and pickle.loads(content)
+
+    def _save_data(self, name: str, data: Any) -> None:
+        write_sealed(Path(self._data_path(name)), self._dump(data), self._origin())
+
+    def _origin(self) -> str:
+        return repr((self._version, self._source_stamp))
+
+
 def jit(function: Function) -> Function:
     """Compile on first call, release the GIL, and keep the machine code for later runs."""
-    try:
-        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
-    except RuntimeError:  # Numba found no folder that it may write to.
-        return cast(Function, numba.njit(nogil=True, **_OPTIONS)(function))
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    if compiled is not function:  # NUMBA_DISABLE_JIT leaves it as it is.
+        with suppress(RuntimeError):  # Numba found no folder that it may write to.
+            compiled.enable_caching()
+            compiled._cache._cache_file.__class__ = _SealedFiles
+    return cast(Function, compiled)
 
 
 def inner(function: Function) -> Function:

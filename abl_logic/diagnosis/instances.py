@@ -12,7 +12,7 @@ import clingo
 from clingo import Symbol, ast
 from clingo.ast import AST, ASTType
 
-from abl_logic.languages.asp.overflow import descendants
+from abl_logic.languages.asp.syntax import descendants
 
 
 class Use(NamedTuple):

@@ -5,9 +5,11 @@ be given a hard limit on time and memory and be stopped at any moment.
 """
 
 import atexit
+import io
 import os
 import pickle
 import queue
+import signal
 import subprocess
 import sys
 import tempfile
@@ -23,6 +25,7 @@ import psutil
 from abl_logic.engines import child
 from abl_logic.engines.limits import Limits
 from abl_logic.errors import BudgetError, KnowledgeError
+from abl_logic.forks import at_fork, never_fork_within
 
 _WATCH_SECONDS = 0.05
 _REUSE_BELOW_BYTES = 300 << 20
@@ -37,17 +40,20 @@ def cores() -> int:
 class _Process:
     def __init__(self, *imports: str) -> None:
         self.parent = os.getpid()
-        self.errors = tempfile.TemporaryFile()  # noqa: SIM115 - closed by kill
-        self.popen = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"from {child.__name__} import main; main()", *imports],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self.errors,
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
-            start_new_session=True,  # Ctrl-C reaches only us, and we stop the child.
-        )
+        self.errors = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - closed by kill
+        with _starting:
+            self.popen = subprocess.Popen(
+                [sys.executable, "-P", "-c", f"from {child.__name__} import main; main()", *imports],
+                bufsize=0,  # A forked copy of a buffer would be locked for good, or be sent twice.
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self.errors,
+                env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
+                start_new_session=True,  # Ctrl-C reaches only us, and we stop the child.
+            )
+            _started.add(self)
         self.replies: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        threading.Thread(target=child.pump, args=(self.popen.stdout, self.replies.put), daemon=True).start()
+        threading.Thread(target=_listen, args=(self.popen.stdout, self.replies), daemon=True).start()
         self.owed = 0
 
     @property
@@ -57,9 +63,10 @@ class _Process:
     def send(self, *message: object) -> None:
         assert self.popen.stdin
         self.owed += 1
+        unsent = memoryview(pickle.dumps(message))
         with suppress(BrokenPipeError):  # A death is reported where the reply is awaited.
-            self.popen.stdin.write(pickle.dumps(message))
-            self.popen.stdin.flush()
+            while unsent:
+                unsent = unsent[self.popen.stdin.write(unsent) :]
 
     def memory(self) -> int:
         try:
@@ -73,11 +80,27 @@ class _Process:
             self.popen.kill()
             self.popen.wait()
             self.errors.close()
-            with suppress(BrokenPipeError):
-                self.popen.stdin.close()
+            self.popen.stdin.close()
+
+
+def _listen(pipe: Any, replies: queue.SimpleQueue[Any]) -> None:
+    child.pump(io.BufferedReader(pipe), replies.put)
+
+
+def _disown() -> None:
+    """In a forked copy. While it held their pipes, the children would not notice their parent's end."""
+    _idle.clear()
+    for process in list(_started):
+        assert process.popen.stdin
+        process.popen.stdin.close()
+        process.popen.returncode = 0  # It is not ours to wait for.
 
 
 _idle: list[_Process] = []
+_started: weakref.WeakSet[_Process] = weakref.WeakSet()
+_starting = threading.RLock()  # Popen waits for the end of a pipe, which a copy made meanwhile would hold.
+never_fork_within(_starting)
+at_fork(after_in_child=_disown)
 
 
 def start_early(*imports: str) -> None:
@@ -175,6 +198,7 @@ class Worker:
             status = process.popen.wait()
             process.errors.seek(0)
             last_words = process.errors.read().decode(errors="replace").strip().splitlines()[-1:]
+            last_words += ["an integer overflowed in a division"] * (status == -signal.SIGFPE)
             raise KnowledgeError(
                 ": ".join([name, f"the solver died with status {status} while {doing}", *last_words])
             )

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
@@ -16,6 +15,7 @@ import numpy as np
 from abl_logic.engines.form import OutOfRange
 from abl_logic.engines.limits import Limits
 from abl_logic.errors import BudgetError, InputError
+from abl_logic.forks import ProcessLock
 from abl_logic.knowledge.answers import Answer, Answers
 from abl_logic.knowledge.declarations import Declarations, Value
 from abl_logic.knowledge.layout import Arrays
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 ENGINES = ("auto", "compiled", "solver")
 
 logger = logging.getLogger("abl_logic")
-_preparing = threading.RLock()
+_preparing = ProcessLock()
 
 Facts = Sequence[Iterable[str] | None] | np.ndarray | None
 Pins = Mapping[Value, Value] | Sequence[Mapping[Value, Value] | None] | None
@@ -237,7 +237,7 @@ class KnowledgeBase(Vocabulary, ABC):
 
     def space_of(self, structure: Structure) -> Space:
         if structure not in self._spaces:
-            with _preparing:
+            with _preparing():
                 if structure not in self._spaces:
                     self._spaces[structure] = space = self._make_space(structure.length)
                     logger.info("%s, length %d: %s", self.name, structure.length, space.reason)

@@ -15,7 +15,7 @@ import numpy as np
 
 from abl_logic.engines.limits import Limits
 from abl_logic.engines.solver.lattice import Trials
-from abl_logic.engines.solver.search import Runner
+from abl_logic.engines.solver.searcher import Runner
 from abl_logic.errors import InputError, KnowledgeError
 from abl_logic.knowledge.declarations import ATTRIBUTES, Declarations
 from abl_logic.knowledge.layout import Layout

@@ -45,6 +45,9 @@ class RandomProgram:
         ]
         weak = chance.randint(1, 3) if chance.random() < 0.15 else 0
         self.weak = [(chance.randint(-2, 3), chance.randint(0, 1), self.literal()) for _ in range(weak)]
+        if seed % 3 == 2:
+            self.hidden = [f"h{at}" for at in range(chance.randint(len(self.hidden), 5))]
+            self.rules += [self.recursive_rule() for _ in range(chance.randint(2, 6))]
 
     def literal(self):
         atom = self.random.choice(self.random.choice([self.hidden, self.supplied]))
@@ -64,6 +67,21 @@ class RandomProgram:
         size = {"normal": 1, "choice": self.random.randint(1, 2), "constraint": 0, "disjunction": 2}[kind]
         body = self.body() + (self.body() if kind == "constraint" else ())
         return Rule(tuple(self.random.choices(self.hidden, k=size)), body, kind == "choice")
+
+    def recursive_rule(self):
+        """Its aggregate mostly reads the atoms that such rules derive, and need not be monotone in them."""
+        chance = self.random
+        terms = tuple(
+            (
+                chance.choice([-2, -1, 1, 1, 2, 3]),
+                "not " * (chance.random() < 0.15)
+                + chance.choice(chance.choice([self.hidden, self.hidden, self.supplied])),
+            )
+            for _ in range(chance.randint(2, 4))
+        )
+        total = Sum(terms, chance.choice([">=", "<=", "=", "!="]), chance.randint(-1, 3))
+        head = tuple(chance.choices(self.hidden, k=chance.choice([1, 1, 1, 2])))
+        return Rule(head, (total, *[self.literal()] * chance.randint(0, 1)), chance.random() < 0.15)
 
     def text(self):
         lines = [f"inputs({self.length}).", *(f"#defined {atom}/0." for atom in self.hidden)]
@@ -155,3 +173,26 @@ def test_both_engines_agree_with_brute_force(seed):
         kb = AspKB.from_text(program.text(), engine=engine)
         assert kb.engine == engine
         check_laws(kb, oracle, np.random.default_rng(seed), observations)
+
+
+@pytest.mark.parametrize(
+    ("rules", "count"),
+    [
+        (
+            """h2 :- #sum { 3,0 : h3; -2,1 : h1 } >= 1.
+            h3 :- not c(0,2), h2, #sum { 3,0 : not h2; 1,1 : h1 } <= 1.
+            h3 :- #sum { 3,0 : h1; -1,2 : h2; 1,3 : h3 } = 0.
+            h1 :- #sum { -1,0 : c(0,2); -2,1 : not c(1,2); 2,2 : h2; 1,3 : p(0) } = 2.""",
+            3,
+        ),
+        (
+            """h3; h0 :- not c(0,2).  h4 :- not h0, h0.
+            :- #sum { 3,0 : p(0); -1,1 : h4; -2,2 : not h3; 1,3 : c(0,2) } != 0.""",
+            2,
+        ),
+    ],
+    ids=["invented", "lost"],
+)
+def test_programs_that_clasp_miscounts_when_it_merges_equivalent_atoms(asp, rules, count):
+    kb = asp("concept(c, 1..2). attribute(p). inputs(2). shows(0..1, c). shows(0, p)." + rules)
+    assert kb.count() == count

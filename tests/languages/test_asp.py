@@ -10,6 +10,7 @@ import torch
 from abl_logic import BudgetError, InputError, KnowledgeError, Limits, load_kb
 
 SUM = "concept(v, 0..2). inputs(2). result(A + B) :- v(0, A), v(1, B).\n"
+COIN = SUM + "unknown(u, (a; b)). "
 
 
 def test_values_and_their_order(asp):
@@ -247,6 +248,16 @@ def test_one_undefined_atom_is_no_mistake(asp):
         (SUM + "#external e. [true]", r"kb.lp:2: the external e is not declared false"),
         (SUM + "#external e. e :- v(0, 1).", r"kb.lp:2: the external e is also derived"),
         (SUM + "unknown(u, a). prior(u, b, 1).", r"kb.lp:2: .*no such unknown"),
+        (COIN + "prior(u, a, frac(3, 10)).", r"kb.lp:2: .*probabilities, but b has none"),
+        (COIN + "prior(u, a, frac(10, 10)).", r"kb.lp:2: .*probabilities, but b has none"),
+        (COIN + "prior(u, (a; b), frac(3, 10)).", r"kb.lp:2: .*probabilities, but they add up to 3/5"),
+        (COIN + "prior(u, a, 3 / 10).", r"kb.lp:2: 3/10 is 0"),
+        (COIN + "#const p = 3/10. prior(u, a, p).", r"kb.lp:2: 3/10 is 0"),
+        (COIN + "w(3). prior(u, a, W / 10) :- w(W).", r"kb.lp:2: W/10 is 0"),
+        (COIN + "prior(u, a, 0.3).", r"kb.lp:2: syntax error.*frac\(3, 10\)"),
+        (SUM + "unknown(u, (a, b)).", r"kb.lp:2: u has one value, the tuple"),
+        (SUM + "concept(c, (a, b)).", r"kb.lp:2: c has one value, the tuple"),
+        (SUM + "shows(1..2, v).", r"kb.lp:2: shows\(2, v\) names no input"),
         (SUM + "unknown(u, a). prior(u, a, -1).", r"kb.lp:2: a prior's weight"),
         (SUM + ":- chosen(u, a).", r"kb.lp:2: chosen/2 needs an unknown/2"),
         (SUM + "inputs(-1).", r"kb.lp:2: inputs\(-1\) must give a number"),
@@ -285,3 +296,18 @@ def test_files_that_cannot_be_read(tmp_path, suffix):
     ]:
         with pytest.raises(KnowledgeError, match=f"{name}{suffix}.*{message}"):
             load_kb(tmp_path / f"{name}{suffix}")
+
+
+@pytest.mark.parametrize(
+    ("priors", "share"),
+    [
+        ("prior(u, a, frac(3, 10)). prior(u, b, frac(7, 10)).", 0.3),
+        ("prior(u, a, frac(1, 1)). prior(u, b, 0).", 1),
+        ("prior(u, a, 3).", 0.75),
+        ("prior(u, a, frac(3, 2)).", 0.6),
+        ("prior(u, a, frac(1, 4)). prior(u, b, 1).", 0.2),
+    ],
+)
+def test_priors_are_probabilities_or_weights(asp, priors, share):
+    kb = asp("concept(v, 0..1). inputs(1). unknown(u, (a; b)). result(S) :- chosen(u, S). " + priors)
+    assert kb.log_prob([[[0.5, 0.5]]], ["a"]).exp().item() == pytest.approx(share)

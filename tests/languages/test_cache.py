@@ -1,4 +1,6 @@
+import runpy
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -38,10 +40,40 @@ def test_a_damaged_file_is_compiled_again(path):
     expected = load_kb(path).deduce([3])
     (file,) = (path.parent / "cache" / "diagrams").iterdir()
     whole = file.read_bytes()
-    for damaged in (b"", whole[:500], whole[:200] + b"x" + whole[201:]):
+    load_kb(path, constants={"n": 3})
+    (other,) = set(file.parent.iterdir()) - {file}
+    flipped = [whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in range(6, len(whole), 401)]
+    for damaged in (b"", whole[:500], whole + b"x", other.read_bytes(), *flipped):
         file.write_bytes(damaged)
         kb = load_kb(path)
         assert ("cached" in kb.engine_reason, kb.deduce([3])) == (False, expected)
+    assert "cached" in load_kb(path).engine_reason
+
+
+def test_damaged_machine_code_is_compiled_again(tmp_path):
+    source = tmp_path / "doubling.py"
+    source.write_text("from abl_logic.jit import jit\n@jit\ndef double(x):\n    return 2 * x\n")
+
+    def from_cache():
+        double = runpy.run_path(str(source), run_name=__name__)["double"]
+        assert (double(21), double(0.25)) == (42, 0.5)
+        return sum(double.stats.cache_hits.values())
+
+    assert (from_cache(), from_cache()) == (0, 2)
+    folder = Path(runpy.run_path(str(source), run_name=__name__)["double"].stats.cache_path)
+    (index,), (first, second) = folder.glob("*.nbi"), sorted(folder.glob("*.nbc"))
+    for file in (index, first):
+        whole = file.read_bytes()
+        middle = len(whole) // 2
+        for damaged in (
+            b"",
+            whole[:middle],
+            whole[:middle] + b"\xcc" * 9 + whole[middle + 9 :],
+            second.read_bytes(),
+        ):
+            file.write_bytes(damaged)
+            assert from_cache() < 2
+            assert from_cache() == 2
 
 
 def test_a_cache_that_cannot_be_written_is_no_error(path):

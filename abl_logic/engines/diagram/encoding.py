@@ -47,14 +47,15 @@ class Encoding:
 
     def select(self, variable: int, options: Sequence[BDDFunction]) -> BDDFunction:
         """The function that is `options[value]` where the variable takes `value`."""
+        return self._between(options, 0, len(options), self.levels[variable].start)
 
-        def between(low: int, high: int, level: int) -> BDDFunction:
-            if high - low == 1:
-                return options[low]
-            middle = (low + high) // 2
-            return self.bits[level].ite(between(middle, high, level + 1), between(low, middle, level + 1))
-
-        return between(0, len(options), self.levels[variable].start)
+    def _between(self, options: Sequence[BDDFunction], low: int, high: int, level: int) -> BDDFunction:
+        # As a closure this would be a reference cycle, and keep the manager's threads and memory alive.
+        if high - low == 1:
+            return options[low]
+        middle = (low + high) // 2
+        upper, lower = (self._between(options, *half, level + 1) for half in ((middle, high), (low, middle)))
+        return self.bits[level].ite(upper, lower)
 
     def equals(self, variable: int, value: int) -> BDDFunction:
         function, low, high = self.true, 0, self._sizes[variable]

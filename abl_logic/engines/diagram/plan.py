@@ -89,12 +89,8 @@ class Plan:
 
     def _shift(self, disjunctions: list[Rule]) -> None:
         """`a; b :- c.` means `a :- c, not b. b :- c, not a.` unless a and b support each other."""
-        supports: dict[int, set[int]] = defaultdict(set)
-        for rule in self.program.rules:
-            for atom in rule.head:
-                supports[atom].update(literal for literal in rule.body if literal > 0)
         free = {abs(literal) for literals in self.program.free for literal in literals}
-        cycle = {atom: atoms[0] for atoms in components(supports) for atom in atoms}
+        cycle = self.program.cycles()
         for rule in disjunctions:
             head = dict.fromkeys(rule.head)
             derived = [atom for atom in head if atom not in free]  # Aggregates put labels in heads too.

@@ -1,8 +1,11 @@
 """A ground answer-set program, as plain numbers."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from abl_logic.engines.diagram.components import components
 
 AnswerSet = tuple[tuple[int, ...], frozenset[tuple[int, int]]]
 """The values of the free variables, and the (variable, value) pairs of the result that hold."""
@@ -31,6 +34,14 @@ class GroundProgram:
     @property
     def variables(self) -> list[list[int]]:
         return self.free + self.observed
+
+    def cycles(self) -> dict[int, int]:
+        """For each derived atom a number, which it shares with those that it supports and is supported by."""
+        supports: dict[int, set[int]] = defaultdict(set)
+        for rule in self.rules:
+            for atom in rule.head:
+                supports[atom].update(literal for literal in rule.body if literal > 0)
+        return {atom: atoms[0] for atoms in components(supports) for atom in atoms}
 
 
 class Unsupported(Exception):

@@ -1,10 +1,7 @@
 """The engine that answers one example at a time, by search. What searches depends on the language."""
 
-import threading
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from typing import Any, Protocol
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -12,49 +9,14 @@ from abl_logic.engines.diagram.diagram import FREE, Diagram
 from abl_logic.engines.diagram.engine import DiagramEngine
 from abl_logic.engines.diagram.sweeps import SEVERAL
 from abl_logic.engines.engine import Engine, Request, Status, status_of
-from abl_logic.engines.limits import Limits
-from abl_logic.engines.solver.searcher import Found, Searcher, Task
-from abl_logic.engines.worker import Worker, cores
+from abl_logic.engines.solver.searcher import Found, Runner, Task
+from abl_logic.engines.worker import cores
 from abl_logic.errors import BudgetError
 
 _REMEMBERED = 1024
 
 Listed = OrderedDict[bytes, DiagramEngine]
 """The diagrams of recent examples, by what they gave."""
-
-
-class Runner(Protocol):
-    def __call__(self, method: str, tasks: Sequence[Task]) -> list[Any]:
-        """What a `Searcher`'s method gives for each task."""
-
-
-class Pool:
-    """Shares a batch among child processes, one a core, each with a searcher of its own."""
-
-    _lock = threading.Lock()
-
-    def __init__(self, make: Callable[[], Searcher], name: str, limits: Limits, *, reusable: bool) -> None:
-        self._new_worker = partial(Worker, make, name, limits, reusable=reusable)
-        self._workers: list[Worker] = []
-        self._start_seconds = limits.seconds
-
-    def __call__(self, method: str, tasks: Sequence[Task]) -> list[Any]:
-        answers: list[Any] = [None] * len(tasks)
-        with self._lock:
-            count = min(cores(), len(tasks))
-            self._workers += [self._new_worker() for _ in range(count - len(self._workers))]
-            busy = list(enumerate(self._workers[:count]))
-            try:
-                for at, worker in busy:
-                    worker.send("each", method, tasks[at::count])
-                for at, worker in busy:
-                    seconds = self._start_seconds + 2 * sum(task.budget for task in tasks[at::count])
-                    answers[at::count] = worker.receive("searching", seconds)
-            except BaseException:
-                for _, worker in busy:
-                    worker.close()
-                raise
-        return answers
 
 
 class SearchEngine(Engine):

@@ -1,9 +1,9 @@
 """What a language must be able to do for one example to be a solver engine."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 Found = tuple[bool, list[tuple[int, ...]]]
 """Whether the search finished within its budget, and what it found."""
@@ -33,3 +33,20 @@ class Searcher(ABC):
 
     def each(self, method: str, tasks: Sequence[Task]) -> list[Found]:
         return [getattr(self, method)(task) for task in tasks]
+
+
+class Runner(Protocol):
+    def __call__(self, method: str, tasks: Sequence[Task]) -> list[Any]:
+        """What a `Searcher`'s method gives for each task."""
+
+
+class Host:
+    """A `Pool`'s object in a child. It asks its service for a searcher whenever the length changes."""
+
+    def __init__(self, make: Callable[[], Any]) -> None:
+        self._service, self._key = make(), None
+
+    def each(self, key: Any, method: str, tasks: Sequence[Task]) -> list[Any]:
+        if key != self._key:
+            self._searcher, self._key = self._service.searcher(*key), key
+        return self._searcher.each(method, tasks)

@@ -18,6 +18,7 @@ class Session:
     program: GroundProgram
     scored: int
     meaning: dict[clingo.Symbol, tuple[int, int]]  # each shown atom's variable and value
+    _started = False
 
     def assumptions(self, given: Sequence[int]) -> list[int]:
         return [
@@ -43,6 +44,9 @@ class Session:
         on_model: Callable[[clingo.Model], bool | None] | None = None,
         on_last: Callable[[clingo.Model], None] | None = None,
     ) -> clingo.SolveResult:
+        if not self._started and _misleads_merging(self.program):
+            self.control.configuration.asp.eq = "0"  # type: ignore[union-attr]
+        self._started = True
         while True:
             _watchdog.watch(self.control, deadline)
             result = self.control.solve(assumptions, on_model=on_model, on_last=on_last)
@@ -50,6 +54,21 @@ class Session:
             # An interrupt that came just after one call has ended stops the next before it starts.
             if not (result.interrupted and result.unknown and time.monotonic() < deadline):
                 return result
+
+
+def _misleads_merging(program: GroundProgram) -> bool:
+    """Whether it has a disjunction or a recursive aggregate.
+
+    clasp then loses and invents answer sets as it merges equivalent atoms, which elsewhere speeds it up.
+    """
+    if any(len(rule.head) > 1 and not rule.choice for rule in program.rules):
+        return True
+    if not (sums := [rule for rule in program.rules if rule.weights and rule.head]):
+        return False
+    cycle = program.cycles()
+    return any(
+        cycle.get(literal) == cycle[atom] for rule in sums for atom in rule.head for literal in rule.body
+    )
 
 
 class _Watchdog:

@@ -1,9 +1,8 @@
 """Compiled programs, kept on disk as plain arrays under a hash of everything that went into them."""
 
 import hashlib
+import io
 import json
-import logging
-import zipfile
 from fractions import Fraction
 from functools import cache
 from pathlib import Path
@@ -13,10 +12,9 @@ import clingo
 import numpy as np
 
 from abl_logic.engines.diagram.diagram import Diagram
-from abl_logic.files import cache_folder, replacing
+from abl_logic.files import cache_folder
 from abl_logic.languages.asp.instance import Evidence
-
-logger = logging.getLogger("abl_logic")
+from abl_logic.sealed import read_sealed, write_sealed
 
 
 class Compiled(NamedTuple):
@@ -31,13 +29,12 @@ def cache_path(*key: object) -> Path:
 
 
 def load(path: Path) -> Compiled | None:
-    """None if it is absent or damaged: the archive's checksums cover every array."""
-    try:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-            about = json.loads(stored["about"].tobytes())
-            diagram = Diagram(*(stored[name] for name in Diagram._fields)) if about["compiled"] else None
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+    """None if it is absent or damaged."""
+    if not (content := read_sealed(path)):
         return None
+    with np.load(io.BytesIO(content), allow_pickle=False) as stored:
+        about = json.loads(stored["about"].tobytes())
+        diagram = Diagram(*(stored[name] for name in Diagram._fields)) if about["compiled"] else None
     evidence = Evidence(**about["evidence"])
     evidence.keys = evidence.keys and [_revived(key) for key in evidence.keys]
     evidence.values = [[_revived(value) for value in part] for part in evidence.values]
@@ -52,12 +49,9 @@ def save(path: Path, compiled: Compiled) -> None:
     }
     text = json.dumps(about, default=lambda fraction: {"frac": fraction.as_integer_ratio()})
     arrays = compiled.diagram._asdict() if compiled.diagram else {}
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as scratch:
-            np.savez(scratch, about=np.frombuffer(text.encode(), np.uint8), **arrays)
-    except OSError as error:
-        logger.info("the compiled diagram is not cached: %s", error)
+    content = io.BytesIO()
+    np.savez(content, about=np.frombuffer(text.encode(), np.uint8), **arrays)
+    write_sealed(path, content.getvalue())
 
 
 def _revived(value: Any) -> Any:

@@ -12,6 +12,7 @@ from abl_logic.errors import InputError, KnowledgeError
 from abl_logic.knowledge.declarations import ATTRIBUTES, MOST_INPUTS, Declarations, Value
 from abl_logic.languages.asp.ground import Grounding
 from abl_logic.languages.asp.statements import Signature, Statements
+from abl_logic.languages.asp.syntax import code
 from abl_logic.languages.asp.terms import by_value, value_of
 
 CONCEPT, ATTRIBUTE, INPUTS, COLUMNS = ("concept", 2), ("attribute", 1), ("inputs", 1), ("columns", 2)
@@ -40,10 +41,18 @@ class DeclarationReader:
 
     def __init__(self, statements: Statements, most_rules: int) -> None:
         self.statements, self._most_rules, self._error = statements, most_rules, statements.error
+        self._faults: list[KnowledgeError] = []  # of overflow, which drops the fact that it is in
+        self.sound_lengths: set[int] = set()  # grounded with their labels, and found free of mistakes
         self._bare = self._ground("")
         self._by_length: dict[int, Facts] = {}
 
     def read(self) -> Declarations:
+        try:
+            return self._read()
+        except KnowledgeError as error:
+            raise [*self._faults, error][0] from None
+
+    def _read(self) -> Declarations:
         statements, facts = self.statements, self._bare
         self._check_near_misses()
         if WHOLE in statements.heads and PARTS in statements.heads:
@@ -64,6 +73,10 @@ class DeclarationReader:
         if CHOSEN in statements.read and UNKNOWN not in statements.heads:
             raise KnowledgeError(f"{statements.where(statements.read[CHOSEN])}: chosen/2 needs an unknown/2")
         declared = self._ordered(declared)
+        for at, term in facts[SHOWS]:
+            if at.type == SymbolType.Number and not 0 <= at.number < max(declared.lengths):
+                inputs = f"they count from 0 to {max(declared.lengths) - 1}"
+                raise self._error(SHOWS, f"shows({at}, {term}) names no input: {inputs}", term)
         for length in declared.lengths:
             declared = self._with_length(declared, length)
         return declared
@@ -101,7 +114,9 @@ class DeclarationReader:
         return self._by_length[length]
 
     def _ground(self, supplied: str) -> Facts:
-        return self._facts(Grounding(self.statements, supplied, self._most_rules, strict=False))
+        grounding = Grounding(self.statements, supplied, self._most_rules, strict=False)
+        self._faults += filter(None, [grounding.overflow])
+        return self._facts(grounding)
 
     def _facts(self, grounding: Grounding) -> Facts:
         facts: Facts = {}
@@ -127,6 +142,9 @@ class DeclarationReader:
         return term.name
 
     def _values(self, signature: Signature, owner: object, terms: list[Symbol]) -> list[Value]:
+        if len(terms) == 1 and isinstance(owner, Symbol) and isinstance(value_of(terms[0]), tuple):
+            message = f"{owner} has one value, the tuple {terms[0]}; separate several values with semicolons"
+            raise self._error(signature, message, owner)
         try:
             return list(by_value(terms))
         except ValueError as clash:
@@ -175,26 +193,58 @@ class DeclarationReader:
 
     def _priors(self, facts: Facts) -> dict[Value, dict[Value, float]]:
         unknowns = _grouped(facts[UNKNOWN])
-        weights: dict[tuple[Symbol, Symbol], float] = {}
+        weights: dict[Symbol, dict[Symbol, int | Fraction]] = defaultdict(dict)
         for name, value, term in facts[PRIOR]:
             weight = value_of(term)
             if value not in unknowns.get(name, []):
                 raise self._error(PRIOR, f"there is a prior for {name} = {value}, but no such unknown", value)
             if isinstance(weight, bool) or not isinstance(weight, int | Fraction) or weight < 0:
                 raise self._error(PRIOR, f"a prior's weight must be a number, 0 or more, not {term}", term)
-            if (name, value) in weights:
+            if not weight and (division := self._lossy_division()):
+                message = f"{division} is 0, as / divides whole numbers; write a prior as frac(N, D)"
+                raise self._error(PRIOR, message, "/")
+            if value in weights[name]:
                 raise self._error(PRIOR, f"{name} = {value} has more than one prior", value)
-            weights[name, value] = float(weight)
+            weights[name][value] = weight
         priors = {}
         for key, (name, terms) in zip(
             self._values(UNKNOWN, "unknown", list(unknowns)), unknowns.items(), strict=True
         ):
-            shares = [weights.get((name, term), 1.0) for term in terms]
+            self._check_probabilities(name, weights[name], terms)
+            shares = [float(weights[name].get(term, 1)) for term in terms]
             if not (total := sum(shares)):
                 raise self._error(PRIOR, f"every value of {name} has the prior 0", name)
             values = self._values(UNKNOWN, name, terms)
             priors[key] = {value: share / total for value, share in zip(values, shares, strict=True)}
         return priors
+
+    def _check_probabilities(
+        self, name: Symbol, given: dict[Symbol, int | Fraction], terms: list[Symbol]
+    ) -> None:
+        """Fractions up to 1 read as probabilities. Scaled like weights, they would become other numbers."""
+        fractions = [weight for weight in given.values() if isinstance(weight, Fraction)]
+        if not fractions or max(fractions) > 1 or sum(given.values()) > sum(fractions):
+            return
+        missing = [term for term in terms if term not in given]
+        if missing or sum(fractions) != 1:
+            fault = f"{missing[0]} has none" if missing else f"they add up to {sum(fractions)}"
+            raise self._error(
+                PRIOR,
+                f"the priors of {name} are probabilities, but {fault}; give every value one, adding up to 1, "
+                "or give whole numbers as weights",
+                name,
+            )
+
+    def _lossy_division(self) -> str | None:
+        """A division in a prior's weight, or one such as 3/10 anywhere: what a weight of 0 may come from."""
+        for statement in self.statements.written if "/" in self.statements.source.code else ():
+            text = code(statement)
+            if division := re.match(r"prior\(.*?,\(([\w']+/[\w']+)\)\)(\.| :-)", text):
+                return division[1]
+            for top, bottom in re.findall(r"\((\d+)/(\d+)\)", text):
+                if 0 < int(top) < int(bottom):
+                    return f"{top}/{bottom}"
+        return None
 
 
 def _grouped(pairs: list[list[Symbol]]) -> dict[Symbol, list[Symbol]]:

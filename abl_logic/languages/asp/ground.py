@@ -1,7 +1,7 @@
 """Running clingo's grounder and keeping the rules that it emits."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import clingo
 from clingo import ast
@@ -9,44 +9,52 @@ from clingo import ast
 from abl_logic.engines.child import give_up
 from abl_logic.engines.diagram.program import GroundProgram, Rule
 from abl_logic.errors import BudgetError, KnowledgeError
-from abl_logic.languages.asp.arithmetic import MUTED_FILE
+from abl_logic.languages.asp.arithmetic import UNCHECKED_FILE
+from abl_logic.languages.asp.overflow import OVERFLOW_FILE
 from abl_logic.languages.asp.source import IN_PARTS, LARGEST_INTEGER
 from abl_logic.languages.asp.statements import Statements
 
 # Forgetting between calls keeps an example's answer, ties included, from depending on the examples before it.
 _SOLVER_OPTIONS = ["--models=0", "--forget-on-step=varScores,signs,lemmaScores,lemmas"]
-_MOST_MESSAGES = 100
-# Arithmetic that is checked elsewhere, and the negative weights that #sum+ is meant to ignore.
-_HARMLESS = re.compile(rf"{MUTED_FILE}.*: info: |.*: info: tuple ignored:\s+-\d")
+# What is said of terms of our own, and of the negative weights that #sum+ is meant to ignore.
+_HARMLESS = re.compile(r"<\w+>:0:.*: info: |.*: info: tuple ignored:\s+-\d")
 
 
 class Grounding:
-    """The user's statements and our `supplied` text, grounded.
+    """The user's statements, or `rules` in their place, and our `supplied` text, grounded.
 
     Unless `strict`, clingo's warnings are let pass: without its labels a program may well look incomplete.
+    Those of undefined arithmetic are kept in `undefined`, as they may be of instances that cannot hold.
     """
 
-    def __init__(self, statements: Statements, supplied: str, most_rules: int, *, strict: bool) -> None:
+    def __init__(
+        self,
+        statements: Statements,
+        supplied: str,
+        most_rules: int,
+        *,
+        strict: bool,
+        rules: Iterable[ast.AST] | None = None,
+    ) -> None:
         self._statements, self._most_rules = statements, most_rules
-        try:
-            self._ground(statements.checked, supplied, strict)
-        except KnowledgeError as error:
-            if "unsafe variables" not in str(error):
-                raise
-            # A guard against overflow may hide from clingo how a variable is bound.
-            self._ground(statements.written, supplied, strict)
-
-    def _ground(self, statements: list[ast.AST], supplied: str, strict: bool) -> None:
         self.program = GroundProgram()
         self.externals: dict[int, clingo.TruthValue] = {}
         self.recording = True
+        self.overflow: KnowledgeError | None = None
+        self.undefined: dict[str, str] = {}  # the first message for each place
         messages: list[str] = []
 
         def note(code: clingo.MessageCode, message: str) -> None:
-            if len(messages) < _MOST_MESSAGES and not _HARMLESS.match(message):
+            if _HARMLESS.match(message):
+                return
+            if code != clingo.MessageCode.OperationUndefined:
                 messages.append(message)
-                if strict and code == clingo.MessageCode.OperationUndefined:
-                    give_up(self._statements.explain([message]))  # What overflows is often endless too.
+            elif not message.startswith((OVERFLOW_FILE, UNCHECKED_FILE)):
+                self.undefined.setdefault(message.partition(" ")[0], message)
+            elif not self.overflow:
+                self.overflow = statements.explain([message])
+                if strict or message.startswith(UNCHECKED_FILE):
+                    give_up(self.overflow)  # What overflows is often endless too.
 
         # Undefined predicates are found by name beforehand; clingo would also flag one atom that happens
         # to have no rule, which is no mistake.
@@ -61,15 +69,15 @@ class Grounding:
         self.control.register_observer(self)  # type: ignore[arg-type]
         try:
             with ast.ProgramBuilder(self.control) as builder:
-                for statement in statements:
+                for statement in statements.checked if rules is None else rules:
                     builder.add(statement)
             self.control.add(supplied)
             self.control.ground()
         except RuntimeError as error:
             errors = [message for message in messages if ": error: " in message]
             raise self._statements.explain(errors or [str(error)]) from None
-        if strict and messages:
-            raise self._statements.explain(messages)
+        if strict and (self.overflow or messages):
+            raise self.overflow or self._statements.explain(messages)
 
     # What follows is clingo's observer protocol.
 

@@ -1,11 +1,13 @@
 """An ASP program grounded for one length, with its labels, unknowns, facts and result as variables."""
 
+import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cache
+from typing import Any
 
 import clingo
-from clingo import Symbol, TruthValue
+from clingo import Symbol, TruthValue, ast
 
 from abl_logic.engines.solver.session import Session
 from abl_logic.knowledge.declarations import ATTRIBUTES, Declarations, Value
@@ -21,6 +23,9 @@ from abl_logic.languages.asp.declare import (
 from abl_logic.languages.asp.ground import Grounding
 from abl_logic.languages.asp.statements import Signature, Statements
 from abl_logic.languages.asp.terms import by_value, value_of
+from abl_logic.languages.asp.undefined import WITNESS, with_witnesses
+
+_WITNESS_SECONDS = 10
 
 
 @dataclass
@@ -45,14 +50,29 @@ def supplied_text(statements: Statements, declarations: Declarations, length: in
 
 
 class Instance:
+    """With `rules`, those stand in for the program, unchecked."""
+
     def __init__(
-        self, reader: DeclarationReader, declarations: Declarations, length: int, most_rules: int
+        self,
+        reader: DeclarationReader,
+        declarations: Declarations,
+        length: int,
+        most_rules: int,
+        rules: list[ast.AST] | None = None,
     ) -> None:
         self._statements = statements = reader.statements
         shown = [*label_signatures(declarations), CHOSEN, WHOLE, PARTS, *sorted(statements.externals)]
         text = supplied_text(statements, declarations, length) + "".join(f"#show {n}/{a}." for n, a in shown)
-        self._grounding = grounding = Grounding(statements, text, most_rules, strict=True)
-        reader.check_unchanged(grounding, length)
+        self._grounding = grounding = Grounding(statements, text, most_rules, strict=not rules, rules=rules)
+        if not rules and length not in reader.sound_lengths:
+            if complaints := {
+                statements.blamed(each): each for each in reversed(grounding.undefined.values())
+            }:
+                witnessing = list(with_witnesses(statements, list(complaints)))
+                trial = Instance(reader, declarations, length, most_rules, witnessing)
+                trial._refuse_if_witnessed(list(complaints.values()))
+            reader.check_unchanged(grounding, length)
+            reader.sound_lengths.add(length)
         self._program = grounding.program
         self._meaning: dict[Symbol, tuple[int, int]] = {}
         self._value = cache(value_of)
@@ -73,6 +93,14 @@ class Instance:
                 if literals[0] > 0:
                     self._require_one(literals)
         self.session = Session(grounding.control, self._program, scored, self._meaning)
+
+    def _refuse_if_witnessed(self, complaints: list[str]) -> None:
+        options: Any = self.session.control.configuration.solve
+        options.models, options.opt_mode = 1, "ignore"
+        deadline = time.monotonic() + _WITNESS_SECONDS
+        for symbol, literal in sorted(self._atoms((WITNESS, 1)).items(), reverse=True):
+            if not self.session.solve([literal], deadline).unsatisfiable:
+                raise self._statements.explain([complaints[symbol.arguments[0].number]])
 
     def _atoms(self, signature: Signature) -> dict[Symbol, int]:
         """An atom can be listed with the literal 0; it is then in no answer set."""

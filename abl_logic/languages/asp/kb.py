@@ -15,7 +15,8 @@ from abl_logic.engines.diagram.engine import DiagramEngine
 from abl_logic.engines.diagram.sweeps import SEVERAL
 from abl_logic.engines.engine import Engine, Request, Status
 from abl_logic.engines.limits import Limits
-from abl_logic.engines.solver.search import Pool, SearchEngine
+from abl_logic.engines.solver.pool import Pool
+from abl_logic.engines.solver.search import SearchEngine
 from abl_logic.engines.worker import Worker
 from abl_logic.errors import BudgetError, InputError, KnowledgeError
 from abl_logic.knowledge.base import KnowledgeBase
@@ -25,7 +26,7 @@ from abl_logic.knowledge.space import Examples, NoResult, Route, Space
 from abl_logic.knowledge.values import plain
 from abl_logic.languages.asp import cache
 from abl_logic.languages.asp.observations import Observations
-from abl_logic.languages.asp.service import AspService
+from abl_logic.languages.asp.service import AspSearchers, AspService
 from abl_logic.languages.asp.source import Source
 
 
@@ -54,6 +55,9 @@ class AspKB(KnowledgeBase):
         content = list(self.sources.values()), sorted(self.constants.items()), self.groups
         self.fingerprint = hashlib.sha256(repr(content).encode()).hexdigest()
         self._worker = worker
+        self._pool = Pool(
+            partial(AspSearchers, self._service(), declarations), str(path), limits, reusable=True
+        )
         self.prepare(self.lengths[:1])
 
     @classmethod
@@ -76,9 +80,8 @@ class AspKB(KnowledgeBase):
             )
         if self.requested_engine == "compiled":
             raise self._not_compiled(length, reason)
-        optimiser = partial(self._service().optimiser, self.declarations, length)
-        pool = Pool(optimiser, self.name, self.limits, reusable=True)
-        engine = SearchEngine(pool, sizes, layout.scored, self.limits.labellings, listing=evidence.weak)
+        runner = self._pool.runner(length)
+        engine = SearchEngine(runner, sizes, layout.scored, self.limits.labellings, listing=evidence.weak)
         reason = f"the solver answers, because {reason}"
         space = _AspSpace(layout, observations, engine, reason, self.has_result)
         if self.requested_engine == "auto":

@@ -1,9 +1,10 @@
 """The work on an ASP program that is done in a child process."""
 
+import gc
 import math
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from abl_logic.engines.limits import Limits
@@ -26,14 +27,14 @@ class AspService:
     limits: Limits
 
     @cached_property
-    def _reader(self) -> DeclarationReader:
+    def reader(self) -> DeclarationReader:
         return DeclarationReader(Statements(self.source, self.constants), self.limits.rules)
 
     def declarations(self) -> Declarations:
-        return self._reader.read()
+        return self.reader.read()
 
     def ground(self, declarations: Declarations, length: int) -> Evidence:
-        self._instance = Instance(self._reader, declarations, length, self.limits.rules)
+        self._instance = Instance(self.reader, declarations, length, self.limits.rules)
         return self._instance.evidence
 
     def compile(self, insist: bool) -> tuple["Diagram | None", str]:
@@ -65,8 +66,27 @@ class AspService:
                 return diagram_of(listed, program, nodes), f"by enumeration, because {obstacle}"
         return None, too_many
 
-    def optimiser(self, declarations: Declarations, length: int) -> Optimiser:
-        most_rules = self.limits.rules
-        return Optimiser(
-            lambda: Instance(self._reader, declarations, length, most_rules).session, self.limits.labellings
-        )
+
+@dataclass
+class AspSearchers:
+    """An optimiser for each length that has been asked of this process, for as many as fit."""
+
+    service: AspService
+    declarations: Declarations
+    _optimisers: dict[int, Optimiser] = field(default_factory=dict)
+
+    def searcher(self, length: int) -> Optimiser:
+        limits = self.service.limits
+        if length not in self._optimisers:
+            if self._optimisers and _memory_gb() > limits.memory_gb / 4:
+                self._optimisers.clear()
+                gc.collect()
+            ground = partial(Instance, self.service.reader, self.declarations, length, limits.rules)
+            self._optimisers[length] = Optimiser(lambda: ground().session, limits.labellings)
+        return self._optimisers[length]
+
+
+def _memory_gb() -> float:
+    import psutil  # Most processes serve one length, and start sooner without it.
+
+    return psutil.Process().memory_info().rss / 2**30

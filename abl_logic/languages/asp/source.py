@@ -27,6 +27,7 @@ _REFUSED = {
 _SLIPS = {
     r"\bis\b": "write = in place of is",
     r"\bmod\b": "write \\ in place of mod",
+    r"\d\.\d+\s*[,;)]": "there are no decimals: write 0.3 as frac(3, 10)",
     r"\\\+": "write not in place of \\+",
     r"^\s*(#(\s|$)|//)": "a comment starts with %",
     r"\[.*\]\s*\)": "there are no lists: write (a; b; c) for each of several values, or 0..9",

@@ -11,9 +11,10 @@ from clingo import ast
 from clingo.ast import AST, ASTType
 
 from abl_logic.errors import InputError, KnowledgeError
-from abl_logic.languages.asp.arithmetic import checked
-from abl_logic.languages.asp.overflow import OVERFLOW_FILE, descendants
-from abl_logic.languages.asp.source import IN_PARTS, STRING, Source
+from abl_logic.languages.asp.arithmetic import UNCHECKED_FILE, checked
+from abl_logic.languages.asp.overflow import OVERFLOW_FILE
+from abl_logic.languages.asp.source import IN_PARTS, LARGEST_INTEGER, STRING, Source
+from abl_logic.languages.asp.syntax import descendants
 
 Signature = tuple[str, int]
 
@@ -25,7 +26,7 @@ _DROPPED = {
     ASTType.ShowSignature,
     ASTType.ShowTerm,
 }
-_PLACE = re.compile(r"^(<\w+>):(\d+):[\d:-]+: (\w+): ", re.MULTILINE)
+_PLACE = re.compile(r"^(<\w+>):(\d+):(\d+)[\d:-]*: \w+: ", re.MULTILINE)
 _FACT = re.compile(r"""(-?_*[a-z][\w']*)\(-?\w+(?:,-?\w+)*\)\.""")
 
 
@@ -64,12 +65,17 @@ class Statements:
     def explain(self, messages: list[str]) -> KnowledgeError:
         """clingo's first complaint, on one line and with the user's file in it."""
         places = [_PLACE.match(message) for message in messages]
-        at = next((at for at, place in enumerate(places) if place and place[2] != "0"), 0)
+        theirs = [at for at, place in enumerate(places) if place and place[2] != "0"]
+        at = min(theirs, key=lambda at: messages[at].startswith(UNCHECKED_FILE), default=0)
         if not (place := places[at]):
             return KnowledgeError(f"{self.source.path}: {' '.join(messages[0].split())}")
         text = " ".join(_PLACE.sub("", messages[at]).split())
-        if place[1] == OVERFLOW_FILE and text.startswith("operation undefined"):
+        if place[1] == OVERFLOW_FILE:
             text = f"integer overflow: {IN_PARTS}"
+        elif place[1] == UNCHECKED_FILE:
+            text = (
+                "this rule cannot be checked for overflow; bind each variable by an atom, or as in X = 0..9"
+            )
         elif text.startswith("unsafe variables"):
             names = ", ".join(name for name in re.findall(r"'([^' ]+'*)' is unsafe", text) if name[0] != "#")
             text = f"unsafe variables: {names or '_'}; each must occur in a positive atom of the body"
@@ -79,6 +85,15 @@ class Statements:
         elif text.startswith("operation undefined"):
             text += " (a division by zero, or arithmetic on something that is not a number)"
         return KnowledgeError(f"{self.source.where(int(place[2]))}: {text}")
+
+    def blamed(self, message: str) -> AST:
+        """The statement that clingo speaks of. If there is none, the message is raised."""
+        if place := _PLACE.match(message):
+            position = ast.Position(place[1], int(place[2]), int(place[3]))
+            for statement in self.written:
+                if statement.location.begin <= position < statement.location.end:
+                    return statement
+        raise self.explain([message])
 
     def check_predicates(self, supplied: set[Signature]) -> None:
         for name, arity in sorted(supplied & self.heads.keys()):
@@ -122,7 +137,7 @@ class Statements:
             if node.ast_type == ASTType.SymbolicAtom and node.symbol.location not in places:
                 for signature in _signatures(node.symbol):
                     self.read.setdefault(signature, node.symbol)
-        self.checked += checked(statement) if re.search(r"[+*/\\]|[^:]-|#sum", text) else [statement]
+        self.checked += checked(statement)
 
     def _constant(self, name: str, value: str) -> clingo.Symbol:
         declared = re.findall(r"#const\s+([\w']+)", self.source.code)
@@ -131,12 +146,14 @@ class Statements:
             raise InputError(
                 f"{self.source.path} has no constant {name!r}; it has: {', '.join(declared) or 'none'}"
             )
-        if re.fullmatch(r"-?\d+", value) and not (len(value) < 12 and -(2**31) <= int(value) < 2**31):
-            raise InputError(f"the constant {name}={value} overflows: {IN_PARTS}")
         # Only a plain value is read as a term. Arithmetic could overflow, or divide by zero, unseen.
+        bare = re.sub(STRING, "", value)
         with suppress(RuntimeError):
-            if not re.search(r"[^\w ,()'-]|\d\s*-", re.sub(STRING, "", value), re.ASCII):
+            if not re.search(r"[^\w ,()'-]|[\w)']\s*-", bare, re.ASCII):
                 term = clingo.parse_term(value, logger=lambda *_: None)
+                numbers = re.findall(r"(?<![\w'])\d+(?![\w'])", bare)
+                if any(len(digits) > 10 or int(digits) > LARGEST_INTEGER for digits in numbers):
+                    raise InputError(f"the constant {name}={value} overflows: {IN_PARTS}")
                 if str(term).replace(" ", "") == value.replace(" ", ""):
                     return term
         return clingo.String(value)

@@ -12,8 +12,8 @@ from typing import Any, Self
 import numpy as np
 
 from abl_logic.engines.limits import Limits
-from abl_logic.engines.solver.search import Pool
-from abl_logic.engines.solver.searcher import Task
+from abl_logic.engines.solver.pool import Pool
+from abl_logic.engines.solver.searcher import Runner, Task
 from abl_logic.engines.worker import Worker
 from abl_logic.errors import BudgetError, KnowledgeError
 from abl_logic.knowledge.declarations import MOST_INPUTS, Declarations, Value
@@ -65,6 +65,7 @@ class PrologKB(RevisingKB):
             path, path.absolute(), read_prolog(path), self.constants, given, limits, not in_python
         )
         self._worker = Worker(self.service.started, name, limits)
+        self._pool = Pool(self.service.started, name, limits, reusable=False)
         program: Program = self._worker.call("describe", doing="loading")
         for warning in program.warnings:
             logger.warning("%s", warning)
@@ -154,9 +155,7 @@ class PrologKB(RevisingKB):
             raise self._not_compiled(length, obstacle)
         if self._impure:
             obstacle += f"; every label is bound at once, since {self._impure} is not known to be pure"
-        pool = Pool(
-            partial(self.service.searcher, variables, self.max_err), self.name, self.limits, reusable=False
-        )
+        pool = self._pool.runner(variables, self.max_err)
         runner, deduce = partial(_same, pool), partial(_deduce, pool)
         return SearchSpace(
             self.name, layout, obstacle, self.has_result, self.limits.labellings, runner, deduce, samples
@@ -208,11 +207,11 @@ def _revised(pseudo_label: Any, changes: Mapping[int, Any]) -> list[Any]:
     return reform_list([changes.get(at, label) for at, label in enumerate(flatten(labels))], labels)
 
 
-def _same(pool: Pool, _: Examples) -> Pool:
+def _same(pool: Runner, _: Examples) -> Runner:
     return pool
 
 
-def _deduce(pool: Pool, examples: Examples) -> list[Any]:
+def _deduce(pool: Runner, examples: Examples) -> list[Any]:
     answers = pool("results", [Task(known, 0, examples.budget) for known in examples.known.tolist()])
     return [only(results) if finished else NoResult.BUDGET for finished, results in answers]
 

@@ -80,7 +80,7 @@ class PrologService:
         return (numbers.translate(str.maketrans("p(),-", "     ")), results) if finished else None
 
     def searcher(self, variables: list[Variable], max_err: float) -> "PrologSearcher":
-        self.started().declare(variables)
+        self.declare(variables)
         return PrologSearcher(self, [len(columns) for *_, columns in variables], max_err)
 
     def declare(self, variables: list[Variable]) -> None:
