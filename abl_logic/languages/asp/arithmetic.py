@@ -36,7 +36,11 @@ UNCHECKED_FILE = "<unchecked>"
 """Where the grounder reports a statement that we cannot check."""
 
 _CHECK = "__arithmetic"
-_MAY_OVERFLOW = re.compile(r"[+*~^&]|[\w')|]-|#sum")
+_MAY_OVERFLOW = re.compile(r"[+*~^&]|[\w')|]-")
+_SMALL = r"-?\d{1,9}"
+_PLAIN_SUM = re.compile(
+    rf"(?<![\w']){_SMALL} [<>=!]+ #sum \{{[^{{}}]*\}}[;.]"
+)  # compared with a small number
 # The edges themselves count as overflow: clingo takes a strict bound there for one that nothing passes.
 _EDGES = (
     (ast.ComparisonOperator.GreaterEqual, LARGEST_INTEGER),
@@ -45,7 +49,8 @@ _EDGES = (
 
 
 def checked(statement: AST) -> Iterator[AST]:
-    if not _MAY_OVERFLOW.search(code(statement)):
+    text = code(statement)
+    if not (_MAY_OVERFLOW.search(text) or "#sum" in _PLAIN_SUM.sub("", text)):
         yield statement
         return
     for alternative in statement.unpool():
@@ -119,7 +124,7 @@ class _Checks(Walk):
         """`S = #sum {...}` wraps around, though a comparison with that sum does not, short of the edges."""
         if not assignment:
             for guard in filter(None, [aggregate.left_guard, aggregate.right_guard]):
-                if variables(guard.term) <= scope.bound and not re.fullmatch(r"\d{1,9}", str(guard.term)):
+                if variables(guard.term) <= scope.bound and not re.fullmatch(_SMALL, str(guard.term)):
                     bound, inner = self.without_intervals(guard.term, scope)
                     size = ast.UnaryOperation(NOWHERE, ast.UnaryOperator.Absolute, bound)
                     self._forbid(compare(size, number(LARGEST_INTEGER)), inner)
