@@ -16,6 +16,7 @@ from abl_logic.training.problem import Problem
 _DOUBT = 0.02  # mixed into every prediction, so that one overconfident mistake cannot decide a comparison
 _SOLVER_CANDIDATES = 4
 _SOLVER_SECONDS = 0.25
+_EM_ROUNDS, _STANDARD_ERRORS = 8, 2
 
 
 class Method(Protocol):
@@ -85,6 +86,28 @@ class Probe:
             starved |= bool((posterior.sum(0) > 3 * uses + 0.15 * inputs / classes).any())
             collapsed |= bool(uses.max() > 0.99 * inputs)
         return Reading(1 - fmean(kept or [1]), fmean(sure or [0]), starved, collapsed)
+
+    def misreads(self) -> bool:
+        """Whether a class clearly stands mostly for another value, or a value lies mostly in another class.
+
+        EM finds how often each predicted class has each true value.
+        """
+        read = {concept: self.probs[concept].argmax(-1) for concept in self.method.kb.concepts}
+        cases = {concept: np.eye(self.probs[concept].shape[-1]) + 0.01 for concept in read}  # [class, value]
+        for _ in range(_EM_ROUNDS):
+            meant = {
+                concept: (its / its.sum(1, keepdims=True))[read[concept]] for concept, its in cases.items()
+            }
+            marginals = self.sweep(self.probs | meant)[1]
+            for concept, its in cases.items():
+                its.fill(0.01)
+                np.add.at(its, read[concept], marginals[concept])
+        for its in cases.values():
+            own, others = its.diagonal(), its - np.diag(its.diagonal())
+            rival = np.maximum(others.max(0), others.max(1))
+            if (rival - own > _STANDARD_ERRORS * np.sqrt(rival + own + 1)).any():
+                return True
+        return False
 
 
 def _doubted(probs: np.ndarray) -> np.ndarray:

@@ -25,6 +25,8 @@ _FEWEST_INPUTS = 200  # with fewer, a reading is mostly noise
 _HEALTHY, _POOR = 0.05, 0.12  # shares of labels revised
 _TELLS_APART, _SURE = 0.2, 0.5  # confidence enough to relabel, and to call a network settled
 _SLOW, _FLAT = 0.85, 0.93  # the share revised, as a part of that at the check before
+_STILL = 1.1  # the confidence, likewise
+_FEWEST_STEPS = 8  # between two checks, for their difference to say anything
 _FEWEST_SWEEPS, _MOST_SWEEPS = 30, 120
 
 
@@ -48,6 +50,7 @@ class Watch:
         # Early on, a network often rests on a plateau that it then leaves by itself.
         self._first_restart = min(schedule.steps // 3, 200_000 / inputs_a_step)
         self._revised, self._collapsed = 1.0, False
+        self._earlier: list[tuple[int, float, float]] = []  # each check's step, share revised and confidence
 
     @staticmethod
     def suits(model: ABLModel, batch: Batch) -> bool:
@@ -62,15 +65,16 @@ class Watch:
         """Relabel the classes if that helps. If the network is stuck even so, return how it stands."""
         reading, stuck = self._probe(_GLANCE).read(), False
         if reading.revised > _HEALTHY and reading.confidence > _TELLS_APART:
-            reading = self.look()
+            reading = (probe := self._probe(_LOOK)).read()
             is_slow = reading.revised > _SLOW * self._revised or step == self.schedule.steps
             if is_slow and reading.revised > _HEALTHY and self._relabel(step):
-                reading = self.look()
-            elif reading.revised > _FLAT * self._revised and reading.confidence > _SURE:
-                is_poor = reading.revised > (_HEALTHY if reading.starved else _POOR)
-                stuck = is_poor and step >= self._first_restart
+                reading, self._earlier = self.look(), []
+            elif step >= self._first_restart and reading.revised > _HEALTHY and self._is_flat(step, reading):
+                # A hard task and noisy results are flat too, but their mistakes have no pattern.
+                stuck = reading.starved or probe.misreads()
         logger.debug("step %d: %r", step, reading)
         self._revised, self._collapsed = reading.revised, reading.collapsed
+        self._earlier.append((step, reading.revised, reading.confidence))
         self._next = self.schedule.steps if reading.revised <= _HEALTHY else math.ceil(1.4 * step)
         return reading if stuck else None
 
@@ -95,10 +99,19 @@ class Watch:
                 weights.detach().copy_(torch.from_numpy(random.normal(0, 1e-3, weights.shape)))
 
     def state_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("_next", "_revised", "_collapsed")}
+        return {name: getattr(self, name) for name in ("_next", "_revised", "_collapsed", "_earlier")}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self._next, self._revised, self._collapsed = state["_next"], state["_revised"], state["_collapsed"]
+        self._earlier = state.get("_earlier", [])
+
+    def _is_flat(self, step: int, reading: Reading) -> bool:
+        """Whether it has stopped getting better, and is not still making up its mind."""
+        for when, revised, confidence in reversed(self._earlier):
+            if when <= min(step - _FEWEST_STEPS, step / 1.3):
+                is_settled = reading.confidence > _SURE or reading.confidence < _STILL * confidence
+                return is_settled and reading.revised > _FLAT * revised
+        return False
 
     def _examples(self, inputs: int) -> int:
         return max(math.ceil(inputs / self._length), inputs // 128)

@@ -80,10 +80,28 @@ def test_no_harm_is_done(case):
     watched, alone = (linear(10, None if case == "hard" else range(10)) for _ in range(2))
     accuracy, events = train(watched, (X, labels, results), "posterior", loops=2)
     assert accuracy >= train(alone, (X, labels, results), "posterior", loops=2, recover=False)[0]
-    assert not any("Relabelled" in event for event in events)
-    if case != "mostly wrong sums":
-        assert not events
-        assert torch.equal(watched.weight, alone.weight)
+    assert not events
+    assert torch.equal(watched.weight, alone.weight)
+
+
+@pytest.mark.parametrize(
+    ("noise", "loops", "segment_size", "rate"),
+    [(0.1, 1, 180, 1.0), (0.1, 2, 300, 0.5), (0.3, 1, 90, 0.5), (0.4, 3, 32, 0.1)],
+)
+def test_a_short_or_hard_run_that_is_healthy_is_not_restarted(noise, loops, segment_size, rate):
+    bridge = make_bridge("posterior", ABLModel(wrap(linear(10), rate, batch_size=600)), adding(10))
+    history = bridge.train(sums(900, 10, noise=noise), loops=loops, segment_size=segment_size, seed=0)
+    assert not any("Restarting" in event for event in bridge.events)
+    assert history[-1]["steps_taken"] == history[-1]["step"]
+
+
+def test_the_history_counts_the_steps_of_every_attempt():
+    steps, stuck = [], linear(10, [1, 1, 2, 3, 4, 5, 6, 7, 8, 8], 30)
+    bridge = make_bridge("abl", ABLModel(wrap(stuck, 0.03)), adding(10))
+    (*_, record) = bridge.train(sums(900, 10), loops=3, segment_size=30, seed=0, callback=steps.append)
+    assert (record["attempt"], record["step"], record["symbol_accuracy"]) == (2, 90, 1)
+    assert record["steps_taken"] == len(steps) > 90
+    assert "first half on exact marginals" in bridge.events[0]
 
 
 def test_a_shortcut_that_fits_as_well_is_left_as_it_is():
