@@ -29,6 +29,7 @@ from abl_logic.forks import at_fork, never_fork_within
 
 _WATCH_SECONDS = 0.05
 _REUSE_BELOW_BYTES = 300 << 20
+_REUSE_UP_TO_THREADS = 7
 
 
 def cores() -> int:
@@ -74,6 +75,13 @@ class _Process:
         except psutil.Error:
             return 0
 
+    def is_lean(self) -> bool:
+        """OxiDD now and then leaves a thread behind, and clingo never frees its symbols."""
+        with suppress(psutil.Error):
+            threads = psutil.Process(self.popen.pid).num_threads()
+            return threads <= _REUSE_UP_TO_THREADS and self.memory() < _REUSE_BELOW_BYTES
+        return False
+
     def kill(self) -> None:
         if self.parent == os.getpid():
             assert self.popen.stdin
@@ -117,7 +125,7 @@ def _kill_idle() -> None:
 
 def _retire(process: _Process, reusable: bool) -> None:
     spare = reusable and process.usable and not process.owed and len(_idle) < cores()
-    if spare and process.memory() < _REUSE_BELOW_BYTES:
+    if spare and process.is_lean():
         _idle.append(process)
     else:
         process.kill()

@@ -127,7 +127,8 @@ class _Checks(Walk):
                 if variables(guard.term) <= scope.bound and not re.fullmatch(_SMALL, str(guard.term)):
                     bound, inner = self.without_intervals(guard.term, scope)
                     size = ast.UnaryOperation(NOWHERE, ast.UnaryOperator.Absolute, bound)
-                    self._forbid(compare(size, number(LARGEST_INTEGER)), inner)
+                    # Divided, since clingo makes a range of an equation, and one up to the edge never ends.
+                    self._forbid(compare(apply(Op.Division, size, LARGEST_INTEGER), number(1)), inner)
             return
         for side, edge in _EDGES:
             past = aggregate.update(left_guard=None, right_guard=ast.Guard(side, number(edge)))

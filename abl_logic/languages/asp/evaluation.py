@@ -4,6 +4,7 @@ The grounder takes a body in whatever order suits it: `X != 0, Y = 6 / X` may di
 of our own, and meet each literal's terms under those before it. Two faults can then never excuse each other.
 """
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from itertools import count
@@ -41,6 +42,10 @@ class Walk(ABC):
         body = list(getattr(statement, "body", []))
         heads = list(children(statement.update(body=[]) if body else statement))
         self._outer = variables(*(part for node in (*heads, *body) for part in _outside_braces(node)))
+        if _is_one_choice(statement):
+            element = _Renamed(self._outer, "__Chosen")(statement.head.elements[0])
+            heads, body = [element.literal], [*body, *element.condition]
+            self._outer |= variables(element)
         self._heads, self._body = heads, body
 
     def run(self) -> list[AST]:
@@ -85,7 +90,9 @@ class Walk(ABC):
         return term, scope.after(*equations)
 
     def _conjunction(self, literals: Sequence[AST], scope: Scope) -> Scope:
-        waiting = [Goal(each, self._outer) for literal in literals for each in plainly(literal)]
+        waiting = [
+            Goal(each, self._outer) for literal in literals for each in plainly(self._no_blanks(literal))
+        ]
         sides, solved = [side for goal in waiting for side in goal.sides], False
         while waiting:
             waiting.sort(key=lambda goal: (goal.risk, goal.nested))
@@ -112,6 +119,13 @@ class Walk(ABC):
             self.tested(sides, scope)
         return scope
 
+    def _no_blanks(self, literal: AST) -> AST:
+        """The `_` of `p(2 * _)` is solved for like any variable."""
+        if not re.search(r"[-+*]_\b|\b_[-+*]", code(literal)) or Goal(literal, self._outer).nested:
+            return literal
+        name = _Replaced(lambda node: str(node) == "_", lambda _: next(self._fresh))
+        return _Replaced(lambda node: node.ast_type == ASTType.BinaryOperation, name)(literal)
+
     def _meet(self, goal: Goal, scope: Scope) -> None:
         self.tested(goal.sides, scope)
         for at in goal.patterns if goal.risk > 1 else ():
@@ -126,13 +140,16 @@ class Walk(ABC):
             self.summed(owner, scope, None)
         for element in elements:
             if any(goal.nested for goal in scope.goals):  # Its variables must not capture an aggregate's own.
-                element = _Renamed(self._outer)(element)
+                element = _Renamed(self._outer, "__Own")(element)
             terms, conditional = list(getattr(element, "terms", [])), element
             if element.ast_type == ASTType.HeadAggregateElement:
                 conditional = element.condition
-            inner = self._conjunction(conditional.condition, scope)
             literal = [conditional.literal] if conditional.ast_type == ASTType.ConditionalLiteral else []
-            if not in_head:
+            counted = (
+                not in_head and owner.ast_type == ASTType.Aggregate
+            )  # Its literal binds, like a condition.
+            inner = self._conjunction([*conditional.condition, *literal * counted], scope)
+            if not (in_head or counted):
                 self._conjunction(literal, inner)
             self.concluded(terms + literal * in_head, inner)
             if _is_sum(owner):
@@ -184,11 +201,11 @@ class _Replaced(ast.Transformer):
 
 
 class _Renamed(ast.Transformer):
-    def __init__(self, kept: frozenset[str]) -> None:
-        self._kept = {"_", *kept}
+    def __init__(self, kept: frozenset[str], prefix: str) -> None:
+        self._kept, self._prefix = {"_", *kept}, prefix
 
     def visit_Variable(self, variable: AST) -> AST:
-        return variable if variable.name in self._kept else variable.update(name=f"__Own{variable.name}")
+        return variable if variable.name in self._kept else variable.update(name=self._prefix + variable.name)
 
 
 def _outside_braces(node: AST) -> list[AST]:
@@ -199,6 +216,16 @@ def _outside_braces(node: AST) -> list[AST]:
     if atom.ast_type == ASTType.Disjunction:
         return [element.literal for element in atom.elements if not element.condition]
     return [] if atom.ast_type == ASTType.ConditionalLiteral else [node]
+
+
+def _is_one_choice(statement: AST) -> bool:
+    """clingo reads `{ p(X) : q(X) } :- X > 1.` with the condition in the body, where it may bind X."""
+    head = getattr(statement, "head", statement)
+    return (
+        head.ast_type == ASTType.Aggregate
+        and len(head.elements) == 1
+        and not (head.left_guard or head.right_guard)
+    )
 
 
 def _is_sum(node: AST) -> bool:
