@@ -71,7 +71,7 @@ class Watch:
                 reading, self._earlier = self.look(), []
             elif step >= self._first_restart and reading.revised > _HEALTHY and self._is_flat(step, reading):
                 # A hard task and noisy results are flat too, but their mistakes have no pattern.
-                stuck = reading.starved or probe.misreads()
+                stuck = reading.starved or probe.misreads() or self._is_misnamed(step)
         logger.debug("step %d: %r", step, reading)
         self._revised, self._collapsed = reading.revised, reading.collapsed
         self._earlier.append((step, reading.revised, reading.confidence))
@@ -125,15 +125,21 @@ class Watch:
         with ranks.working(together=False):
             return self.model.head(concept, *self._read(self._sample[: self._examples(8)]))
 
-    def _relabel(self, step: int) -> bool:
+    def _better_names(self, concept: str, step: int) -> np.ndarray | None:
         # The solver is slow, so there the search gets a small part of the queries that training has made.
         share = step * self.schedule.segment_size // (2 * len(self._sample))
-        sweeps = _MOST_SWEEPS if self.method.kb.is_compiled() else _FEWEST_SWEEPS + share
+        sweeps = _MOST_SWEEPS if self.method.kb.is_compiled() else min(_FEWEST_SWEEPS + share, _MOST_SWEEPS)
+        return better_names(self._probe(_LOOK), concept, sweeps, step)
+
+    def _is_misnamed(self, step: int) -> bool:
+        """Whether a concept has the wrong names, and no last layer in which to mend them."""
+        concepts = (concept for concept in self.method.kb.concepts if self._head(concept) is None)
+        return any(self._better_names(concept, step) is not None for concept in concepts)
+
+    def _relabel(self, step: int) -> bool:
         relabelled = False
         for concept in self.method.kb.concepts:
-            if (head := self._head(concept)) is None:
-                continue
-            if (order := better_names(self._probe(_LOOK), concept, min(sweeps, _MOST_SWEEPS), step)) is None:
+            if (head := self._head(concept)) is None or (order := self._better_names(concept, step)) is None:
                 continue
             reorder_rows(head, self.model.networks[concept].optimizer, order)
             names = self.method.columns.labels[concept]

@@ -335,5 +335,5 @@ def test_patience_stops_early_and_keeps_the_best_weights(tmp_path, break_at):
         {"val_data": (X, None, None)},
         {"val_data": (X, None, RESULTS), "monitor": "symbol_accuracy"},
     ):
-        with pytest.raises(InputError, match="patience needs|monitor is"):
+        with pytest.raises(InputError, match=r"patience needs|monitor is"):
             bridge.train((X, None, RESULTS), patience=1, **options)

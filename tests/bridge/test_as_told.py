@@ -44,7 +44,7 @@ LAMPS = "attribute(a; b; c; d). inputs(2). result(N) :- N = #count { 0, I : a(I)
 
 
 def trained(method, program, meddle):
-    """Dropout and a random transform show any extra draw; huge logits show any detour through probabilities."""
+    """Dropout and a random transform show any extra draw, and huge logits a detour by probabilities."""
     torch.manual_seed(0)
     X, labels, results = as_lists(sums(130))
     if program == NOISY:
@@ -179,7 +179,7 @@ def test_resuming_with_one_changed_input_or_label_is_refused(tmp_path, form):
 
     run(0)
     run(0)
-    with pytest.raises(InputError, match="checksum of the (inputs|known labels)"):
+    with pytest.raises(InputError, match=r"checksum of the (inputs|known labels)"):
         run(1e-3)
 
 
