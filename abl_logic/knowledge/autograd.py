@@ -53,13 +53,11 @@ class _Known(torch.autograd.Function):
             raise InputError("log_prob takes no batch of gradients, so pass vectorize=False") from error
         factors = factors if factor == 1 else factors * factor
         gradients: list[torch.Tensor | None] = [None]
-        for row, derivative, device, needed in zip(
-            examples, derivatives, context.devices, context.needs_input_grad[1:], strict=True
-        ):
+        for at, needed in enumerate(context.needs_input_grad[1:]):
             if not needed:
                 gradients.append(None)
                 continue
-            mine = factors
+            derivative, row, device, mine = derivatives[at], examples[at], context.devices[at], factors
             if context.shape:
                 mine = factors[_AS_COLUMN[: derivative.ndim]] if row is None else factors[row]
             gradient = torch.from_numpy(derivative * mine)

@@ -41,7 +41,11 @@ class Codec:
 
     def encode_one(self, labels: Any, count: int, row: int = 0) -> list[int]:
         """One example's columns, flat."""
-        labels, wanted = plain(labels), count * self._width
+        wanted = count * self._width
+        if type(labels) is list and len(labels) == wanted:
+            with suppress(KeyError, TypeError):
+                return list(map(self._columns.__getitem__, labels))
+        labels = plain(labels)
         if labels is None:
             return [-1] * wanted
         if not isinstance(labels, list | tuple):

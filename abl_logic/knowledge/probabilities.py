@@ -1,7 +1,7 @@
 """A caller's `probs`, in any form, as padded arrays; and answers back in that form."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,7 @@ class Probabilities:
     def __init__(self, kb: Vocabulary, probs: Any, log: bool) -> None:
         self._kb, self._log, groups = kb, log, kb.groups
         self._counts: dict[str, list[int]] = {}
+        self._shapes: list[tuple[int, ...]] = []  # by leaf
         if not groups:  # No example has inputs, and `probs` say only how many there are.
             if not isinstance(probs, _LISTS):
                 raise InputError(
@@ -46,8 +47,8 @@ class Probabilities:
             raise InputError(f"probs must be a dict with an entry for each of: {', '.join(groups)}")
         self.leaves = [probs[group] for group in groups] if self._by_group else [probs]
         self.values, rows = {}, {}
-        for group, leaf in zip(groups, self.leaves, strict=True):
-            if isinstance(leaf, _LISTS):
+        for at, group in enumerate(groups):
+            if isinstance(leaf := self.leaves[at], _LISTS):
                 self._pad()
                 return
             self.values[group] = array = self._shaped(group, leaf, 1)
@@ -100,22 +101,20 @@ class Probabilities:
         return arrays
 
     def _like_leaves(self, arrays: Arrays) -> list[np.ndarray]:
-        pieces = list(arrays.values())
+        pieces: Iterable[np.ndarray] = arrays.values()
         if self._counts:
             pieces = [
                 padded[:count]
                 for group, counts in self._counts.items()
                 for padded, count in zip(arrays[group], counts, strict=True)
             ]
-        if not (self._counts or self._kb.flat_shapes):
-            return pieces
-        return [piece.reshape(np.shape(leaf)) for piece, leaf in zip(pieces, self.leaves, strict=True)]
+        return list(map(np.ndarray.reshape, pieces, self._shapes))
 
     def _pad(self) -> None:
         """Read `leaves` that hold an entry for each example."""
         groups = self._kb.groups
         lists = {group: list(each) for group, each in zip(groups, self.leaves, strict=True)}
-        self.size = _check_same_size(lists)
+        self.size, self._shapes = _check_same_size(lists), []
         self.leaves = [leaf for each in lists.values() for leaf in each]
         self.examples = [*range(self.size)] * len(groups)
         for group, leaves in lists.items():
@@ -145,9 +144,10 @@ class Probabilities:
                     "transforms; use backward(), torch.autograd.grad or torch.autograd.forward_ad instead"
                 ) from error
             raise InputError(f"the probs of {group} are not an array of numbers: {error}") from None
-        shape = array.shape[batch_axes:]
+        self._shapes.append(whole := array.shape)
+        shape = whole[batch_axes:]
         if shape in self._kb.flat_shapes or shape == (0,):
-            return array.reshape(*array.shape[:batch_axes], math.prod(shape) // columns, columns)
+            return array.reshape(*whole[:batch_axes], math.prod(shape) // columns, columns)
         if len(shape) != 2 or shape[1] != columns:
             wanted = f"[{'batch, ' * batch_axes}inputs, {columns}]"
             which = "probs" if batch_axes else "each example's probs"

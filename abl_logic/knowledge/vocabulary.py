@@ -120,19 +120,17 @@ class Vocabulary:
     def length_of(self, rows: Mapping[str, int]) -> int:
         """The number of inputs of an example that has so many rows for each group."""
         counts = tuple(map(rows.__getitem__, self.groups))
-        if not self.declarations.shows and counts and counts.count(counts[0]) == len(counts):
+        fitting = self._lengths_by_rows.get(counts, ())
+        if len(fitting) == 1:
+            return fitting[0]
+        if not self.declarations.shows and len(set(counts)) == 1:
             return self.layout(counts[0]).length
-        fitting = self._lengths_by_rows.get(counts, [])
         if len(fitting) > 1:
             raise InputError(
                 f"{self.name} shows the same with {listed(fitting, 'or')} inputs, so the length is ambiguous"
             )
-        if not fitting:
-            allowed = listed(
-                (dict(zip(self.groups, each, strict=True)) for each in self._lengths_by_rows), "or"
-            )
-            raise InputError(f"{self.name} takes these numbers of rows: {allowed}; not {dict(rows)}")
-        return fitting[0]
+        allowed = listed((dict(zip(self.groups, each, strict=True)) for each in self._lengths_by_rows), "or")
+        raise InputError(f"{self.name} takes these numbers of rows: {allowed}; not {dict(rows)}")
 
     def encode_all(self, labellings: Any, lengths: Any) -> dict[str, np.ndarray]:
         """Labellings as column indices [batch, most rows] by group, with -1 for None and for padding."""
