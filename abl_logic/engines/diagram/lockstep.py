@@ -99,7 +99,10 @@ class Lockstep:
     def _space(self) -> np.ndarray:
         """Kept, because fresh memory would cost more than the sweep."""
         if len(getattr(_scratch, "space", ())) < self._rows:
-            _scratch.space = np.empty((self._rows, _LANES))
+            size = self._rows * _LANES
+            memory = np.empty(size + 8)
+            start = -memory.ctypes.data % 64 // 8  # A vector that straddles two cache lines costs more.
+            _scratch.space = memory[start : start + size].reshape(self._rows, _LANES)
         return _scratch.space
 
 
@@ -163,15 +166,17 @@ def _sum(
 
 @inner
 def _transpose(by_example: np.ndarray, by_slot: np.ndarray, slots: np.ndarray, outward: np.bool_) -> None:
-    """Copy each column to or from the row of its slot, in tiles that stay in the cache."""
-    columns, largest = by_example.shape[1], 3e38 if by_example.itemsize == 4 else np.inf
-    for tile in range(0, columns, 16):
-        for lane in range(len(by_example)):
-            for column in range(uint64(tile), uint64(min(tile + 16, columns))):
-                slot = uint64(slots[column])
-                if outward:
+    """Copy each column to or from the row of its slot, for as many lanes at a time as fill a cache line."""
+    largest = 3e38 if by_example.itemsize == 4 else np.inf
+    for tile in range(0, len(by_example), 8):
+        low, high = uint64(tile), uint64(min(tile + 8, len(by_example)))
+        for column in range(uint64(len(slots))):
+            slot = uint64(slots[column])
+            if outward:
+                for lane in range(low, high):
                     by_example[lane, column] = min(max(by_slot[slot, lane], -largest), largest)
-                else:
+            else:
+                for lane in range(low, high):
                     by_slot[slot, lane] = by_example[lane, column]
 
 
