@@ -2,7 +2,7 @@ from .abduction import Abduction as Abduction
 from .abduction import abduce_example as abduce_example
 from .account import Account as Account
 from .check import check_kb as check_kb
-from .explain import explain_example as explain_example
+from .explaining import explain_example as explain_example
 from .findings import Findings as Findings
 from .misfits import label_warning as label_warning
 from .shortcuts.count import find_shortcuts as find_shortcuts

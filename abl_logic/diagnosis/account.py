@@ -7,7 +7,7 @@ from typing import Any
 from abl_logic.data.cells import as_json, format_value
 from abl_logic.diagnosis.conflict import Conflict
 from abl_logic.diagnosis.derivation import Step
-from abl_logic.diagnosis.program import Rule
+from abl_logic.diagnosis.rules import Rule
 from abl_logic.wording import counted, table
 
 

@@ -13,8 +13,8 @@ from abl_logic.diagnosis.cases import values_of
 from abl_logic.diagnosis.conflict import Conflict, Observation, asp_conflict, rules_about, smallest
 from abl_logic.diagnosis.example import Example
 from abl_logic.diagnosis.inspection import evidence_of, in_child, program_of
-from abl_logic.diagnosis.program import Rule
 from abl_logic.diagnosis.proof import prove
+from abl_logic.diagnosis.rules import Rule
 from abl_logic.knowledge import Status
 from abl_logic.languages import AspKB, PrologKB
 from abl_logic.wording import listed

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from abl_logic.diagnosis.minimal import minimal
-from abl_logic.diagnosis.program import Program, Rule
+from abl_logic.diagnosis.rules import Program, Rule
 from abl_logic.diagnosis.switches import Switched
 
 

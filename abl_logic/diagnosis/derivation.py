@@ -10,7 +10,7 @@ from clingo.ast import ASTType
 
 from abl_logic.diagnosis.answer_set import AnswerSet
 from abl_logic.diagnosis.instances import Use, uses_in
-from abl_logic.diagnosis.program import Program, Rule
+from abl_logic.diagnosis.rules import Program, Rule
 from abl_logic.languages.asp.statements import Statements
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from abl_logic.diagnosis.program import Program, Rule
+from abl_logic.diagnosis.rules import Program, Rule
 from abl_logic.engines.worker import Worker
 from abl_logic.knowledge import KnowledgeBase, Query
 from abl_logic.languages import AspKB

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
-from abl_logic.diagnosis.program import Program, Rule
+from abl_logic.diagnosis.rules import Program, Rule
 from abl_logic.diagnosis.switches import Switched
 from abl_logic.languages.asp.declare import DECLARED
 from abl_logic.languages.asp.statements import Statements

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from abl_logic.diagnosis.derivation import Step
-from abl_logic.diagnosis.program import Rule
+from abl_logic.diagnosis.rules import Rule
 from abl_logic.engines.worker import Worker
 from abl_logic.errors import BudgetError
 from abl_logic.languages import PrologKB

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from clingo import Function, Number, ast
 
-from abl_logic.diagnosis.program import Program, Rule
+from abl_logic.diagnosis.rules import Program, Rule
 from abl_logic.languages.asp.syntax import descendants
 
 _SWITCH = "__rule"

@@ -10,7 +10,7 @@ import numpy as np
 from abl_logic.engines.diagram.diagram import FREE, Diagram
 from abl_logic.engines.diagram.engine import DiagramEngine
 from abl_logic.engines.engine import Engine
-from abl_logic.engines.solver.search import Listed, SearchEngine
+from abl_logic.engines.solver.engine import Listed, SearchEngine
 from abl_logic.engines.solver.searcher import Found, Runner, Task
 from abl_logic.knowledge.integers import IntegerCodes, as_integers
 from abl_logic.knowledge.layout import Layout

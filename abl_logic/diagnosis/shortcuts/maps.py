@@ -16,10 +16,10 @@ from abl_logic.diagnosis.cases import (
     values_of,
 )
 from abl_logic.diagnosis.inspection import in_child
+from abl_logic.diagnosis.shortcuts.backtracking import SHOWN_MAPS, Search, Tests
 from abl_logic.diagnosis.shortcuts.found import Shortcuts
 from abl_logic.diagnosis.shortcuts.paths import Paths
 from abl_logic.diagnosis.shortcuts.readings import Readings
-from abl_logic.diagnosis.shortcuts.search import SHOWN_MAPS, Search, Tests
 from abl_logic.diagnosis.shortcuts.symbolic import Demand, all_shortcuts
 from abl_logic.diagnosis.shortcuts.symbols import Symbols
 from abl_logic.diagnosis.shortcuts.whole import diagrams, whole_of

@@ -10,7 +10,7 @@ from oxidd.bdd import BDDFunction
 from abl_logic.engines.diagram.diagram import Diagram
 from abl_logic.engines.diagram.encoding import Encoding
 from abl_logic.engines.diagram.order import hub_variables
-from abl_logic.engines.diagram.plan import Plan, Stratum
+from abl_logic.engines.diagram.outline import Outline, Stratum
 from abl_logic.engines.diagram.program import Rule
 
 _FEW_BODIES, _FACTORED_LENGTHS = 32, range(2, 9)
@@ -30,34 +30,34 @@ class _Truth(dict[int, BDDFunction]):
 class Builder:
     """Expresses every atom as a function of the free variables and the guesses."""
 
-    def __init__(self, plan: Plan, encoding: Encoding) -> None:
-        self.plan, self.encoding = plan, encoding
+    def __init__(self, outline: Outline, encoding: Encoding) -> None:
+        self.outline, self.encoding = outline, encoding
         self.truth = _Truth(encoding.false)
         self.required: list[BDDFunction] = []
         self._sums: dict[tuple[tuple[BDDFunction, int], ...], list[dict[int, BDDFunction]]] = {}
 
     def build(self) -> Diagram:
-        plan, encoding, truth = self.plan, self.encoding, self.truth
-        for variable, literals in enumerate(plan.program.free):
+        outline, encoding, truth = self.outline, self.encoding, self.truth
+        for variable, literals in enumerate(outline.program.free):
             truth.update(
                 {literal: encoding.equals(variable, at) for at, literal in enumerate(literals) if literal > 0}
             )
-        for stratum in plan.strata:
+        for stratum in outline.strata:
             if stratum.recursive:
                 self._least_model(stratum)
             else:
                 truth[stratum.atoms[0]] = self._derived(stratum.atoms[0])
-        self.required += [~self._any_body(rules) for rules in plan.constraints.values()]
-        for part, literals in zip(plan.parts, plan.program.observed, strict=True):
+        self.required += [~self._any_body(rules) for rules in outline.constraints.values()]
+        for part, literals in zip(outline.parts, outline.program.observed, strict=True):
             self.required.append(encoding.select(part, [truth[literal] for literal in literals]))
 
         stable = encoding.true
         # From the bottom up, each adds a few nodes on top. That nearly all read the hubs says nothing.
-        for function in sorted(self.required, key=partial(encoding.height_under, hub_variables(plan))):
+        for function in sorted(self.required, key=partial(encoding.height_under, hub_variables(outline))):
             stable &= function
             encoding.check_size()
-        variables = len(plan.program.variables)
-        guesses = [encoding.equals(guess, 1) for guess in range(variables, len(plan.sizes))]
+        variables = len(outline.program.variables)
+        guesses = [encoding.equals(guess, 1) for guess in range(variables, len(outline.sizes))]
         if guesses:  # A labelling counts once, however many answer sets it has.
             stable = stable.exists(reduce(and_, sorted(guesses, key=encoding.height)))
         return encoding.layers(stable, variables)
@@ -68,7 +68,7 @@ class Builder:
         readers = defaultdict(list)
         for atom in stratum.atoms:
             truth[atom] = false
-            for literal in {literal for rule in self.plan.rules[atom] for literal in rule.body}:
+            for literal in {literal for rule in self.outline.rules[atom] for literal in rule.body}:
                 readers[literal].append(atom)
         for atom, guess in stratum.guessed.items():
             truth[-atom] = self.encoding.equals(guess, 0)
@@ -81,12 +81,12 @@ class Builder:
         self.required += [truth[atom] ^ truth[-atom] for atom in stratum.guessed]
 
     def _derived(self, atom: int) -> BDDFunction:
-        rules = self.plan.rules[atom]
-        if atom not in self.plan.chosen:
+        rules = self.outline.rules[atom]
+        if atom not in self.outline.chosen:
             return self._any_body(rules)
         offered = self._any_body(rule for rule in rules if rule.choice)
         forced = self._any_body(rule for rule in rules if not rule.choice)
-        return forced | (offered & self.encoding.equals(self.plan.chosen[atom], 1))
+        return forced | (offered & self.encoding.equals(self.outline.chosen[atom], 1))
 
     def _any_body(self, rules: Iterable[Rule]) -> BDDFunction:
         bodies, result = [], self.encoding.false

@@ -7,15 +7,15 @@ from dataclasses import replace
 from itertools import count
 
 from abl_logic.engines.diagram.order import much_read
-from abl_logic.engines.diagram.plan import Plan
+from abl_logic.engines.diagram.outline import Outline
 from abl_logic.engines.diagram.program import GroundProgram, Rule
 
 _MOST_FLAGS = 6
 
 
-def with_flags_guessed(plan: Plan) -> GroundProgram | None:
+def with_flags_guessed(outline: Outline) -> GroundProgram | None:
     """A program with the same answer sets, but for new atoms; None if there is no flag, or too many."""
-    program, flags = plan.program, _flags(plan)
+    program, flags = outline.program, _flags(outline)
     if not 0 < len(flags) <= _MOST_FLAGS:
         return None
     literals = [*program.variables, *(part for rule in program.rules for part in (rule.head, rule.body))]
@@ -26,12 +26,12 @@ def with_flags_guessed(plan: Plan) -> GroundProgram | None:
     return replace(program, rules=rules)
 
 
-def _flags(plan: Plan) -> list[int]:
+def _flags(outline: Outline) -> list[int]:
     """The atoms by which others read a much-read vertex. None is in a cycle, a choice or a disjunction."""
-    hubs = {vertex for vertex in much_read(plan) if vertex >= len(plan.sizes)}
+    hubs = {vertex for vertex in much_read(outline) if vertex >= len(outline.sizes)}
     read, shared = set[int](), set[int]()
-    for choice, head, body, _, _ in plan.program.rules if hubs else ():
+    for choice, head, body, _, _ in outline.program.rules if hubs else ():
         shared.update(head if choice or len(head) > 1 else ())
-        others = hubs - {plan.vertex.get(atom) for atom in head}
-        read.update(atom for atom in map(abs, body) if plan.vertex.get(atom) in others)
-    return sorted((read - shared) & {each.atoms[0] for each in plan.strata if not each.recursive})
+        others = hubs - {outline.vertex.get(atom) for atom in head}
+        read.update(atom for atom in map(abs, body) if outline.vertex.get(atom) in others)
+    return sorted((read - shared) & {each.atoms[0] for each in outline.strata if not each.recursive})

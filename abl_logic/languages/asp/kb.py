@@ -15,8 +15,8 @@ from abl_logic.engines.diagram.engine import DiagramEngine
 from abl_logic.engines.diagram.sweeps import SEVERAL
 from abl_logic.engines.engine import Engine, Request, Status
 from abl_logic.engines.limits import Limits
+from abl_logic.engines.solver.engine import SearchEngine
 from abl_logic.engines.solver.pool import Pool
-from abl_logic.engines.solver.search import SearchEngine
 from abl_logic.engines.worker import Worker
 from abl_logic.errors import BudgetError, InputError, KnowledgeError
 from abl_logic.knowledge.base import KnowledgeBase

@@ -22,8 +22,8 @@ from abl_logic.knowledge.matching import matches
 from abl_logic.knowledge.space import Examples, NoResult, Space
 from abl_logic.knowledge.values import checked_values, frozen, plain
 from abl_logic.languages.functions import SearchSpace, Table, TableSpace, only
-from abl_logic.languages.prolog.program import Program, PrologService, Variable
 from abl_logic.languages.prolog.queries import Goals
+from abl_logic.languages.prolog.service import Program, PrologService, Variable
 from abl_logic.languages.prolog.source import read_prolog
 from abl_logic.languages.prolog.terms import Unbound, term
 from abl_logic.languages.python import KBBase, source_of

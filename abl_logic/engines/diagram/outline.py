@@ -19,7 +19,7 @@ class Stratum:
     guessed: dict[int, int]  # an atom that is negated inside the cycle, and the variable that guesses it
 
 
-class Plan:
+class Outline:
     """The rules by head, in strata, and a coarse graph of what reads what.
 
     The graph's first vertices are variables: the program's, then one yes/no *guess* for each choice atom and
