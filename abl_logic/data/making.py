@@ -153,7 +153,7 @@ class Maker:
         kb = self.kb
         unknowns = kb.likeliest_unknowns
         layout = kb.layout(length)
-        if kb.engine == "compiled":
+        if kb.is_compiled():
             query = kb.query(length, [None], unknowns=unknowns)
             ranked = query.sample(layout.even_scores(), count, int(self.random.integers(2**31)))
             return {group: labels[0, : ranked.found[0]] for group, labels in ranked.labels.items()}
