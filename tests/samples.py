@@ -50,3 +50,17 @@ def write_table(path, rows):
         writer = csv.DictWriter(file, sorted({name for row in rows for name in row}))
         writer.writeheader()
         writer.writerows(rows)
+
+
+def write_encoder(folder, words):
+    """A Hugging Face text model, tiny and untrained, that knows `words`."""
+    import torch
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *sorted(set(words))]
+    BertTokenizer(vocab={token: at for at, token in enumerate(tokens)}).save_pretrained(folder)
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2, "num_hidden_layers": 1}
+    torch.manual_seed(0)
+    BertModel(BertConfig(vocab_size=len(tokens), max_position_embeddings=128, **sizes)).save_pretrained(
+        folder
+    )

@@ -60,6 +60,7 @@ def command(
         run = Run(source, data=data)
         name, split, files, probs, result, facts, true_labels = run.example(number)
         kb, about = run.kb, {"name": name, "split": split, "files": files}
+        about |= {"texts": texts} if (texts := run.texts(number)) else {}
         given = {"probs": probs, "result": result, "facts": facts, "true_labels": true_labels}
     else:
         if data is not None:
@@ -73,5 +74,6 @@ def command(
         click.echo(json.dumps(about | account.as_json()))
         return
     if about:
-        click.echo(f"{name.capitalize()}, in the {split} split" + f": {', '.join(files or ())}" * bool(files))
+        inputs = ", ".join(files or map(repr, texts or ()))
+        click.echo(f"{name.capitalize()}, in the {split} split" + f": {inputs}" * bool(inputs))
     click.echo(account)

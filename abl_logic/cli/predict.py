@@ -18,11 +18,10 @@ if TYPE_CHECKING:
 
 @click.command("predict", cls=Command)
 @options.run_folder
-@click.argument(
-    "inputs", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path)
-)
+@click.argument("inputs", nargs=-1, type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--correct", is_flag=True, help="Give the likeliest labels that the constraints accept.")
-@click.option("--fact", "facts", multiple=True, help="A fact of the example, when INPUTS are images.")
+@click.option("--text", "texts", multiple=True, help="A sentence of one example, in place of INPUTS.")
+@click.option("--fact", "facts", multiple=True, help="A fact of one example, beside its images or sentences.")
 @click.option("--json", "as_json", is_flag=True, help="Write a line of JSON an example, not CSV.")
 @click.option(
     "--out", type=click.Path(path_type=Path), help="A new file to write.  [default: standard output]"
@@ -32,6 +31,7 @@ def command(
     run: Path,
     inputs: tuple[Path, ...],
     correct: bool,
+    texts: tuple[str, ...],
     facts: tuple[str, ...],
     as_json: bool,
     out: Path | None,
@@ -39,8 +39,10 @@ def command(
 ) -> None:
     """Give labels and results for new data.
 
-    INPUTS is a table with the columns input_0, input_1, ..., an .npz, or the image files of one example.
+    INPUTS is a table, JSON lines or an .npz as for train, or the image files of one example.
     """
+    if bool(inputs) == bool(texts):
+        raise click.UsageError("Give either INPUTS or --text.")
     from abl_logic.data.sources import TABLES
     from abl_logic.runs import Run
     from abl_logic.runs.folder import write_text
@@ -50,10 +52,15 @@ def command(
     is_collection = len(inputs) == 1 and inputs[0].suffix.lower() in (*TABLES, ".npz")
     if is_collection and facts:
         raise InputError(
-            f"--fact goes with the images of one example; give the facts of {inputs[0]} within it"
+            f"--fact goes with the inputs of one example; give the facts of {inputs[0]} within it"
         )
-    found = Run(run, device=device).predict(
-        inputs[0] if is_collection else [inputs], correct=correct, facts=[list(facts)] if facts else None
+    finished = Run(run, device=device)
+    if texts and finished.record.input_shape:
+        raise InputError(f"--text needs a run that trained on text, which {run} did not")
+    found = finished.predict(
+        inputs[0] if is_collection else [inputs or texts],
+        correct=correct,
+        facts=[list(facts)] if facts else None,
     )
     text = _as_json_lines(found) if as_json else _as_csv(found)
     if out:
@@ -65,7 +72,8 @@ def command(
 def _as_json_lines(predictions: "list[Prediction]") -> str:
     from abl_logic.data.cells import as_json
 
-    fields = ("name", "files", "labels", "result", "probability", "status", "facts")
+    inputs = "texts" if predictions[0].texts else "files"
+    fields = ("name", inputs, "labels", "result", "probability", "status", "facts")
     return "".join(
         json.dumps({name: as_json(getattr(each, name)) for name in fields}) + "\n" for each in predictions
     )
@@ -75,7 +83,7 @@ def _as_csv(predictions: "list[Prediction]") -> str:
     from abl_logic.data.cells import format_value, inert
 
     width = max(len(each.label_texts) for each in predictions)
-    prefixes = ("input", "label") if predictions[0].files else ("label",)
+    prefixes = [*["input"] * bool(predictions[0].files), *["text"] * bool(predictions[0].texts), "label"]
     columns = ["name", *(f"{prefix}_{at}" for prefix in prefixes for at in range(width))]
     table = io.StringIO()
     writer, cell = csv.writer(table, lineterminator="\n"), cache(inert)
@@ -83,8 +91,8 @@ def _as_csv(predictions: "list[Prediction]") -> str:
     writer.writerow([*columns, "result", "probability", "status", *["facts"] * with_facts])
     for each in predictions:
         padding = [""] * (width - len(each.label_texts))
-        files = [*each.files, *padding] if each.files else []
-        texts = map(cell, [*files, *each.label_texts, *padding, format_value(each.result)])
+        inputs = [*shown, *padding] if (shown := each.files or each.texts) else []
+        texts = map(cell, [*inputs, *each.label_texts, *padding, format_value(each.result)])
         facts = [cell(" ".join(each.facts))] if with_facts else []
         writer.writerow([each.name, *texts, f"{each.probability:.4g}", each.status, *facts])
     return table.getvalue()

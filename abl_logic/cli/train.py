@@ -22,8 +22,12 @@ def option(flag: str, **settings: Any) -> Any:
 @click.command("train", cls=Command)
 @click.argument("kb", required=False)
 @options.constants
-@option("--data", help="digits, mnist, a .csv, an .npz, or a folder of class subfolders or of idx files.")
-@option("--model", help="cnn, lenet5, mlp or package.module:factory.  [default: cnn, or mlp if not images]")
+@option("--data", help="digits, mnist, a .csv, .jsonl or .npz, or a folder of classes or of idx files.")
+@option(
+    "--model",
+    help="cnn, lenet5, mlp, package.module:factory, or a Hugging Face or timm model's owner/name or folder."
+    "  [default: suited to the data]",
+)
 @option(
     "--method",
     type=click.Choice(["posterior", "abl", "a3bl", "verification"]),
@@ -42,7 +46,11 @@ def option(flag: str, **settings: Any) -> Any:
 @option("--epochs", type=POSITIVE, help="May be a fraction.  [default: suited to the data]")
 @option("--batch-size", type=COUNT, help="Examples a step, over all ranks.  [default: suited to the data]")
 @option("--optimizer", type=click.Choice(["muon", "adamw"]), help="[default: muon; adamw for your own model]")
-@option("--learning-rate", type=POSITIVE, help="At its peak.  [default: 0.01 for muon, 0.001 for adamw]")
+@option(
+    "--learning-rate",
+    type=POSITIVE,
+    help="At its peak.  [default: 0.01 for muon, 0.001 for adamw, 0.0001 if pretrained]",
+)
 @option("--augment/--no-augment", help="Distort images slightly.  [default: from 4 epochs]")
 @option(
     "--precision", type=click.Choice(["auto", "float32"]), help="auto trains in bfloat16 where it is fast."

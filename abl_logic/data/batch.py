@@ -74,6 +74,9 @@ class Batch:
     def files(self, example: int) -> list[str] | None:
         return None if self.pool.names is None else [self.pool.names[index] for index in self.inputs(example)]
 
+    def texts(self, example: int) -> list[str] | None:
+        return self.pool[np.array(self.inputs(example), int)] if self.pool.holds_text else None
+
     def result(self, example: int) -> Any:
         return self.results[example : example + 1].tolist()[0]
 

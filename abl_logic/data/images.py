@@ -17,7 +17,6 @@ from abl_logic.errors import InputError
 
 log = logging.getLogger("abl_logic")
 
-LONGEST_SIDE = 96  # Larger images are scaled down to this, unless a size is asked for.
 BACKGROUNDS = (255, 0, 128)  # For transparent images, in order of preference.
 HIDDEN_INK = 0.1  # The share of an image's ink that may be about as bright as its background.
 _DEEP_COLOUR = re.compile(r"RGB[AX]?;16[BLN]|LA;16B")
@@ -30,7 +29,7 @@ class ImageFiles:
     """
 
     def __init__(self, paths: Sequence[str], reading: Reading) -> None:
-        shape, self.white = (reading.shape, reading.white) if reading.shape else _survey(paths, reading.size)
+        shape, self.white = (reading.shape, reading.white) if reading.shape else _survey(paths, reading)
         self.paths, self.shape, self._version = paths, (len(paths), *shape), reading.version
         self.dtype = np.dtype(np.float32 if self.white else np.uint8)
 
@@ -129,7 +128,7 @@ def _deep_pixels(image: Any) -> tuple[np.ndarray, np.ndarray | None]:
     return pixels[..., :3], pixels[..., 3] / 65535 if image.mode == "RGBA" else None
 
 
-def _survey(paths: Sequence[str], size: int | None) -> tuple[Shape, int | None]:
+def _survey(paths: Sequence[str], reading: Reading) -> tuple[Shape, int | None]:
     """The images' common shape, and one white for all of 16 bits, so that the brighter stay brighter."""
     sizes, channels, white = Counter[tuple[int, int]](), 1, 0
     for path in paths:
@@ -143,7 +142,7 @@ def _survey(paths: Sequence[str], size: int | None) -> tuple[Shape, int | None]:
             else:
                 sizes[_upright_size(image)] += 1
     (width, height), count = sizes.most_common(1)[0]
-    scale = min(1, LONGEST_SIDE / max(width, height))
+    size, scale = reading.size, min(1, reading.longest_side / max(width, height))
     shape = (channels, size or max(1, round(height * scale)), size or max(1, round(width * scale)))
     if size is None and (scale < 1 or count < len(paths)):
         log.info("Resizing images to %d by %d pixels; --image-size changes that.", shape[2], shape[1])

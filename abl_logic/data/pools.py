@@ -1,11 +1,13 @@
-"""Where inputs are kept: an array in memory, or image files that are read a batch at a time."""
+"""Where inputs are kept: an array in memory, sentences, or image files that are read a batch at a time."""
 
 import hashlib
 import logging
 import math
+import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import psutil
@@ -34,6 +36,7 @@ class Pool:
         self.shape: Shape = stored.shape[1:]
         self._holds_bytes = stored.dtype == np.uint8 and len(self.shape) == 3
         self.holds_images = self._holds_bytes or names is not None
+        self.holds_text = self.shape == ()
 
     @cached_property
     def contents(self) -> np.ndarray:
@@ -78,6 +81,21 @@ class Pool:
         if not self._holds_bytes:
             pixels = np.interp(pixels, (pixels.min(), pixels.max()), (0, 255)).astype(np.uint8)
         return Image.fromarray(pixels[0] if len(pixels) == 1 else pixels.transpose(1, 2, 0))
+
+
+class TextPool(Pool):
+    """`pool[indices]` is a list of sentences. The shape of one is empty, as that of no array is."""
+
+    def __init__(self, sentences: Sequence[str]) -> None:
+        # Some systems store an accent as a character of its own.
+        super().__init__(np.array([unicodedata.normalize("NFC", each) for each in sentences], object))
+
+    def _hashes(self) -> np.ndarray:
+        digests = (hashlib.shake_128(each.encode()).digest(8) for each in self[np.arange(len(self))])
+        return np.frombuffer(b"".join(digests), "<u8")
+
+    def __getitem__(self, indices: np.ndarray) -> Any:
+        return self.stored[indices].tolist()
 
 
 def array_pool(inputs: np.ndarray, source: str, shape: Shape | None = None) -> Pool:

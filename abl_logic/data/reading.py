@@ -16,6 +16,7 @@ class Reading:
     shape: Shape | None = None  # Of an input. If it is not given, it and `white` are taken from the data.
     white: int | None = None  # The value of white in 16-bit image files.
     version: int = DATA_VERSION
+    longest_side: int = 96  # Larger image files are scaled down to this, unless a size is asked for.
 
     @property
     def keeps_gaps(self) -> bool:

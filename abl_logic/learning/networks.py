@@ -86,7 +86,7 @@ def cnn(shape: tuple[int, ...], outputs: int, width: int = 16) -> nn.Sequential:
             convolve(after, 3, pool=False)
         convolve(after, 3, pool=True)
     convolve(2 * channels, 3, pool=False)
-    return nn.Sequential(ImageLayers(*layers, nn.Flatten()), _head(channels * rows * columns, outputs))
+    return nn.Sequential(ImageLayers(*layers, nn.Flatten()), new_head(channels * rows * columns, outputs))
 
 
 def lenet5(shape: tuple[int, ...], outputs: int, width: int = 16) -> nn.Sequential:
@@ -99,7 +99,7 @@ def lenet5(shape: tuple[int, ...], outputs: int, width: int = 16) -> nn.Sequenti
         *(nn.Conv2d(6, 16, 5), nn.MaxPool2d(2), nn.ReLU(), nn.Flatten()),
         *(nn.Linear(features, 120), nn.ReLU(), nn.Linear(120, 84), nn.ReLU()),
     )
-    return nn.Sequential(body, _head(84, outputs))
+    return nn.Sequential(body, new_head(84, outputs))
 
 
 def mlp(shape: tuple[int, ...], outputs: int, width: int = 16) -> nn.Sequential:
@@ -108,10 +108,10 @@ def mlp(shape: tuple[int, ...], outputs: int, width: int = 16) -> nn.Sequential:
     layers: list[nn.Module] = [Standardise(shape), nn.Flatten()]
     for before in math.prod(shape), hidden:
         layers += [nn.Linear(before, hidden), nn.LayerNorm(hidden), nn.ReLU()]
-    return nn.Sequential(*layers, _head(hidden, outputs))
+    return nn.Sequential(*layers, new_head(hidden, outputs))
 
 
-def _head(features: int, outputs: int) -> nn.Linear:
+def new_head(features: int, outputs: int) -> nn.Linear:
     """Starts near zero: a network with no first opinion is less likely to settle on a wrong reading.
 
     Not at zero, or two symbols that the knowledge base treats alike would get equal gradients for ever.
@@ -129,7 +129,10 @@ def import_factory(name: str) -> Factory:
     """The user's `package.module:factory`, installed or under the current folder."""
     module, _, function = name.partition(":")
     if not module or not function:
-        raise InputError(f"the model {name!r} is not {', '.join(BUILT_IN)} or package.module:factory")
+        raise InputError(
+            f"the model {name!r} is not {', '.join(BUILT_IN)} or package.module:factory, "
+            "nor a pretrained one's owner/name or folder"
+        )
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     try:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from abl_logic.learning.basic_nn import BasicNN, MultiLabelBasicNN
 from abl_logic.learning.muon import Muon
 from abl_logic.learning.networks import ImageLayers, has_fast_bfloat16
+from abl_logic.learning.pretrained import Pretrained
 
 LEARNING_RATES = {"muon": 1e-2, "adamw": 1e-3}
 WARM_UP = 0.15  # The share of the steps over which the learning rate rises; it falls to zero over the rest.
@@ -69,6 +70,9 @@ class Recipe:
             # Muon's steps have a fixed length, so the more of them there are, the shorter they should be.
             matrix_rate = 10 * rate * min(1, (300 / steps) ** 0.3)
             descent: torch.optim.Optimizer = Muon(network, rate, matrix_rate, 0.02, bfloat16)
+        elif isinstance(network, Pretrained):
+            network.autocast = bfloat16
+            descent = torch.optim.AdamW(network.parameter_groups(rate), fused=True)
         else:
             descent = torch.optim.AdamW(network.parameters(), rate, fused=True)
         schedule = torch.optim.lr_scheduler.LambdaLR(descent, lambda step: _rise_and_fall(step, steps))

@@ -29,7 +29,7 @@ class Record:
     kb_file: str  # Within the folder's copy.
     kb_fingerprint: str
     data_fingerprint: str
-    input_shape: list[int]
+    input_shape: list[int]  # Empty for sentences.
     input_is_pixels: bool
     width: int
     prior_shares: dict[str, list[float]]
@@ -52,6 +52,7 @@ class Folder:
         self.path = path = Path(path)
         self.record, self.kb, self.log = path / "run.json", path / "kb", path / "log.jsonl"
         self.checkpoint, self.weights = path / "checkpoint.pt", path / "weights.pt"
+        self.model = path / "model"  # The configuration and tokenizer of a pretrained one.
         self.metrics = path / "metrics.json"  # Written last: a run that has it is finished.
         self._lock = path / ".abl_logic.lock"
 

@@ -17,6 +17,7 @@ from abl_logic.knowledge import KnowledgeBase, Status
 from abl_logic.learning.networks import BUILT_IN
 from abl_logic.learning.recipe import LEARNING_RATES, MANY_EPOCHS, Recipe
 from abl_logic.runs.folder import Record, copied_sources
+from abl_logic.runs.networks import with_pretrained_defaults
 from abl_logic.runs.options import Options
 from abl_logic.runs.prior import default_prior, prior_shares
 
@@ -28,6 +29,7 @@ PROBE_SHARE = 0.25  # Exact marginals that take more of an example's budget than
 
 def make_record(options: Options, kb: KnowledgeBase, dataset: Dataset) -> Record:
     train, pool = dataset.train, dataset.train.pool
+    options = with_pretrained_defaults(options, train)
     if options.labeled_ratio and not any((rows >= 0).any() for rows in (train.labels or {}).values()):
         raise InputError("--labeled-ratio needs true labels, and the training examples have none")
     if kb.has_result and not options.labeled_ratio and all(result is None for result in train.results):

@@ -10,12 +10,16 @@ import numpy as np
 from abl_logic.data.archive import Archive
 from abl_logic.data.batch import Batch, check_lengths, column
 from abl_logic.data.cells import label_texts
-from abl_logic.data.pools import Pool, array_pool, image_pool
+from abl_logic.data.pools import Pool, TextPool, array_pool, image_pool
 from abl_logic.data.reading import Reading
 from abl_logic.data.rows import Arrays, padded, take
+from abl_logic.data.sources import open_table
 from abl_logic.data.table import read_table
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
+from abl_logic.runs.folder import Record
+
+_NEEDS_TEXT = "this run trained on text: give each input as a sentence, under text_0, ... in a table"
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Prediction:
     probability: float
     status: str
     facts: list[str]
+    texts: list[str] | None = None
 
 
 class Scored(NamedTuple):
@@ -62,7 +67,7 @@ def read_inputs(
         if path.suffix.lower() == ".npz":
             examples = Archive(path).examples(kb, reading, needs_results=False)
         else:
-            examples, _ = read_table(path, kb, reading, needs_results=False)
+            examples, _ = read_table(open_table(path), kb, reading, needs_results=False)
     else:
         examples = _from_memory(inputs, kb, reading)
     if facts is None:
@@ -72,7 +77,12 @@ def read_inputs(
     return replace(examples, facts=np.fromiter(facts, object))
 
 
-def require_same_scale(pool: Pool, trained_on_pixels: bool) -> None:
+def require_same_kind(pool: Pool, record: Record) -> None:
+    trained_on_pixels = record.input_is_pixels
+    if pool.holds_text and record.input_shape:
+        raise InputError(f"this run trained on {'images' if trained_on_pixels else 'numbers'}, not on text")
+    if not pool.holds_text and not record.input_shape:
+        raise InputError(_NEEDS_TEXT)
     if pool.holds_images and not trained_on_pixels:
         raise InputError("this run trained on arrays of numbers, not on images: give arrays of the same kind")
     if trained_on_pixels and not pool.holds_images and np.asarray(pool.stored).max() > 1:
@@ -85,7 +95,12 @@ def _from_memory(inputs: Any, kb: KnowledgeBase, reading: Reading) -> Batch:
     lengths = np.array([len(example) for example in inputs])
     check_lengths(kb, lengths, "example {}".format)
     flat = [each for example in inputs for each in example]
-    if isinstance(flat[0], str | Path):
+    pool: Pool
+    if reading.shape == ():
+        if not all(isinstance(each, str) and each.strip() for each in flat):
+            raise InputError(_NEEDS_TEXT)
+        pool = TextPool([each.strip() for each in flat])
+    elif isinstance(flat[0], str | Path):
         pool = image_pool(list(map(str, flat)), reading)
     elif len({np.shape(each) for each in flat}) > 1:
         raise InputError(f"the inputs differ in shape; the network takes {reading.shape}")
@@ -119,6 +134,7 @@ def predictions(
             np.exp(scored.log_prob(kb, labels), dtype=np.float64).tolist(),
             status.tolist(),
             [list(map(str, each or ())) for each in facts],
+            map(examples.texts, range(len(examples))),
             strict=True,
         )
         yield from (

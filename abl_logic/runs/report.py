@@ -87,6 +87,7 @@ def _card(run: Run, case: Case) -> dict[str, Any]:
     columns = {
         "picture": [_data_url(examples, index) for index in examples.inputs(at)],
         "file": examples.files(at) or blank,
+        "text": examples.texts(at) or blank,
         "read": case.read,
         "revised": case.revised or blank,
         "true": label_texts(run.kb, labels, examples.lengths[[at]])[0] if labels else blank,

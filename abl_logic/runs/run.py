@@ -17,13 +17,13 @@ from abl_logic.data.sources import read_dataset
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
 from abl_logic.knowledge.declarations import ATTRIBUTES
-from abl_logic.learning import ABLModel
+from abl_logic.learning import ABLModel, pretrained
 from abl_logic.learning.recipe import Recipe
 from abl_logic.learning.storage import read_state
 from abl_logic.runs.folder import Folder, Record, open_kb, read_json
 from abl_logic.runs.networks import make_networks
 from abl_logic.runs.options import Options
-from abl_logic.runs.predict import Prediction, Scored, predictions, read_inputs, require_same_scale
+from abl_logic.runs.predict import Prediction, Scored, predictions, read_inputs, require_same_kind
 
 INPUTS_A_BATCH = 2_048
 SCORES_A_BATCH = 2**20
@@ -72,8 +72,10 @@ class Run:
 
     @cached_property
     def model(self) -> ABLModel:
+        shape = self.record.input_shape
+        sample = torch.zeros(2, *shape) if shape else ["one", "two"]
         with torch.random.fork_rng(devices=[]):
-            networks = make_networks(self.record, self.kb, torch.zeros(2, *self.record.input_shape))
+            networks = make_networks(self.record, self.kb, sample, self.folder.model)
         recipe, models = Recipe.suited_to(1, 1), {}
         for group, network in networks.items():
             models[group] = recipe.wrap(network, multi_label=group == ATTRIBUTES, device=self._device)
@@ -87,25 +89,31 @@ class Run:
     ) -> list[Prediction]:
         """Labels and a result for each example. `correct` gives the likeliest that the constraints accept.
 
-        `inputs` is the path of a table or an .npz, a list of image paths for each example, or an array
-        [examples, inputs, ...] of the kind that the run trained on.
+        `inputs` is the path of a table, JSON lines or an .npz; a list of image paths or of sentences for
+        each example; or an array [examples, inputs, ...]. All are of the kind that the run trained on.
         """
         examples = read_inputs(inputs, facts, self.kb, self.record.reading())
-        require_same_scale(examples.pool, self.record.input_is_pixels)
+        require_same_kind(examples.pool, self.record)
         return list(predictions(self.kb, self.batches(examples), correct, self.options.budget))
 
     def example(self, number: int) -> Example:
         """The example that the report calls `number`; in a table, that is its row."""
+        split, one = self._find(number)
+        data = one.as_list_data(self.kb)
+        self.model.predict(data)
+        labels = data.gt_pseudo_label[0] if one.labels else None
+        facts = [] if one.facts is None else one.facts[0]
+        return Example(one.name(0), split, one.files(0), data.pred_prob[0], one.result(0), facts, labels)
+
+    def texts(self, number: int) -> list[str] | None:
+        """The sentences of that example, if the run trained on text."""
+        return self._find(number)[1].texts(0)
+
+    def _find(self, number: int) -> tuple[str, Batch]:
         for split in "train", "val", "test":
             examples = getattr(self.dataset, split)
             if one := examples[examples.numbers == number]:
-                data = one.as_list_data(self.kb)
-                self.model.predict(data)
-                labels = data.gt_pseudo_label[0] if one.labels else None
-                facts = [] if one.facts is None else one.facts[0]
-                return Example(
-                    one.name(0), split, one.files(0), data.pred_prob[0], one.result(0), facts, labels
-                )
+                return split, one
         numbers = np.concatenate(
             [self.dataset.train.numbers, self.dataset.val.numbers, self.dataset.test.numbers]
         )
@@ -137,6 +145,8 @@ class Run:
 def dataset_of(options: Options, kb: KnowledgeBase, record: Record | None) -> Dataset:
     """The data that `options` name; if there is a record, it must be the data that the run began with."""
     reading = record.reading(options.stream) if record else Reading(options.image_size, options.stream)
+    if pretrained.is_pretrained(options.model or "cnn"):
+        reading = replace(reading, longest_side=pretrained.LONGEST_SIDE)
     dataset = read_dataset(options.data, kb, options.test_share, options.seed, reading)
     if record and dataset.fingerprint(record.data_version) != record.data_fingerprint:
         raise InputError(f"the data in {options.data} is not what this run began with")

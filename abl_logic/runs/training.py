@@ -27,7 +27,7 @@ from abl_logic.learning.recipe import Recipe
 from abl_logic.learning.storage import write_state
 from abl_logic.runs.folder import Folder, Record, open_kb, read_json, write_json
 from abl_logic.runs.journal import Journal, tensorboard_writer
-from abl_logic.runs.networks import make_networks
+from abl_logic.runs.networks import describe_pretrained, make_networks
 from abl_logic.runs.options import Options
 from abl_logic.runs.plan import TOP_K, make_record
 from abl_logic.runs.run import dataset_of
@@ -211,6 +211,7 @@ def _finish(
     kb = bridge.reasoner.kb
     networks = {group: network.model.state_dict() for group, network in bridge.model.networks.items()}
     priors = {name: list(prior.values()) for name, prior in kb.priors.items()}
+    describe_pretrained([network.model for network in bridge.model.networks.values()], folder.model)
     write_state(folder.weights, "weights file", {"networks": networks, "priors": priors})
     metrics = {
         "test": bridge.test(dataset.test.as_list_data(kb)) if dataset.test else {},
