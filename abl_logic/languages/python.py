@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 
 from abl_logic.engines.limits import Limits
-from abl_logic.engines.solver.lattice import Trials
 from abl_logic.engines.solver.searcher import Runner
 from abl_logic.errors import InputError, KnowledgeError
 from abl_logic.knowledge.declarations import ATTRIBUTES, Declarations
@@ -23,6 +22,7 @@ from abl_logic.knowledge.matching import matches
 from abl_logic.knowledge.space import Examples, NoResult, Space
 from abl_logic.knowledge.values import any_editable, checked_values, frozen, plain
 from abl_logic.languages.functions import SearchSpace, Table, TableSpace
+from abl_logic.languages.nearby import NearbyTrials
 from abl_logic.languages.revision import RevisingKB
 from abl_logic.utils import to_hashable
 
@@ -162,15 +162,29 @@ class KBBase(RevisingKB):
 
     def _runner(self, layout: Layout, samples: list[Any], examples: Examples) -> Runner:
         labels, kinds = self._labeller(layout), set(map(type, samples))
+        reads_inputs = self.reads_inputs
 
-        def accepts(choice: tuple[int, ...], observed: tuple[Any, int]) -> bool:
-            result = self._forward(labels(choice), *self._inputs(examples, observed[1]))
+        def outcome(choice: tuple[int, ...], observed: tuple[Any, int]) -> Any:
+            if reads_inputs:
+                result = self._forward(labels(choice), *self._inputs(examples, observed[1]))
+            else:
+                result = self._forward(labels(choice))
             if result is not None and type(result) not in kinds:
                 kinds.add(type(result))
                 samples.append(result)
+            return result
+
+        def fits(observed: tuple[Any, int], result: Any) -> bool:
             return result is not None and matches(observed[0], result, self.max_err)
 
-        return Trials(layout.sizes.tolist(), accepts, examples.max_iter).each
+        return NearbyTrials(
+            layout.sizes.tolist(),
+            lambda choice, observed: fits(observed, outcome(choice, observed)),
+            examples.max_iter,
+            outcome=outcome,
+            fits=fits,
+            is_shared=not reads_inputs,
+        ).each
 
     def _deduce(self, layout: Layout, examples: Examples) -> list[Any]:
         labellings = map(self._labeller(layout), examples.known.tolist())

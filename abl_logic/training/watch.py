@@ -42,9 +42,12 @@ class Watch:
     ) -> None:
         self.model, self.method, self._read, self.schedule, self._say = model, method, read, schedule, say
         self._length = float(batch.lengths.mean())
-        self._sample = np.random.default_rng([schedule.seed, 2]).permutation(schedule.rows())[
-            : self._examples(_LOOK)
-        ]
+        rows = np.random.default_rng([schedule.seed, 2]).permutation(schedule.rows())
+        # Searching long examples under a poor network is slow, and short ones show the same faults.
+        lengths = batch.lengths[rows]
+        is_quick = np.isin(lengths, [each for each in np.unique(lengths) if method.kb.is_compiled([each])])
+        enough = lengths[is_quick].sum() >= _FEWEST_INPUTS
+        self._sample = (rows[is_quick] if enough else rows)[: self._examples(_LOOK)]
         inputs_a_step = self._length * schedule.segment_size
         self._next = max(1, min(schedule.steps // 8, math.ceil(8000 / inputs_a_step)))
         # Early on, a network often rests on a plateau that it then leaves by itself.
