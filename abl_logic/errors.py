@@ -17,6 +17,10 @@ class InputError(AblError, ValueError):
     """A mistake in data, a tensor, a path or an option."""
 
 
+class UnsupportedError(InputError, NotImplementedError):
+    """A model lacks a method, or a cost is not one of ours. ABLkit's scripts catch the second base."""
+
+
 class BudgetError(AblError):
     """An exact answer needs more time or memory than it is allowed."""
 

@@ -46,12 +46,38 @@ class BaseBridge(ABC):
 
     @abstractmethod
     def test(self, test_data: Examples) -> Any: ...
+
+    def valid(self, val_data: Examples) -> Any:
+        return self.test(val_data)
+
     def filter_pseudo_label(self, data_examples: ListData) -> ListData:
         """Drop, in place, the examples that have no abduced labelling."""
         targets = self.reasoner.abduced(data_examples)
         if np.count_nonzero(targets.status):
             data_examples.update(data_examples[targets.usable])
         return data_examples
+
+    def concat_data_examples(
+        self, unlabel_data_examples: ListData, label_data_examples: ListData | None
+    ) -> ListData:
+        """For a loop of your own: append labelled examples in place, with their true labels as abduced.
+
+        Only the examples themselves and their hard labels remain, which is what steps 4 and 5 read.
+        """
+        data, labelled = unlabel_data_examples, label_data_examples
+        if labelled is None:
+            return data
+        if labelled.get("gt_pseudo_label") is None:
+            raise InputError("label_data has no labels: its gt_pseudo_label is None")
+        both = ListData(abduced_pseudo_label=[*data.abduced_pseudo_label, *labelled.gt_pseudo_label])
+        for name in "X", "gt_pseudo_label", "Y":
+            parts = (
+                [None] * len(each) if each.get(name) is None else each[name] for each in (data, labelled)
+            )
+            both[name] = [entry for part in parts for entry in part]
+        self.model.prepare(both)
+        vars(data).update(vars(both))
+        return data
 
     def data_preprocess(self, X: Any, gt_pseudo_label: Any = None, Y: Any = None) -> ListData:
         """Examples as a `ListData`. It also takes a name for them and then the examples, in any form."""

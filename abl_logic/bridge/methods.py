@@ -1,15 +1,17 @@
 """The bridges of A3BL and verification learning, and every method by name."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from abl_logic.bridge.base_bridge import Examples
 from abl_logic.bridge.simple_bridge import SimpleBridge
 from abl_logic.data.evaluation import BaseMetric, ReasoningMetric, SymbolAccuracy
+from abl_logic.data.structures import ListData
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
 from abl_logic.learning import ABLModel
 from abl_logic.reasoning import A3BLReasoner, Reasoner, VerificationReasoner
+from abl_logic.training.schedule import Schedule
 
 METHODS = ("posterior", "abl", "a3bl", "verification")
 
@@ -37,6 +39,20 @@ class A3BLBridge(_MethodBridge):
     """Trains on the soft labels of an `A3BLReasoner`."""
 
     _needs = A3BLReasoner
+
+    def abduce_soft_label(self, data_examples: ListData) -> Sequence[Any]:
+        """Step 3, but it returns the soft labels."""
+        self.abduce_pseudo_label(data_examples)
+        return data_examples.abduced_soft_label
+
+    def train_data_iter(
+        self, train_data: Examples, val_data: Examples | None = None, segment_size: int | float = 1.0
+    ) -> Iterator[tuple[ListData, ListData]]:
+        """For a loop of your own: each segment of one pass, with the examples to evaluate on."""
+        data = self.checked(train_data, "train")
+        validation = data if val_data is None else self.checked(val_data, "val")
+        size = Schedule.of(len(data), 1, segment_size, False, 0, None).segment_size
+        return ((data[start : start + size], validation) for start in range(0, len(data), size))
 
 
 class VerificationBridge(_MethodBridge):

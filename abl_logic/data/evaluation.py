@@ -1,5 +1,6 @@
 """Scores of a model's predictions, gathered a chunk of examples at a time."""
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -30,7 +31,8 @@ class BaseMetric(ABC):
 
     def evaluate(self) -> dict[str, Any]:
         """The metrics of all that was processed since the last call."""
-        metrics = self.compute_metrics()
+        compute: Any = self.compute_metrics  # In ABLkit's manual, it takes the results.
+        metrics = compute(self.results) if "results" in inspect.signature(compute).parameters else compute()
         self.results.clear()
         return metrics
 

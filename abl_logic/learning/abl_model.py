@@ -15,7 +15,7 @@ from abl_logic.data.inputs import Inputs
 from abl_logic.data.rows import Arrays, as_entries, flattened, from_entries, is_blank, take, to_probs
 from abl_logic.data.structures import Field, ListData
 from abl_logic.data.targets import Targets
-from abl_logic.errors import InputError
+from abl_logic.errors import InputError, UnsupportedError
 from abl_logic.knowledge import KnowledgeBase
 from abl_logic.knowledge.declarations import ATTRIBUTES
 from abl_logic.learning.basic_nn import BasicNN, required_path
@@ -38,7 +38,7 @@ class ABLModel:
         self.base_model, self.whole_example = base_model, whole_example
         for model in base_model.values() if isinstance(base_model, dict) else [base_model]:
             if not (hasattr(model, "fit") and hasattr(model, "predict")):
-                raise InputError(f"a model needs the methods fit and predict, which {model!r} lacks")
+                raise UnsupportedError(f"a model needs the methods fit and predict, which {model!r} lacks")
             if whole_example and not isinstance(model, BasicNN):
                 raise InputError(f"whole_example needs a BasicNN, not a {type(model).__name__}")
         self.attach(None, {})

@@ -1,6 +1,9 @@
 """Ambiguity-aware abduction: a soft label from many consistent labellings instead of one."""
 
+from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from abl_logic.data.structures import ListData
 from abl_logic.data.targets import Targets
@@ -22,13 +25,19 @@ class A3BLReasoner(Reasoner):
     def __init__(
         self,
         kb: KnowledgeBase,
-        *args: Any,
+        dist_func: str = "confidence",
+        idx_to_label: dict[Any, Any] | None = None,
+        max_revision: int | float = -1,
+        require_more_revision: int | None = None,
+        use_zoopt: bool = False,
         topK: int | None = 16,
         temperature: float | None = None,
         multi_label: bool = False,
         **options: Any,
     ) -> None:
-        super().__init__(kb, *args, **options)
+        super().__init__(
+            kb, dist_func, idx_to_label, max_revision, require_more_revision, use_zoopt, **options
+        )
         if self.dist_func not in ADDITIVE_COSTS:
             raise InputError(f"soft labels need one of the costs {ADDITIVE_COSTS}, not {self.dist_func!r}")
         self.multi_label = bool(multi_label)  # Whatever it says, the targets follow the model.
@@ -41,5 +50,20 @@ class A3BLReasoner(Reasoner):
         if not self.temperature > 0 or (self.topK is not None and self.topK < 1):
             raise InputError(f"topK and temperature must be positive, not {topK} and {temperature}")
 
+    def aggregate(self, candidates: Sequence[Any], candidate_probs: Sequence[float]) -> list[Any]:
+        """For each input, a tensor of the weight that these candidates, as columns, give each value."""
+        (values,) = self.columns.counts.values()
+        return list(_weighted(np.eye(values)[np.asarray(candidates)], candidate_probs))
+
+    def multi_label_aggregate(self, candidates: Sequence[Any], candidate_probs: Sequence[float]) -> list[Any]:
+        """A list of one tensor: for each yes/no label, the weight of the candidates in which it is 1."""
+        return [_weighted(np.asarray(candidates) == 1, candidate_probs)]
+
     def _solve(self, problem: Problem, data: ListData) -> Targets:
         return methods.softly(problem, self.topK)
+
+
+def _weighted(candidates: np.ndarray, weights: Sequence[float]) -> Any:
+    import torch  # Reasoning alone does not wait for it.
+
+    return torch.from_numpy(np.tensordot(np.asarray(weights), candidates, 1)).float()

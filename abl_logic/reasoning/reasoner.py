@@ -1,5 +1,6 @@
 """Abduction: revise a model's predictions into the best labelling that the knowledge base accepts."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -13,14 +14,16 @@ from abl_logic.data.fields import batch_of, encoded, labels_in, later_value_of, 
 from abl_logic.data.rows import Arrays, as_entries, choose, from_entries, is_blank
 from abl_logic.data.structures import Example, Field, ListData
 from abl_logic.data.targets import USABLE, Targets
-from abl_logic.errors import InputError
+from abl_logic.errors import InputError, UnsupportedError
 from abl_logic.knowledge import KnowledgeBase
 from abl_logic.knowledge.base import require_kb
 from abl_logic.knowledge.declarations import ATTRIBUTES
 from abl_logic.knowledge.lattice import enumerate_label_assignments, top_k_satisfying
+from abl_logic.reasoning.zoopt import ZooptHooks
 from abl_logic.training import methods
 from abl_logic.training.alignment import aligned, read_prior
 from abl_logic.training.columns import Columns
+from abl_logic.training.own_candidates import OwnCandidates
 from abl_logic.training.problem import Problem
 
 __all__ = ["Reasoner", "enumerate_label_assignments", "top_k_satisfying"]
@@ -31,7 +34,7 @@ Cost = Callable[[ListData, list[Any], list[Any], list[Any]], Any]
 ADDITIVE_COSTS = ("confidence", "avg_confidence", "hamming", "rejection")
 
 
-class Reasoner:
+class Reasoner(ZooptHooks):
     """Finds each example's consistent labelling of least cost, exactly.
 
     dist_func: "confidence", "avg_confidence", "hamming", "similarity", or a function
@@ -67,9 +70,16 @@ class Reasoner:
     ) -> None:
         require_kb(kb)
         if not callable(dist_func) and dist_func not in (*ADDITIVE_COSTS, "similarity"):
-            raise InputError(
+            raise UnsupportedError(
                 f"dist_func is a function or one of {(*ADDITIVE_COSTS, 'similarity')}, not {dist_func!r}"
             )
+        if callable(dist_func):
+            try:
+                inspect.signature(dist_func).bind(*range(4))
+            except TypeError as error:
+                raise InputError(
+                    f"dist_func must take (example, candidates, candidate_idxs, their results): {error}"
+                ) from None
         if dist_func == "similarity" and (kb.attributes or len(kb.concepts) > 1):
             raise InputError(f'dist_func="similarity" works on one concept, not on {list(kb.groups)}')
         if max_revision != -1 and not 0 <= max_revision <= (1 if isinstance(max_revision, float) else np.inf):
@@ -187,7 +197,7 @@ class Reasoner:
 
     def _solve(self, problem: Problem, data: ListData) -> Targets:
         if callable(self.dist_func):
-            return methods.least_cost(problem, partial(self._costs, self.dist_func, data, problem.batch))
+            return methods.least_cost(problem, partial(self._costs, self.dist_func, data, problem))
         if self.dist_func != "similarity":
             return methods.likeliest(problem)
         counts, shapes = self.kb.rows(problem.batch.lengths), dict.fromkeys(self.kb.groups, (-1,))
@@ -200,16 +210,12 @@ class Reasoner:
             )
         return methods.most_similar(problem, embeddings)
 
-    def _costs(self, cost: Cost, data: ListData, batch: Batch, example: int, candidates: Arrays) -> Any:
-        copies = batch[np.full(len(next(iter(candidates.values()))), example)]
-        indices = as_entries(
-            self.columns.labels_to_model(candidates), self.kb.rows(copies.lengths), lists=True
-        )
-        observed = batch.result(example)
-        results = copies.query(self.kb, observed=False, known=candidates, **self.limits).deduce(
-            otherwise=observed
-        )
-        return cost(data[example], self.kb.decode_all(candidates, copies.lengths), indices, results)
+    def _costs(self, cost: Cost, data: ListData, problem: Problem, example: int, candidates: Arrays) -> Any:
+        copies = np.full(len(next(iter(candidates.values()))), example)
+        lengths = problem.batch.lengths[copies]
+        indices = as_entries(self.columns.labels_to_model(candidates), self.kb.rows(lengths), lists=True)
+        labels = self.kb.decode_all(candidates, lengths)
+        return cost(data[example], labels, indices, problem.results_of(copies, candidates))
 
     def _abduce(self, data: ListData, batch: Batch) -> Sequence[Any]:
         if type(self).abduce is Reasoner.abduce:  # It would only give each example its part of these.
@@ -270,11 +276,14 @@ class Reasoner:
             log_probs = {g: np.zeros((*rows.shape, len(columns.labels[g]))) for g, rows in labels.items()}
         if log_priors:
             log_probs = aligned(log_probs, kb.rows(batch.lengths), log_priors)
-        return Problem(kb, batch, columns.scores_to_kb(log_probs), options, predicted)
+        # Correcting asks what the constraints accept with no result, which is no question for that method.
+        is_own = getattr(kb, "revises_itself", False) and options.get("observed", True)
+        kind = OwnCandidates if is_own else Problem
+        return kind(kb, batch, columns.scores_to_kb(log_probs), options, predicted)
 
     def _plain(self, problem: Problem) -> Problem:
         """The same under the model's own probabilities, with no limit on changes."""
-        return Problem(self.kb, problem.batch, problem.log_probs, self.limits)
+        return type(problem)(self.kb, problem.batch, problem.log_probs, self.limits)
 
     def _inverted(self, mapping: dict[Any, Any]) -> dict[Any, Any]:
         if len(self.kb.groups) > 1:

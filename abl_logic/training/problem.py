@@ -89,6 +89,12 @@ class Problem:
     ) -> Posterior:
         return self._ask(Query.posterior, weights or self.weights, k, given or self.known)
 
+    def results_of(self, examples: np.ndarray, labels: Arrays) -> list[Any]:
+        """The result of each labelling, or the one that its example observes if it has not just one."""
+        copies = self.batch[examples]
+        outcomes = copies.query(self.kb, known=labels, **self._options | {"observed": False}).deduce(None)
+        return [copies.result(at) if result is None else result for at, result in enumerate(outcomes)]
+
     def total(self, numbers: Arrays) -> np.ndarray:
         """The sum of one number a label over each example's labels."""
         counts, total = self.kb.rows(self.batch.lengths), np.zeros(len(self.batch), np.int64)

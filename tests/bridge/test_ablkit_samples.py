@@ -140,3 +140,30 @@ def test_max_iter_bounds_a_search_by_trial():
         return VerificationBridge(ABLModel(Parrot()), reasoner).train(data, loops=1)[0]["budget"]
 
     assert (skipped(5), skipped(10000)) == (1, 0)
+
+
+def test_a_loop_of_one_s_own_may_join_labelled_examples_and_ask_for_soft_labels():
+    parrot, X = Parrot(), [[[0.1, 0.2, 0.3, 0.4]] * 2] * 3
+    bridge = make_bridge("a3bl", ABLModel(parrot), AddKB())
+    labelled = bridge.data_preprocess("label", (X[:1], [[2, 1]], None))
+    for segment, validation in bridge.train_data_iter((X, None, [0, 99, 6]), segment_size=2):
+        bridge.predict(segment)
+        bridge.idx_to_pseudo_label(segment)
+        assert bridge.abduce_soft_label(segment)[0].sum() == pytest.approx(2)
+        bridge.filter_pseudo_label(segment)
+        bridge.concat_data_examples(segment, labelled)
+        bridge.pseudo_label_to_idx(segment)
+        bridge.model.train(segment)
+        assert len(validation) == 3
+    assert parrot.targets == [[0, 0, 2, 1], [3, 3, 2, 1]]
+
+
+def test_a_metric_may_take_its_results_as_an_argument():
+    class Count(abl_logic.BaseMetric):
+        def process(self, data_examples):
+            self.results += data_examples.pred_pseudo_label
+
+        def compute_metrics(self, results):
+            return {"examples": len(results)}
+
+    assert SimpleBridge(blank_model(), Reasoner(AddKB()), [Count()]).test(sums(5)) == {"examples": 5}
