@@ -1,12 +1,11 @@
 """ABLkit's MNIST script under both libraries: python -m benchmarks.ported MNIST_FOLDER PAIRS_FOLDER.
 
-PAIRS_FOLDER holds ABLkit's train_data.txt.gz and test_data.txt.gz. Only the script's import lines differ.
+PAIRS_FOLDER holds ABLkit's train_data.txt.gz and test_data.txt.gz. Only the library's name differs.
 Accuracy and time are the means over the runs that ended above 95% of digits.
 """
 
 import argparse
 import json
-import re
 import subprocess
 import sys
 import tempfile
@@ -56,7 +55,7 @@ def main() -> None:
     parser.add_argument("--alone", action="store_true", help="leave ABLkit out")
     options = parser.parse_args()
     source = (ROOT / "benchmarks" / "ported_script.py").read_text()
-    sides = {"abl_logic": (sys.executable, re.sub(r"(?m)^from ablkit\S*", "from abl_logic", source))}
+    sides = {"abl_logic": (sys.executable, source.replace("ablkit", "abl_logic"))}
     if not options.alone:
         sides["ABLkit 1.0"] = peer_python("ablkit"), source
     runs: dict[str, list[dict]] = {name: [] for name in sides}

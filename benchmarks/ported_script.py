@@ -1,6 +1,6 @@
 """A script for ABLkit 1.0 with the calls, network and settings of its MNIST example: DATA SEED METRICS_FILE.
 
-`benchmarks.ported` runs it as it stands, and again with `abl_logic` in its import lines.
+`benchmarks.ported` runs it as it stands, and again with `abl_logic` for the library's name.
 """
 
 import json
