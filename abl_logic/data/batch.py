@@ -23,7 +23,7 @@ class Batch:
 
     pool: Any
     index: np.ndarray
-    length: int | np.ndarray  # as the knowledge base counts inputs; one number if all examples have it
+    length: int | np.ndarray  # as the knowledge base counts inputs; one number only if no array is padded
     results: np.ndarray  # integers where they all are, and objects otherwise; None observes nothing
     numbers: np.ndarray
     unit: str = "example"
@@ -47,7 +47,7 @@ class Batch:
         return Batch(
             self.pool,
             self.index[chosen],
-            length if isinstance(length, int) else length_of(length[chosen]),
+            length if isinstance(length, int) else length[chosen],
             self.results[chosen],
             self.numbers[chosen],
             self.unit,
@@ -86,8 +86,8 @@ class Batch:
     def query(self, kb: KnowledgeBase, *, observed: bool = True, **options: Any) -> Query:
         """`options` are those of `kb.query`. Unless `observed`, the results play no part."""
         return kb.query(
-            self.lengths,
-            self.results if observed else None,
+            self.length,
+            self.results if observed else [None] * len(self.index),
             facts=None if self.facts is None else self.facts.tolist(),
             inputs=Inputs(self.pool, self.index) if kb.reads_inputs and self.pool is not None else None,
             check_kinds=not self.has_strays,

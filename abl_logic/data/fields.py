@@ -72,7 +72,7 @@ def knowing(data: ListData, known: Arrays) -> ListData:
 
 def value_of(data: ListData, name: str, read: Callable[[Any, Any], Any]) -> Any:
     """What a step left in a field. If it was edited, or no step made it: `read(entries, value or None)`."""
-    field = data.field(name)
+    field = data._fields.get(name)
     if type(field) is not Field:
         return None if field is None else read(field, None)
     return read(field.data, field.value) if field.is_edited else field.value

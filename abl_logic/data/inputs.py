@@ -5,6 +5,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+import torch
 from torch.utils.data import Dataset
 
 from abl_logic.data.rows import Index, padded
@@ -27,6 +28,8 @@ class Picked(Sequence[Any]):
     def load(self) -> Any:
         """An array or tensor where the pool gives one, and otherwise a list."""
         pool, index = self.pool, self.index_in_pool
+        if type(pool) is torch.Tensor and pool.is_cpu:
+            return pool.index_select(0, torch.from_numpy(index))
         if hasattr(pool, "shape") and not hasattr(pool, "__getitems__"):
             return pool[index]
         if isinstance(pool, list | tuple | Dataset):
@@ -42,7 +45,7 @@ class Picked(Sequence[Any]):
         mine, all_of_them = self.index_in_pool, whole.index_in_pool
         if self.pool is not whole.pool:
             return None
-        if mine.tobytes() == all_of_them.tobytes():
+        if self is whole or mine.tobytes() == all_of_them.tobytes():
             return slice(None)
         order = all_of_them.argsort(kind="stable")
         places = order[all_of_them.searchsorted(mine, sorter=order).clip(max=len(order) - 1)]
@@ -65,10 +68,11 @@ class Inputs(Sequence[Any]):
     """
 
     def __init__(self, pool: Any, index: Any) -> None:
-        self.pool, self.table = pool, np.asarray(index)
-        if self.table.ndim != 2 or self.table.dtype.kind != "i":
-            found = f"{self.table.dtype} {list(self.table.shape)}"
+        table = np.asarray(index)
+        if table.ndim != 2 or table.dtype.kind != "i":
+            found = f"{table.dtype} {list(table.shape)}"
             raise InputError(f"the index of Inputs must be integers [examples, inputs], not {found}")
+        self.pool, self.table = pool, table.astype(np.int64, copy=False)
 
     @classmethod
     def of(cls, X: Any) -> "Inputs":
@@ -126,4 +130,5 @@ def inputs_of(example: Any) -> Any:
 
 
 def count_of(inputs: Any) -> int:
-    return len(next(iter(inputs.values()), ())) if isinstance(inputs, Mapping) else len(inputs)
+    is_mapping = type(inputs) is not np.ndarray and isinstance(inputs, Mapping)
+    return len(next(iter(inputs.values()), ())) if is_mapping else len(inputs)

@@ -14,7 +14,7 @@ from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from abl_logic.checks import check_count
 from abl_logic.data import ranks
-from abl_logic.data.inputs import Picked
+from abl_logic.data.inputs import Picked, count_of
 from abl_logic.data.rows import take, to_log_probs, to_probs
 from abl_logic.errors import InputError
 from abl_logic.knowledge.declarations import ATTRIBUTES
@@ -85,10 +85,8 @@ class BasicNN:
         self.train_transform, self.test_transform = train_transform, test_transform or train_transform
         self.collate_fn, self.augment = collate_fn, augment
         self.loss: float | None = None  # the mean over the last epoch of the last fit
-        self._modes, self._stacks = (
-            Modes(model),
-            convolution_stacks(model) if self.device.type == "cpu" else [],
-        )
+        self._modes = Modes(model)
+        self._stacks = convolution_stacks(model) if self.device.type == "cpu" else []
         self._stepped: tuple[Any, bool] = None, False  # an optimiser, and whether it needs a closure
         self._to_be_fitted: Picked | None = None
         self._kept: tuple[Picked, Outputs] | None = None
@@ -106,7 +104,7 @@ class BasicNN:
                 self.save(epoch_id=epoch)
             if self.stop_loss is not None and self.loss < self.stop_loss:
                 break
-        if not isinstance(self.scheduler, ReduceLROnPlateau | None):
+        if self.scheduler is not None and not isinstance(self.scheduler, ReduceLROnPlateau):
             self.scheduler.step()
         elif not self.in_loop:
             self.judge_plateau(self.loss, None)
@@ -119,12 +117,16 @@ class BasicNN:
             passes = data_loader.passes()
         else:
             passes = ((partial(self._forward, self._prepared(x)), y, None) for x, y in data_loader)
-        with channels_last(self._stacks):
-            # The losses are read at the end, since each reading would stall a GPU.
-            losses = [self._descend(*one) for one in passes]
-        if not losses:
+        total: Any = 0
+        count = 0
+        for forward, targets, kept in passes:
+            loss = self._descend(forward, targets, kept)
+            size = (next(iter(targets.values())) if type(targets) is dict else targets).shape[0]
+            # On a GPU the loss is read at the end, since each reading would stall it.
+            total, count = total + size * (loss.item() if loss.is_cpu else loss.detach()), count + size
+        if not count:
             raise InputError("there is nothing to fit: the data loader is empty")
-        return sum([loss.item() * size for loss, size in losses]) / sum([size for _, size in losses])
+        return float(total / count)
 
     def judge_plateau(self, loss: float | None, score: float | None) -> None:
         """Step a `ReduceLROnPlateau`: by the loss, or by the score if its mode is "max"."""
@@ -144,11 +146,11 @@ class BasicNN:
     def predict_log_proba(self, data_loader: Loader = None, X: Any = None) -> Any:
         """Yes/no outputs get a last axis of two: false and true."""
         if X is None or X is not self._to_be_fitted:
-            return each(self._to_host, self._evaluate(self._forward, data_loader, X))
-        self._modes.train()
-        with channels_last(self._stacks):
+            outputs = self._evaluate(self._forward, data_loader, X)
+        else:
+            self._modes.train()
             outputs = self._training_pass(inputs := Picked.of(X))
-        self._kept = inputs, outputs
+            self._to_be_fitted, self._kept = None, (inputs, outputs)
         return each(self._to_host, outputs)
 
     def extract_features(self, data_loader: Loader = None, X: Any = None) -> np.ndarray:
@@ -164,12 +166,12 @@ class BasicNN:
 
     def read(self, inputs: Picked, keep: bool) -> Any:
         """What `predict_proba` gives, as exact logarithms. With `keep`, `fit` may reuse the pass."""
-        self._to_be_fitted, self._log_probs = (
-            inputs if keep and len(inputs) <= self.batch_size else None,
-            None,
-        )
+        self._to_be_fitted = inputs if keep and len(inputs.index_in_pool) <= self.batch_size else None
+        if getattr(self.predict_proba, "__func__", None) is BasicNN.predict_proba:
+            return self.predict_log_proba(None, inputs)  # The way round would only lead back to these.
+        self._log_probs = None
         probs = self.predict_proba(X=inputs)
-        before, self._to_be_fitted, self._log_probs = self._log_probs, None, None
+        before, self._log_probs = self._log_probs, None
 
         def exact(name: str, probs: Any) -> np.ndarray:
             mine = before.get(name) if isinstance(before, dict) else before
@@ -203,9 +205,10 @@ class BasicNN:
     def _is_yes_no(self, name: str) -> bool:
         return self.multi_label or name == ATTRIBUTES
 
-    def _descend(self, forward: Callable[[], Outputs], targets: Any, kept: Outputs) -> tuple[Tensor, int]:
-        """One update. Returns the loss before it, and the number of inputs."""
-        optimizer, losses = self.optimizer, list[Tensor]()
+    def _descend(self, forward: Callable[[], Outputs], targets: Any, kept: Outputs) -> Tensor:
+        """One update. Returns the loss before it."""
+        optimizer = self.optimizer
+        losses: list[Tensor] = []
 
         def closure() -> Tensor:
             loss = self._loss(forward() if kept is None or losses else kept, targets)
@@ -224,9 +227,7 @@ class BasicNN:
         else:
             closure()
             optimizer.step()
-        return losses[0].detach(), (
-            next(iter(targets.values())) if isinstance(targets, dict) else targets
-        ).shape[0]
+        return losses[0]
 
     def _loss(self, outputs: Outputs, targets: Any, name: str = "") -> Tensor:
         if isinstance(outputs, dict):
@@ -255,27 +256,28 @@ class BasicNN:
         if logits.ndim != 2 and not (self.whole_example and logits.ndim == 3):
             wanted = "examples, inputs, classes" if self.whole_example else "inputs, classes"
             raise InputError(f"the network must give logits [{wanted}], not {list(logits.shape)}")
-        logits = (
-            logits.detach() if logits.dtype in (torch.float32, torch.float64) else logits.detach().float()
-        )
-        if self._is_yes_no(name):
+        logits = logits.detach() if logits.dtype.itemsize >= 4 else logits.detach().float()
+        if self.multi_label or name == ATTRIBUTES:
             log_probs = nn.functional.logsigmoid(torch.stack([-logits, logits], -1)).numpy(force=True)
         else:
             log_probs = logits.log_softmax(-1).numpy(force=True)
-        if log_probs.size and not log_probs.max() <= 0:
+        if log_probs.size and not np.maximum.reduce(log_probs, None) <= 0:
             raise InputError(
                 "the network's output is NaN: look for NaN in the inputs, or lower the learning rate"
             )
         return log_probs
 
     def _forward(self, batch: Any) -> Outputs:
-        return logits_of(called(self.model, batch))
+        if not self._stacks:
+            return logits_of(called(self.model, batch))
+        with channels_last(self._stacks):
+            return logits_of(called(self.model, batch))
 
     def _training_pass(self, inputs: Picked) -> Outputs:
-        def forward(share: Picked) -> Outputs:
-            return self._forward(self._prepared(self._collated(share, self.train_transform)))
+        return shared_forward(self._own_pass, inputs) if ranks.sharing() else self._own_pass(inputs)
 
-        return shared_forward(forward, inputs) if ranks.sharing() else forward(inputs)
+    def _own_pass(self, inputs: Picked) -> Outputs:
+        return self._forward(self._prepared(self._collated(inputs, self.train_transform)))
 
     def _evaluate(self, call: Callable[[Any], Outputs], loader: Loader, X: Any) -> Outputs:
         if loader is None and (X is None or not len(X)):
@@ -293,7 +295,7 @@ class BasicNN:
             starts = range(0, len(inputs), size)
             return over(self._collated(inputs[start : start + size], self.test_transform) for start in starts)
 
-        with torch.no_grad(), channels_last(self._stacks):
+        with torch.no_grad():
             if loader is not None:
                 return over(batch[0] if isinstance(batch, list) else batch for batch in loader)
             return shared_forward(forward, Picked.of(X)) if ranks.sharing() else forward(Picked.of(X))
@@ -317,16 +319,12 @@ class _Lessons:
     """Inputs and targets as a loader of shuffled batches."""
 
     def __init__(self, network: BasicNN, X: Any, y: Any) -> None:
-        if (
-            X is None
-            or y is None
-            or not len(inputs := Picked.of(X))
-            or len(Picked.of(y) if type(y) is dict else y) != len(inputs)
-        ):
+        self._network, self._inputs = network, Picked.of(() if X is None else X)
+        size = len(self._inputs.index_in_pool)
+        if y is None or not size or count_of(y) != size:
             raise InputError("fit needs a data loader, or inputs X with as many targets y")
-        self._network, self._inputs = network, inputs
-        self._targets = each(
-            lambda _, part: torch.from_numpy(part) if type(part) is np.ndarray else collated(part), y
+        self._targets = (
+            torch.from_numpy(y) if type(y) is np.ndarray else each(lambda _, part: collated(part), y)
         )
 
     def passes(self) -> Iterable[tuple[Callable[[], Outputs], Any, Outputs]]:

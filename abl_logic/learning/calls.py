@@ -19,6 +19,8 @@ def collated(items: Any) -> Any:
     """As `default_collate` does it, except that a list of numbers is one vector."""
     if isinstance(items, Tensor):
         return items
+    if type(items) is np.ndarray and items.dtype.kind in "biuf":
+        return torch.as_tensor(items)
     first = items[0]
     try:
         if isinstance(first, Tensor):
@@ -45,7 +47,9 @@ def collated(items: Any) -> Any:
 def moved(batch: Any, device: torch.device, dtype: torch.dtype) -> Any:
     """On the device, with doubles in the network's own precision."""
     if isinstance(batch, Tensor):
-        return batch.to(device, dtype) if batch.dtype == torch.float64 else batch.to(device)
+        if batch.dtype is torch.float64:
+            return batch.to(device, dtype)
+        return batch if batch.device == device else batch.to(device)
     if isinstance(batch, Mapping):
         return {key: moved(part, device, dtype) for key, part in batch.items()}
     if isinstance(batch, list | tuple):

@@ -1,6 +1,6 @@
 """Run a network's plain stacks of convolutions channels-last, where a CPU pools several times faster."""
 
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack
 from typing import Any
 
 import torch
@@ -17,8 +17,6 @@ def convolution_stacks(module: nn.Module) -> list[nn.Module]:
 
 def channels_last(stacks: list[nn.Module]) -> AbstractContextManager[Any]:
     """Each stack's output is put back in the usual layout, since the code around it may call `view`."""
-    if not stacks:
-        return nullcontext()
     hooks = ExitStack()
     for stack in stacks:
         hooks.enter_context(stack.register_forward_pre_hook(_entering))

@@ -70,10 +70,10 @@ class Learner:
         y = {}
         for group in self.groups:
             rows = targets[group]
-            y[group] = rows[..., 1] if rows.dtype.kind == "f" and self.is_yes_no(group) else rows
+            y[group] = rows[..., 1] if self.is_yes_no(group) and rows.dtype.kind == "f" else rows
         if self._sees_all and type(length := batch.length) is int:
             inputs = Picked(batch.pool, batch.index[:, :length].ravel())
-            y = {group: rows[:, :length].reshape(len(inputs), *rows.shape[2:]) for group, rows in y.items()}
+            y = {group: rows.reshape(len(rows) * length, *rows.shape[2:]) for group, rows in y.items()}
         else:
             inputs, given = self._inputs(batch)
             y = {group: self._laid_out(group, rows, batch, inputs, given) for group, rows in y.items()}
