@@ -1,0 +1,1 @@
+"""A program for each example: compiled once, kept within bounds, and swept together."""
