@@ -17,8 +17,7 @@ def read_sealed(path: Path, meaning: str = "") -> bytes | None:
         stored = path.read_bytes()
     except OSError:
         return None
-    content = stored[:-_SEAL_BYTES]
-    return content if stored[-_SEAL_BYTES:] == _seal(path, meaning, content) else None
+    return unsealed(stored, path.name, meaning)
 
 
 def write_sealed(path: Path, content: bytes, meaning: str = "") -> None:
@@ -26,12 +25,21 @@ def write_sealed(path: Path, content: bytes, meaning: str = "") -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as scratch:
-            scratch.write_bytes(content + _seal(path, meaning, content))
+            scratch.write_bytes(sealed(content, path.name, meaning))
     except OSError as error:
         logger.info("%s is not cached: %s", path.name, error)
 
 
-def _seal(path: Path, meaning: str, content: bytes) -> bytes:
-    digest = hashlib.sha256(repr((path.name, meaning)).encode())
+def sealed(content: bytes, *meaning: str) -> bytes:
+    return content + _seal(meaning, content)
+
+
+def unsealed(stored: bytes, *meaning: str) -> bytes | None:
+    content = stored[:-_SEAL_BYTES]
+    return content if stored[-_SEAL_BYTES:] == _seal(meaning, content) else None
+
+
+def _seal(meaning: tuple[str, ...], content: bytes) -> bytes:
+    digest = hashlib.sha256(repr(meaning).encode())
     digest.update(content)
     return digest.digest()

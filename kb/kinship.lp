@@ -37,11 +37,17 @@ then(childs_spouse, child, grandchild).   then(childs_spouse, spouse, child).
 then(spouses_parent, child, spouses_sibling). then(spouses_sibling, parent, spouses_parent).
 then(K0, K, K3) :- means(K, K1, K2), then(K0, K1, Between), then(Between, K2, K3).
 
+% A story may lead to a person in several ways. Follow the shortest, and of those the first that it tells.
+within(A, 0) :- asked(A, _).
+within(B, N + 1) :- within(A, N), mentions(_, A, B), input(N).
+away(A, N) :- within(A, _), N = #min { M : within(A, M) }.
+way(I, B) :- mentions(I, A, B), away(A, N), away(B, N + 1).
+link(A, R, B) :- mentions(I, A, B), relation(I, R), I = #min { J : way(J, B) }.
+
 % kin(B, K): B is the K of the person whom the question starts from.
-link(A, K, B) :- mentions(I, A, B), relation(I, R), word(R, K, _).
-gender(B, G) :- mentions(I, _, B), relation(I, R), word(R, _, G).
 kin(A, self) :- asked(A, _).
-kin(B, K) :- kin(A, K1), link(A, K2, B), then(K1, K2, K), not asked(B, _).
+kin(B, K) :- kin(A, K1), link(A, R, B), word(R, K2, _), then(K1, K2, K).
+gender(B, G) :- link(_, R, B), word(R, _, G).
 
 % A child's other parent is a spouse.
 named(K) :- asked(_, B), kin(B, K).

@@ -86,7 +86,7 @@ class Cases:
 
 def cases_of(kb: KnowledgeBase, examples: "Batch") -> Iterator[Cases]:
     """The examples of each length."""
-    for (length,), rows in by_structure(examples.lengths):
+    for (length, *_), rows in by_structure(examples.lengths):
         some, layout = examples if rows is None else examples[rows], kb.layout(length)
         known = {group: each[:, : layout.rows[group]] for group, each in (some.labels or {}).items()}
         yield Cases(kb, length, layout.join_labels(known, len(some)), some.results, some.facts)

@@ -25,7 +25,7 @@ class Switched:
         self._numbers: dict[Rule, int] = {}
         statements = [self._with_switch(statement) for statement in reader.statements.written]
         ast.parse_string(f"#external {_SWITCH}(0..{len(self._numbers) - 1}). [free]", statements.append)
-        reader.statements.written = reader.statements.checked = statements
+        reader.statements.written = reader.statements.checked = reader.statements.pasting = statements
         instance = program.ground(reader, length)
         self.session, self.evidence = instance.session, instance.evidence
 

@@ -21,6 +21,8 @@ class Limits:
     """Listed one by one, to compile by enumeration or for a solver's exact sums."""
     budget: float = 10
     """Seconds an example, for a query that names no budget."""
+    cache_gb: float = 1
+    """For the programs of single examples: in memory, and again on disk."""
 
     @classmethod
     def of(cls, limits: "Limits | None") -> "Limits":

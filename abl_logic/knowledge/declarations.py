@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from abl_logic.errors import InputError
 
@@ -11,6 +12,15 @@ ATTRIBUTES = "attributes"
 MOST_INPUTS = 100_000
 
 Value = Hashable
+
+
+class Structure(NamedTuple):
+    """What examples must share to have one layout: their length, and whatever their facts declare."""
+
+    length: int
+    shows: tuple[tuple[str, tuple[int, ...]], ...] | None = None  # None: as without facts
+    # Likewise. Each unknown with its values and their probabilities, or with neither if those are the file's.
+    unknowns: tuple[tuple[Value, tuple[Value, ...], tuple[float, ...]], ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -23,6 +33,23 @@ class Declarations:
     shows: dict[int, dict[str, tuple[int, ...]]] = field(default_factory=dict)
     unknowns: dict[int, tuple[Value, ...]] = field(default_factory=dict)  # by length
     priors: dict[Value, dict[Value, float]] = field(default_factory=dict)
+    defined: tuple[str, ...] = ()  # the predicates, as name/arity, whose facts need no domain
+    has_externals: bool = False
+    varies: bool = (
+        False  # An example's facts may change `shows`, `unknowns` or `priors`; these are without any.
+    )
+
+    def of(self, structure: Structure) -> "Declarations":
+        """As they are for the examples that have this structure."""
+        length, shows, unknowns = structure
+        mine = self if shows is None else replace(self, shows={length: dict(shows)})
+        if unknowns is None:
+            return mine
+        priors = {
+            name: dict(zip(values, shares, strict=True)) or self.priors[name]
+            for name, values, shares in unknowns
+        }
+        return replace(mine, unknowns={length: tuple(priors)}, priors=priors)
 
     @property
     def groups(self) -> dict[str, tuple[Value, ...]]:

@@ -63,7 +63,10 @@ class Examples:
 
     def __getitem__(self, rows: np.ndarray) -> "Examples":
         results, facts, inputs = (_picked(each, rows) for each in (self.results, self.facts, self.inputs))
-        return Examples(len(rows), results, facts, inputs, self.budget, self.max_iter, self.check_kinds)
+        known = None if self.known is None else self.known[rows]
+        return Examples(
+            len(rows), results, facts, inputs, self.budget, self.max_iter, self.check_kinds, known
+        )
 
 
 def _picked(values: Any, rows: np.ndarray) -> Any:

@@ -1,17 +1,12 @@
-"""What examples must share to be answered by one program, and the one place that groups them by it."""
+"""What examples must share to be answered together, and the one place that groups them by it."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from abl_logic.errors import InputError
+from abl_logic.knowledge.declarations import Structure as Structure
 from abl_logic.knowledge.values import as_array
-
-
-class Structure(NamedTuple):
-    """The key of a compiled program."""
-
-    length: int
 
 
 def checked_lengths(lengths: Any) -> np.ndarray:

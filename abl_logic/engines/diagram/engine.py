@@ -17,6 +17,7 @@ class DiagramEngine(Engine):
     """Always exact, and never out of budget."""
 
     is_compiled = True
+    places = np.empty((0, sweeps.PLACE_FIELDS), np.int64)
 
     def __init__(self, diagram: Diagram, sizes: np.ndarray, scored: int) -> None:
         super().__init__(sizes, scored)
@@ -56,10 +57,19 @@ class DiagramEngine(Engine):
         return status_of(found > 0), choices
 
     def count(self, request: Request, counted: int) -> tuple[np.ndarray, ...]:
-        distinct = {given.tobytes(): given for given in request.given}
-        found = {key: self.diagram.assignments(given, counted) for key, given in distinct.items()}
-        counts = np.array([found[given.tobytes()] for given in request.given], dtype=object)
+        keys = [
+            given.tobytes() + self.places[row : row + 1].tobytes() for row, given in enumerate(request.given)
+        ]
+        distinct = {key: row for row, key in enumerate(keys)}
+        found = {
+            key: self.diagram_of(row).assignments(request.given[row], counted)
+            for key, row in distinct.items()
+        }
+        counts = np.array([found[key] for key in keys], dtype=object)
         return status_of(counts > 0), counts
+
+    def diagram_of(self, row: int) -> Diagram:
+        return self.diagram
 
     def holds(self, request: Request) -> tuple[np.ndarray, ...]:
         return self.open_values(request)[:1]
@@ -86,4 +96,4 @@ class DiagramEngine(Engine):
         around, allowance = request.around, request.allowance
         if around is None or allowance is None:
             around, allowance = np.empty((len(request), 0), np.int32), np.zeros(len(request), np.int64)
-        return sweeps.Batch(self.offsets, request.weights, request.given, around, allowance)
+        return sweeps.Batch(self.offsets, request.weights, request.given, around, allowance, self.places)

@@ -18,6 +18,9 @@ from abl_logic.jit import inner, jit
 SEVERAL = -2
 """From `open_values`: the variable can take more than one value besides 0."""
 
+PLACE_FIELDS = 6
+"""Where a diagram lies in an array of many: both ends of its order, its other starts, and its end."""
+
 _DEAD = -1
 
 
@@ -27,6 +30,7 @@ class Batch(NamedTuple):
     given: np.ndarray  # [examples, variables]
     around: np.ndarray  # [examples, leading variables whose changes count]
     allowance: np.ndarray  # [examples]: how many of them may change
+    places: np.ndarray  # [examples, PLACE_FIELDS] if each has its own diagram, and otherwise empty
 
 
 class _Graph(NamedTuple):
@@ -48,7 +52,10 @@ def _workspace(diagram: Diagram, batch: Batch) -> _Graph:
     lanes = 1
     for allowance in batch.allowance:
         lanes = max(lanes, allowance + 1)
-    nodes, edges = (len(diagram.first) - 1) * lanes, len(diagram.child) * lanes
+    nodes, edges = (0, 0) if len(batch.places) else (len(diagram.first) - 1, len(diagram.child))
+    for place in batch.places:
+        nodes, edges = max(nodes, place[3] - place[2] - 1), max(edges, place[5] - place[4])
+    nodes, edges = nodes * lanes, edges * lanes
     return _Graph(
         np.empty(nodes + 1, np.int64),
         np.empty(edges, np.int32),
@@ -66,6 +73,9 @@ def _workspace(diagram: Diagram, batch: Batch) -> _Graph:
 def _unfold(diagram: Diagram, batch: Batch, row: int, graph: _Graph) -> tuple[int, int]:
     """Fill `graph` for one example; return the number of nodes that decide a variable, and of all nodes."""
     order, first, value, child = diagram
+    if len(batch.places):
+        at = batch.places[row]
+        order, first, value, child = order[at[0] : at[1]], first[at[2] :], value[at[3] :], child[at[4] :]
     weights, given, around = batch.weights[row], batch.given[row], batch.around[row]
     lanes, stamp, scored = batch.allowance[row] + 1, row + 1, len(weights)
     begin = end = edges = 0

@@ -19,7 +19,9 @@ class Tree(NamedTuple):
     @classmethod
     def of(cls, diagram: Diagram) -> Self:
         order, first, value, child = diagram
-        return cls(order.tobytes(), np.concatenate([[len(first)], first, value, child], dtype=np.int32).tobytes())
+        return cls(
+            order.tobytes(), np.concatenate([[len(first)], first, value, child], dtype=np.int32).tobytes()
+        )
 
     @property
     def digest(self) -> bytes:

@@ -23,8 +23,12 @@ class Store:
         """Those that are there, and undamaged."""
         found = {}
         with _opened() as database:
-            for key in keys if database else ():
-                for (stored,) in database.execute("SELECT CAST(content AS BLOB) FROM kept WHERE key = ?", (key,)):
+            if not database:
+                return {}
+            for key in keys:
+                for (stored,) in database.execute(
+                    "SELECT CAST(content AS BLOB) FROM kept WHERE key = ?", (key,)
+                ):
                     if content := unsealed(stored or b"", key.hex()):
                         found[key] = content
         return found
@@ -43,7 +47,8 @@ class Store:
 
 def _bytes_used(database: sqlite3.Connection) -> int:
     pages, spare, size = (
-        database.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "freelist_count", "page_size")
+        database.execute(f"PRAGMA {name}").fetchone()[0]
+        for name in ("page_count", "freelist_count", "page_size")
     )
     return (pages - spare) * size
 

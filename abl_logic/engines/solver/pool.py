@@ -31,7 +31,16 @@ class Pool:
     def runner(self, *key: object) -> Runner:
         return partial(self._run, key)
 
+    def share(self, method: str, about: tuple[object, ...], tasks: Sequence[Any], doing: str) -> list[Any]:
+        """What the service's `method(*about, tasks)` gives for each task."""
+        return self._shared(("ask", method, about), tasks, doing, lambda _: 0)
+
     def _run(self, key: tuple[object, ...], method: str, tasks: Sequence[Task]) -> list[Any]:
+        return self._shared(("each", key, method), tasks, "searching", lambda task: 2 * task.budget)
+
+    def _shared(
+        self, call: tuple[Any, ...], tasks: Sequence[Any], doing: str, seconds_for: Callable[[Any], float]
+    ) -> list[Any]:
         answers: list[Any] = [None] * len(tasks)
         with _searching():
             self._make_room()
@@ -40,10 +49,10 @@ class Pool:
             busy = list(enumerate(self._workers[:count]))
             try:
                 for at, worker in busy:
-                    worker.send("each", key, method, tasks[at::count])
+                    worker.send(*call, tasks[at::count])
                 for at, worker in busy:
-                    seconds = self._start_seconds + 2 * sum(task.budget for task in tasks[at::count])
-                    answers[at::count] = worker.receive("searching", seconds)
+                    seconds = self._start_seconds + sum(map(seconds_for, tasks[at::count]))
+                    answers[at::count] = worker.receive(doing, seconds)
             except BaseException:
                 self._close()
                 raise

@@ -50,3 +50,6 @@ class Host:
         if key != self._key:
             self._searcher, self._key = self._service.searcher(*key), key
         return self._searcher.each(method, tasks)
+
+    def ask(self, method: str, about: tuple[Any, ...], tasks: Sequence[Any]) -> list[Any]:
+        return getattr(self._service, method)(*about, tasks)

@@ -3,16 +3,16 @@
 import hashlib
 import io
 import json
-from fractions import Fraction
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import clingo
 import numpy as np
 
 from abl_logic.engines.diagram.diagram import Diagram
 from abl_logic.files import cache_folder
+from abl_logic.languages.asp import notes
 from abl_logic.languages.asp.instance import Evidence
 from abl_logic.sealed import read_sealed, write_sealed
 
@@ -24,7 +24,7 @@ class Compiled(NamedTuple):
 
 
 def cache_path(*key: object) -> Path:
-    digest = hashlib.sha256(repr((_compiler_fingerprint(), *key)).encode()).hexdigest()
+    digest = hashlib.sha256(repr((compiler_fingerprint(), *key)).encode()).hexdigest()
     return cache_folder() / "diagrams" / f"{digest[:32]}.npz"
 
 
@@ -35,33 +35,21 @@ def load(path: Path) -> Compiled | None:
     with np.load(io.BytesIO(content), allow_pickle=False) as stored:
         about = json.loads(stored["about"].tobytes())
         diagram = Diagram(*(stored[name] for name in Diagram._fields)) if about["compiled"] else None
-    evidence = Evidence(**about["evidence"])
-    evidence.keys = evidence.keys and [_revived(key) for key in evidence.keys]
-    evidence.values = [[_revived(value) for value in part] for part in evidence.values]
-    return Compiled(evidence, diagram, about["reason"])
+    return Compiled(notes.read_evidence(about["evidence"]), diagram, about["reason"])
 
 
 def save(path: Path, compiled: Compiled) -> None:
-    about = {
-        "evidence": vars(compiled.evidence),
-        "reason": compiled.reason,
-        "compiled": bool(compiled.diagram),
-    }
-    text = json.dumps(about, default=lambda fraction: {"frac": fraction.as_integer_ratio()})
+    text = notes.written(
+        {"evidence": compiled.evidence, "reason": compiled.reason, "compiled": bool(compiled.diagram)}
+    )
     arrays = compiled.diagram._asdict() if compiled.diagram else {}
     content = io.BytesIO()
     np.savez(content, about=np.frombuffer(text.encode(), np.uint8), **arrays)
     write_sealed(path, content.getvalue())
 
 
-def _revived(value: Any) -> Any:
-    if isinstance(value, list):
-        return tuple(map(_revived, value))
-    return Fraction(*value["frac"]) if isinstance(value, dict) else value
-
-
 @cache
-def _compiler_fingerprint() -> str:
+def compiler_fingerprint() -> str:
     """A change to the compiler, released or not, must not meet a diagram made before it."""
     package = Path(__file__).parents[2]
     files = sorted(file for part in ("engines", "languages/asp") for file in (package / part).rglob("*.py"))

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from fractions import Fraction
@@ -9,7 +10,7 @@ from fractions import Fraction
 from clingo import Symbol, SymbolType
 
 from abl_logic.errors import InputError, KnowledgeError
-from abl_logic.knowledge.declarations import ATTRIBUTES, MOST_INPUTS, Declarations, Value
+from abl_logic.knowledge.declarations import ATTRIBUTES, MOST_INPUTS, Declarations, Structure, Value
 from abl_logic.languages.asp.ground import Grounding
 from abl_logic.languages.asp.statements import Signature, Statements
 from abl_logic.languages.asp.syntax import code
@@ -20,16 +21,16 @@ SHOWS, UNKNOWN, PRIOR = ("shows", 2), ("unknown", 2), ("prior", 3)
 INPUT, LENGTH, CHOSEN = ("input", 1), ("length", 1), ("chosen", 2)
 WHOLE, PARTS = ("result", 1), ("result", 2)
 
-_FIXED = (CONCEPT, ATTRIBUTE, INPUTS, COLUMNS)
+FIXED = (CONCEPT, ATTRIBUTE, INPUTS, COLUMNS)
 _BY_LENGTH = (SHOWS, UNKNOWN, PRIOR)
-DECLARED = (*_FIXED, *_BY_LENGTH, WHOLE, PARTS)
+DECLARED = (*FIXED, *_BY_LENGTH, WHOLE, PARTS)
 RESERVED = {name for name, _ in (*DECLARED, INPUT, LENGTH, CHOSEN)} | {ATTRIBUTES}
 
 Facts = dict[Signature, list[list[Symbol]]]
 
 
-def length_facts(length: int) -> str:
-    return f"input(0..{length - 1}). length({length}).\n"
+def length_facts(length: int, atoms: Sequence[str] = ()) -> str:
+    return f"input(0..{length - 1}). length({length}).\n" + "".join(f"{atom}.\n" for atom in atoms)
 
 
 def label_signatures(declarations: Declarations) -> list[Signature]:
@@ -67,10 +68,16 @@ class DeclarationReader:
         if not (concepts or attributes or [str(term) for (term,) in facts[INPUTS]] == ["0"]):
             raise self._error(CONCEPT, "no concept is declared; add a fact such as concept(digit, 0..9).")
         declared = Declarations(
-            concepts, attributes, self._lengths(), bool({WHOLE, PARTS} & statements.heads.keys())
+            concepts,
+            attributes,
+            self._lengths(),
+            bool({WHOLE, PARTS} & statements.heads.keys()),
+            defined=tuple(f"{name}/{arity}" for name, arity in sorted(statements.defined)),
+            has_externals=bool(statements.externals),
+            varies=self._by_facts(_BY_LENGTH),
         )
         statements.check_predicates({INPUT, LENGTH, CHOSEN, *label_signatures(declared)})
-        if CHOSEN in statements.read and UNKNOWN not in statements.heads:
+        if CHOSEN in statements.read and UNKNOWN not in statements.heads.keys() | statements.defined:
             raise KnowledgeError(f"{statements.where(statements.read[CHOSEN])}: chosen/2 needs an unknown/2")
         declared = self._ordered(declared)
         for at, term in facts[SHOWS]:
@@ -81,20 +88,36 @@ class DeclarationReader:
             declared = self._with_length(declared, length)
         return declared
 
-    def check_unchanged(self, grounding: Grounding, length: int) -> None:
+    def structure(self, declared: Declarations, length: int, atoms: Sequence[str]) -> Structure:
+        """What an example with these facts declares, where that is not what one without them does."""
+        facts = self._facts_at(length, atoms)
+        shows = self._shows(declared, facts, length, may_be_empty=not atoms)
+        unknowns = tuple(
+            (name, (), ()) if prior == declared.priors.get(name) else (name, (*prior,), (*prior.values(),))
+            for name, prior in self._priors(facts).items()
+        )
+        return Structure(
+            length,
+            None if shows == declared.shows.get(length) else tuple(sorted((shows or {}).items())),
+            None if unknowns == tuple((name, (), ()) for name in declared.unknowns[length]) else unknowns,
+        )
+
+    def check_unchanged(self, grounding: Grounding, length: int, atoms: Sequence[str] | None) -> None:
         """With the labels in place the declarations must still be the same facts."""
-        expected = self._facts_at(length) | {signature: self._bare[signature] for signature in _FIXED}
+        if atoms is not None and not self._by_facts((*FIXED, *_BY_LENGTH)):
+            return
+        expected = self._facts_at(length, atoms) | {signature: self._bare[signature] for signature in FIXED}
         for signature, facts in self._facts(grounding).items():
             if facts != expected[signature]:
                 allowed = "the file's own facts" + (
-                    ", input/1 and length/1" if signature in _BY_LENGTH else ""
+                    ", #defined facts, input/1 and length/1" if signature in _BY_LENGTH else ""
                 )
                 raise self._error(signature, f"{signature[0]}/{signature[1]} may depend on {allowed} only")
 
     def _check_near_misses(self) -> None:
         """A predicate that nothing reads, and that is all but one of ours, can only be a slip."""
         statements = self.statements
-        unread = statements.heads.keys() - statements.read.keys() - statements.excused - set(DECLARED)
+        unread = statements.heads.keys() - statements.read.keys() - statements.defined - set(DECLARED)
         for name, arity in sorted(unread):
             meant = [
                 f"{word}/{count}"
@@ -106,7 +129,12 @@ class DeclarationReader:
                 message = f"nothing reads {name}/{arity}; did you mean {' or '.join(meant)}?{advice}"
                 raise self._error((name, arity), message)
 
-    def _facts_at(self, length: int) -> Facts:
+    def _by_facts(self, signatures: Sequence[Signature]) -> bool:
+        return any(name in self.statements.by_facts for name, _ in signatures)
+
+    def _facts_at(self, length: int, atoms: Sequence[str] | None = None) -> Facts:
+        if atoms:
+            return self._ground(length_facts(length, atoms))
         if not self.statements.heads.keys() & _BY_LENGTH:
             return self._bare
         if length not in self._by_length:
@@ -114,13 +142,14 @@ class DeclarationReader:
         return self._by_length[length]
 
     def _ground(self, supplied: str) -> Facts:
-        grounding = Grounding(self.statements, supplied, self._most_rules, strict=False)
+        statements = self.statements
+        grounding = Grounding(statements, supplied, self._most_rules, strict=False, rules=statements.pasting)
         self._faults += filter(None, [grounding.overflow])
         return self._facts(grounding)
 
     def _facts(self, grounding: Grounding) -> Facts:
         facts: Facts = {}
-        for signature in (*_FIXED, *_BY_LENGTH):
+        for signature in (*FIXED, *_BY_LENGTH):
             atoms = [
                 atom for atom in grounding.control.symbolic_atoms.by_signature(*signature) if atom.literal
             ]
@@ -170,20 +199,26 @@ class DeclarationReader:
                 raise self._error(COLUMNS, str(error), name) from None
         return declared
 
+    def _shows(
+        self, declared: Declarations, facts: Facts, length: int, *, may_be_empty: bool
+    ) -> dict[str, tuple[int, ...]] | None:
+        if SHOWS not in self.statements.heads and not facts[SHOWS]:
+            return None
+        shows: dict[str, set[int]] = defaultdict(set)
+        for at, term in facts[SHOWS]:
+            if at.type != SymbolType.Number or str(term) not in (*declared.groups, *declared.attributes):
+                raise self._error(
+                    SHOWS, f"shows({at}, {term}) must name an input and a declared concept", term
+                )
+            for name in declared.attributes if term.name == ATTRIBUTES else [term.name]:
+                shows[name].update([at.number] if 0 <= at.number < length else [])
+        if length and not any(shows.values()) and not may_be_empty:
+            raise self._error(SHOWS, f"with {length} inputs, none shows anything")
+        return {name: tuple(sorted(inputs)) for name, inputs in shows.items()}
+
     def _with_length(self, declared: Declarations, length: int) -> Declarations:
         facts = self._facts_at(length)
-        if SHOWS in self.statements.heads:
-            shows: dict[str, set[int]] = defaultdict(set)
-            for at, term in facts[SHOWS]:
-                if at.type != SymbolType.Number or str(term) not in (*declared.groups, *declared.attributes):
-                    raise self._error(
-                        SHOWS, f"shows({at}, {term}) must name an input and a declared concept", term
-                    )
-                for name in declared.attributes if term.name == ATTRIBUTES else [term.name]:
-                    shows[name].update([at.number] if 0 <= at.number < length else [])
-            if length and not any(shows.values()):
-                raise self._error(SHOWS, f"with {length} inputs, none shows anything")
-            shown = {name: tuple(sorted(inputs)) for name, inputs in shows.items()}
+        if (shown := self._shows(declared, facts, length, may_be_empty=self._by_facts([SHOWS]))) is not None:
             declared = replace(declared, shows=declared.shows | {length: shown})
         priors = self._priors(facts)
         for unknown, prior in priors.items():

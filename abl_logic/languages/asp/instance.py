@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -10,22 +11,26 @@ import clingo
 from clingo import Symbol, TruthValue, ast
 
 from abl_logic.engines.solver.session import Session
+from abl_logic.errors import KnowledgeError
 from abl_logic.knowledge.declarations import ATTRIBUTES, Declarations, Value
 from abl_logic.languages.asp.declare import (
     CHOSEN,
     PARTS,
-    SHOWS,
     WHOLE,
     DeclarationReader,
     label_signatures,
     length_facts,
 )
 from abl_logic.languages.asp.ground import Grounding
-from abl_logic.languages.asp.statements import Signature, Statements
+from abl_logic.languages.asp.statements import IS_EXTERNAL, Signature, words_of
 from abl_logic.languages.asp.terms import by_value, value_of
 from abl_logic.languages.asp.undefined import WITNESS, with_witnesses
 
 _WITNESS_SECONDS = 10
+
+
+class NeedsFacts(KnowledgeError):
+    """A mistake of the program with no facts, which an example's own may mend."""
 
 
 @dataclass
@@ -38,19 +43,22 @@ class Evidence:
     weak: bool = False  # the program has weak constraints
 
 
-def supplied_text(statements: Statements, declarations: Declarations, length: int) -> str:
+def supplied_text(declarations: Declarations, length: int, atoms: Sequence[str] = ()) -> str:
     """What the framework adds to a program. Labels are free externals; exactly-one is required elsewhere."""
-    lines = [length_facts(length)]
+    lines = [length_facts(length, atoms)]
     for name, arity in label_signatures(declarations):
         atom, values = (f"{name}(I,V)", f", concept({name},V)") if arity == 2 else (f"{name}(I)", "")
         for group in [name] if arity == 2 else [name, ATTRIBUTES]:
-            shows = f", shows(I,{group})" if SHOWS in statements.heads else ""
+            shows = f", shows(I,{group})" if length in declarations.shows else ""
             lines.append(f"#external {atom} : input(I){shows}{values}. [free]")
     return "\n".join([*lines, "#external chosen(N,V) : unknown(N,V). [free]\n"])
 
 
 class Instance:
-    """With `rules`, those stand in for the program, unchecked."""
+    """With `facts`, even none, it is one example's own program: those hold, and no other external does.
+
+    With `rules`, those stand in for the program, unchecked.
+    """
 
     def __init__(
         self,
@@ -58,21 +66,24 @@ class Instance:
         declarations: Declarations,
         length: int,
         most_rules: int,
+        facts: Sequence[str] | None = None,
         rules: list[ast.AST] | None = None,
     ) -> None:
         self._statements = statements = reader.statements
-        shown = [*label_signatures(declarations), CHOSEN, WHOLE, PARTS, *sorted(statements.externals)]
-        text = supplied_text(statements, declarations, length) + "".join(f"#show {n}/{a}." for n, a in shown)
-        self._grounding = grounding = Grounding(statements, text, most_rules, strict=not rules, rules=rules)
-        if not rules and length not in reader.sound_lengths:
+        self._externals = sorted(statements.externals) if facts is None else []
+        shown = [*label_signatures(declarations), CHOSEN, WHOLE, PARTS, *self._externals]
+        text = supplied_text(declarations, length, facts or ()) + "".join(f"#show {n}/{a}." for n, a in shown)
+        program = rules or (statements.checked if facts is None else statements.pasting)
+        self._grounding = grounding = Grounding(statements, text, most_rules, strict=not rules, rules=program)
+        if not rules and (facts is not None or length not in reader.sound_lengths):
             if complaints := {
                 statements.blamed(each): each for each in reversed(grounding.undefined.values())
             }:
                 witnessing = list(with_witnesses(statements, list(complaints)))
-                trial = Instance(reader, declarations, length, most_rules, witnessing)
-                trial._refuse_if_witnessed(list(complaints.values()))
-            reader.check_unchanged(grounding, length)
-            reader.sound_lengths.add(length)
+                trial = Instance(reader, declarations, length, most_rules, facts, witnessing)
+                trial._refuse_if_witnessed(complaints)
+            reader.check_unchanged(grounding, length, facts)
+            reader.sound_lengths.update([length] * (facts is None))
         self._program = grounding.program
         self._meaning: dict[Symbol, tuple[int, int]] = {}
         self._value = cache(value_of)
@@ -94,13 +105,26 @@ class Instance:
                     self._require_one(literals)
         self.session = Session(grounding.control, self._program, scored, self._meaning)
 
-    def _refuse_if_witnessed(self, complaints: list[str]) -> None:
+    def undeclared(self, facts: Sequence[str]) -> list[str]:
+        """Of an example's own program: those of its facts that need an `#external`, and may have none."""
+        statements, declared = self._statements, set(self._atoms((IS_EXTERNAL, 1)))
+        needing = statements.externals - statements.defined
+        return [
+            fact
+            for fact in (facts if needing else ())
+            if ("-" * (atom := clingo.parse_term(fact)).negative + atom.name, len(atom.arguments)) in needing
+            and clingo.Function(IS_EXTERNAL, [atom]) not in declared
+        ]
+
+    def _refuse_if_witnessed(self, complaints: dict[ast.AST, str]) -> None:
         options: Any = self.session.control.configuration.solve
         options.models, options.opt_mode = 1, "ignore"
         deadline = time.monotonic() + _WITNESS_SECONDS
         for symbol, literal in sorted(self._atoms((WITNESS, 1)).items(), reverse=True):
             if not self.session.solve([literal], deadline).unsatisfiable:
-                raise self._statements.explain([complaints[symbol.arguments[0].number]])
+                statement, message = list(complaints.items())[symbol.arguments[0].number]
+                error = self._statements.explain([message])
+                raise NeedsFacts(str(error)) if words_of(statement) & self._statements.by_facts else error
 
     def _atoms(self, signature: Signature) -> dict[Symbol, int]:
         """An atom can be listed with the literal 0; it is then in no answer set."""
@@ -135,9 +159,9 @@ class Instance:
 
     def _add_facts(self, atoms: dict[Signature, dict[Symbol, int]]) -> None:
         externals = self._grounding.externals
-        rules = self._program.rules if self._statements.externals else []
+        rules = self._program.rules if self._externals else []
         derived = {atom for rule in rules if rule.choice or len(rule.head) == 1 for atom in rule.head}
-        for signature in sorted(self._statements.externals):
+        for signature in self._externals:
             for symbol, atom in sorted(atoms[signature].items()):
                 if atom not in externals:
                     continue

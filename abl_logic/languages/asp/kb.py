@@ -10,24 +10,26 @@ from typing import Any, Self
 
 import numpy as np
 
-from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.engines.diagram.engine import DiagramEngine
-from abl_logic.engines.diagram.sweeps import SEVERAL
-from abl_logic.engines.engine import Engine, Request, Status
 from abl_logic.engines.limits import Limits
 from abl_logic.engines.solver.engine import SearchEngine
 from abl_logic.engines.solver.pool import Pool
 from abl_logic.engines.worker import Worker
 from abl_logic.errors import BudgetError, InputError, KnowledgeError
 from abl_logic.knowledge.base import KnowledgeBase
-from abl_logic.knowledge.declarations import Value
-from abl_logic.knowledge.layout import Layout
-from abl_logic.knowledge.space import Examples, NoResult, Route, Space
+from abl_logic.knowledge.declarations import Structure, Value
+from abl_logic.knowledge.space import Space
 from abl_logic.knowledge.values import plain
 from abl_logic.languages.asp import cache
+from abl_logic.languages.asp.by_example import ByExample
+from abl_logic.languages.asp.instance import NeedsFacts
 from abl_logic.languages.asp.observations import Observations
-from abl_logic.languages.asp.service import AspSearchers, AspService
+from abl_logic.languages.asp.programs import Programs
+from abl_logic.languages.asp.service import AspPrograms, AspService, Effort
 from abl_logic.languages.asp.source import Source
+from abl_logic.languages.asp.space import AspSpace
+
+_FEW_NODES, _FEW_LABELLINGS = 1 << 18, 1 << 14
 
 
 class AspKB(KnowledgeBase):
@@ -56,8 +58,9 @@ class AspKB(KnowledgeBase):
         self.fingerprint = hashlib.sha256(repr(content).encode()).hexdigest()
         self._worker = worker
         self._pool = Pool(
-            partial(AspSearchers, self._service(), declarations), str(path), limits, reusable=True
+            partial(AspPrograms, self._service(), declarations), str(path), limits, reusable=True
         )
+        self.programs = Programs(self, self._pool)
         self.prepare(self.lengths[:1])
 
     @classmethod
@@ -67,6 +70,40 @@ class AspKB(KnowledgeBase):
         )
 
     def _make_space(self, length: int) -> Space:
+        """The one program for all examples if that does, and otherwise one for each."""
+        declared, whole = self.declarations, None
+        may_split = declared.has_externals and self.requested_engine != "solver"
+        try:
+            whole = self._whole(length)
+        except (NeedsFacts, BudgetError) as error:
+            if isinstance(error, BudgetError) and not (may_split and self._compiles_alone(length)):
+                raise
+        splits = not whole or (may_split and not whole.is_compiled and self._compiles_alone(length))
+        if whole and not (splits or declared.defined):
+            return whole
+        effort = self._effort(has_solver=bool(whole and splits and not declared.defined))
+        return ByExample(self, self.layout(length), whole, effort, is_preferred=not splits)
+
+    def _compiles_alone(self, length: int) -> bool:
+        """Whether it compiles with no external set. If not, examples are unlikely to."""
+        try:
+            return (
+                self.programs.entries(Structure(length), [()], self._effort(has_solver=True))[1][0].number
+                >= 0
+            )
+        except InputError:
+            return False
+
+    def _effort(self, *, has_solver: bool) -> Effort:
+        """For one example. Failing takes time, which is ill spent if a solver is ready to answer."""
+        if self.requested_engine != "auto":
+            return (
+                Effort.of(self.limits, insist=True) if self.requested_engine == "compiled" else Effort(0, 0)
+            )
+        nodes, labellings = self.limits.nodes, self.limits.labellings
+        return Effort(min(nodes, _FEW_NODES) if has_solver else nodes, min(labellings, _FEW_LABELLINGS))
+
+    def _whole(self, length: int) -> AspSpace:
         try:
             evidence, diagram, reason = self._compile(length)
         finally:
@@ -75,15 +112,15 @@ class AspKB(KnowledgeBase):
         sizes = np.array([*layout.sizes, *observations.sizes], dtype=np.int64)
         if diagram:
             reason = f"compiled to {len(diagram.child):,} edges {reason}"
-            return _AspSpace(
+            return AspSpace(
                 layout, observations, DiagramEngine(diagram, sizes, layout.scored), reason, self.has_result
             )
         if self.requested_engine == "compiled":
             raise self._not_compiled(length, reason)
-        runner = self._pool.runner(length)
+        runner = self._pool.runner(layout.structure)
         engine = SearchEngine(runner, sizes, layout.scored, self.limits.labellings, listing=evidence.weak)
         reason = f"the solver answers, because {reason}"
-        space = _AspSpace(layout, observations, engine, reason, self.has_result)
+        space = AspSpace(layout, observations, engine, reason, self.has_result)
         if self.requested_engine == "auto":
             space.advice = '; or load with engine="compiled", which tries harder'
         return space
@@ -106,45 +143,6 @@ class AspKB(KnowledgeBase):
             return cache.Compiled(evidence, None, str(error).removeprefix(f"{self.name}: "))
         cache.save(path, compiled)
         return compiled
-
-
-class _AspSpace(Space):
-    def __init__(
-        self, layout: Layout, observations: Observations, engine: Engine, reason: str, has_result: bool
-    ) -> None:
-        self.layout, self.reason = layout, reason
-        self.is_compiled = engine.is_compiled
-        self.observations, self._engine, self._has_result = observations, engine, has_result
-
-    def route(self, examples: Examples) -> list[Route]:
-        given, scored = np.empty((examples.size, len(self._engine.sizes)), np.int32), self.layout.scored
-        self.observations.encode(examples.results, examples.facts, given, scored, strict=examples.check_kinds)
-        if examples.known is not None:
-            given[:, :scored] = examples.known
-        return [Route(None, self._engine, given)]
-
-    def deduce(self, examples: Examples) -> list[Any]:
-        given = self.route(examples)[0].given
-        parts = slice(given.shape[1] - self.observations.parts, None)
-        request = Request(given, np.empty((len(given), 0)), examples.budget)
-        given[:, parts] = FREE
-        status, values = self._engine.open_values(request)
-        codes = values[:, parts]
-        # Parts that each have one value may still never stand in one answer set together.
-        given[:, parts] = np.maximum(codes, 0)
-        together = self._engine.holds(request)[0] if codes.shape[1] > 1 else status
-        results: list[Any] = [self.observations.decode(row) for row in given[:, parts].tolist()]
-        if not np.count_nonzero(status | together) and codes.size and codes.min() > 0:
-            return results  # The usual case: every status is OPTIMAL, and every part has one value.
-        for failure, where in (
-            (NoResult.NONE, ~codes.any(axis=1) & self._has_result),
-            (NoResult.SEVERAL, (codes == SEVERAL).any(axis=1) | (together == Status.IMPOSSIBLE)),
-            (NoResult.REJECTED, status == Status.IMPOSSIBLE),
-            (NoResult.BUDGET, (status == Status.BUDGET) | (together == Status.BUDGET)),
-        ):
-            for row in np.flatnonzero(where):
-                results[row] = failure
-        return results
 
 
 def _term_text(value: object) -> str:

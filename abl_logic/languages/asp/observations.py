@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -61,11 +62,33 @@ class Observations:
             if strict and ((parts == 0) | (parts == self._other)).all():
                 check_kinds(((value, self.evidence.values[part]) for _, part, value in observed), self._name)
 
+    @staticmethod
+    def encode_each(each: Sequence["Observations"], results: Any, parts: np.ndarray, strict: bool) -> None:
+        """Fill `parts` [examples, most parts], which start as 0, for examples that each have their own."""
+        observed, derivable = [], False
+        for row, (mine, result) in enumerate(zip(each, plain(results), strict=True)):
+            for part, value in mine._split(row, result):
+                parts[row, part] = code = mine._code(row, part, value)
+                derivable |= code != mine._other[part]
+                observed.append((value, mine.evidence.values[part]))
+        if strict and observed and not derivable:
+            check_kinds(observed, each[0]._name)
+
+    @cached_property
+    def whole_codes(self) -> dict[Any, int]:
+        """Of no result, and of each derivable one unless it has parts."""
+        return {None: 0} | (self._codes[0] if self._codes and self.evidence.keys is None else {})
+
+    def takes(self, facts: Iterable[Iterable[str] | None]) -> bool:
+        """Whether these examples set only externals."""
+        atoms = chain.from_iterable(map(checked_facts, count(), facts))
+        return all(_unspaced(text) in self._facts for text in set(map(str, atoms)) - self._facts.keys())
+
     def decode(self, codes: Sequence[int]) -> Any:
         keys, values = self.evidence.keys, self.evidence.values
         if keys is None:
             return values[0][codes[0] - 1] if values and codes[0] else None
-        result = {key: part[code - 1] for key, part, code in zip(keys, values, codes, strict=True) if code}
+        result = {key: part[code - 1] for key, part, code in zip(keys, values, codes, strict=False) if code}
         in_order = all(type(key) is int and key == at for at, key in enumerate(result))
         return list(result.values()) if in_order else result
 
@@ -130,8 +153,12 @@ class Observations:
     def _fact(self, row: int, atom: object) -> int:
         text = str(atom)
         if text not in self._facts:
-            text = re.sub(r'("(?:[^"\\]|\\.)*")|\s+|\.\s*$', r"\1", text)
+            text = _unspaced(text)
         if text not in self._facts:
             known = f"it declares {listed(self._facts)}" if self._facts else "it has none"
             raise ExampleError(row, f"the fact {atom} is not an #external of {self._name}; {known}")
         return self._facts[text]
+
+
+def _unspaced(atom: str) -> str:
+    return re.sub(r'("(?:[^"\\]|\\.)*")|\s+|\.\s*$', r"\1", atom)

@@ -2,22 +2,47 @@
 
 import gc
 import math
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from abl_logic.engines.diagram.program import GroundProgram, Unsupported
 from abl_logic.engines.limits import Limits
+from abl_logic.engines.programs.turns import for_one_turn
 from abl_logic.engines.solver.listing import list_answer_sets
 from abl_logic.engines.solver.optimiser import Optimiser
-from abl_logic.knowledge.declarations import Declarations
-from abl_logic.languages.asp.declare import DeclarationReader
-from abl_logic.languages.asp.instance import Evidence, Instance
+from abl_logic.engines.solver.session import Session
+from abl_logic.errors import InputError
+from abl_logic.knowledge.declarations import Declarations, Structure
+from abl_logic.languages.asp import notes
+from abl_logic.languages.asp.declare import CHOSEN, INPUT, LENGTH, DeclarationReader, label_signatures
+from abl_logic.languages.asp.ground import Grounding
+from abl_logic.languages.asp.instance import Evidence, Instance, supplied_text
+from abl_logic.languages.asp.names import Names, names_of
 from abl_logic.languages.asp.source import Source
 from abl_logic.languages.asp.statements import Statements
 
 if TYPE_CHECKING:
     from abl_logic.engines.diagram.diagram import Diagram
+    from abl_logic.engines.programs.workshop import Workshop
+
+_MOST_OPTIMISERS = 256
+
+Atoms = tuple[str, ...]
+
+
+class Effort(NamedTuple):
+    """How hard to try to compile; with no nodes, not at all."""
+
+    nodes: int
+    labellings: int
+    insist: bool = False
+
+    @classmethod
+    def of(cls, limits: Limits, insist: bool) -> "Effort":
+        return cls(limits.nodes * (8 if insist else 1), limits.labellings, insist)
 
 
 @dataclass
@@ -40,50 +65,103 @@ class AspService:
     def compile(self, insist: bool) -> tuple["Diagram | None", str]:
         """The diagram of what was last grounded and how it was made, or None and why there is none."""
         # A process that only solves has no use for NumPy and OxiDD, which are slow to import.
-        from abl_logic.engines.diagram.answer_sets import diagram_of
         from abl_logic.engines.diagram.compiler import compile_program
-        from abl_logic.engines.diagram.encoding import TooLarge
-        from abl_logic.engines.diagram.program import Unsupported
 
-        session, limits = self._instance.session, self.limits
-        program, nodes = session.program, limits.nodes * (8 if insist else 1)
-        try:
-            diagram, heuristic = compile_program(program, nodes)
-            return diagram, f"from the ground program, in the {heuristic} order"
-        except Unsupported as error:
-            obstacle = str(error)
-        except TooLarge:
-            obstacle, insist = f"no order of its variables fits in {nodes:,} nodes", False
-        too_many = f"{obstacle}, and it has too many labellings to list (over {limits.labellings:,})"
-        if not insist and math.prod(map(len, program.free)) > limits.labellings:
-            return None, too_many
-        anything = [-1] * len(program.variables)
-        finished, listed = list_answer_sets(
-            session, anything, limits.labellings + 1, math.inf, with_results=True
-        )
-        if finished and len(listed) <= limits.labellings:
-            with suppress(TooLarge):
-                return diagram_of(listed, program, nodes), f"by enumeration, because {obstacle}"
+        return _compiled(self._instance.session, Effort.of(self.limits, insist), compile_program)
+
+
+def _compiled(
+    session: Session, effort: Effort, compile_program: Callable[[GroundProgram, int], tuple["Diagram", str]]
+) -> tuple["Diagram | None", str]:
+    from abl_logic.engines.diagram.answer_sets import diagram_of
+    from abl_logic.engines.diagram.encoding import TooLarge
+
+    program, (nodes, labellings, insist) = session.program, effort
+    try:
+        diagram, heuristic = compile_program(program, nodes)
+        return diagram, f"from the ground program, in the {heuristic} order"
+    except Unsupported as error:
+        obstacle = str(error)
+    except TooLarge:
+        obstacle, insist = f"no order of its variables fits in {nodes:,} nodes", False
+    too_many = f"{obstacle}, and it has too many labellings to list (over {labellings:,})"
+    if not insist and math.prod(map(len, program.free)) > labellings:
         return None, too_many
+    anything = [-1] * len(program.variables)
+    finished, listed = list_answer_sets(session, anything, labellings + 1, math.inf, with_results=True)
+    if finished and len(listed) <= labellings:
+        with suppress(TooLarge):
+            return diagram_of(listed, program, nodes), f"by enumeration, because {obstacle}"
+    return None, too_many
 
 
 @dataclass
-class AspSearchers:
-    """An optimiser for each length that has been asked of this process, for as many as fit."""
+class AspPrograms:
+    """A pool's service. It keeps the optimisers that were last asked of this process, as many as fit.
+
+    An example's program is given by its `Atoms`. Asked about many, it answers each with what was found, the
+    example's error, or None if its turn ended first.
+    """
 
     service: AspService
     declarations: Declarations
-    _optimisers: dict[int, Optimiser] = field(default_factory=dict)
+    _optimisers: dict[tuple[Structure, Atoms | None], Optimiser] = field(default_factory=dict)
 
-    def searcher(self, length: int) -> Optimiser:
+    def searcher(self, structure: Structure, atoms: Atoms | None = None) -> Optimiser:
         limits = self.service.limits
-        if length not in self._optimisers:
+        if (optimiser := self._optimisers.pop((structure, atoms), None)) is None:
             if self._optimisers and _memory_gb() > limits.memory_gb / 4:
                 self._optimisers.clear()
                 gc.collect()
-            ground = partial(Instance, self.service.reader, self.declarations, length, limits.rules)
-            self._optimisers[length] = Optimiser(lambda: ground().session, limits.labellings)
-        return self._optimisers[length]
+            if len(self._optimisers) >= _MOST_OPTIMISERS:
+                del self._optimisers[next(iter(self._optimisers))]
+            optimiser = Optimiser(lambda: self._ground(structure, atoms).session, limits.labellings)
+        self._optimisers[structure, atoms] = optimiser
+        return optimiser
+
+    def names(self, _: object) -> list[Names]:
+        supplied = [INPUT, LENGTH, CHOSEN, *label_signatures(self.declarations)]
+        return [names_of(self.service.reader.statements, supplied, self.service.constants)]
+
+    def structure(self, length: int, examples: Sequence[Atoms]) -> list[Any]:
+        def declare(atoms: Atoms) -> tuple[str, None]:
+            return notes.written(self.service.reader.structure(self.declarations, length, atoms)), None
+
+        return for_one_turn(declare, examples)
+
+    def program(self, structure: Structure, effort: Effort, examples: Sequence[Atoms]) -> list[Any]:
+        def build(atoms: Atoms) -> tuple[str, "Diagram | None"]:
+            instance, diagram, obstacle = self._ground(structure, atoms), None, "it was asked to"
+            if doubtful := instance.undeclared(atoms):
+                self._require_externals(structure, atoms, doubtful)
+            if effort.nodes:
+                diagram, obstacle = _compiled(instance.session, effort, self._workshop.compile)
+            return notes.written(
+                {"evidence": instance.evidence, "obstacle": "" if diagram else obstacle}
+            ), diagram
+
+        return for_one_turn(build, examples)
+
+    @cached_property
+    def _workshop(self) -> "Workshop":
+        from abl_logic.engines.programs.workshop import Workshop
+
+        return Workshop()
+
+    def _ground(self, structure: Structure, atoms: Atoms | None) -> Instance:
+        service = self.service
+        return Instance(
+            service.reader, self.declarations.of(structure), structure.length, service.limits.rules, atoms
+        )
+
+    def _require_externals(self, structure: Structure, atoms: Atoms, doubtful: list[str]) -> None:
+        """Whether one external is declared may rest on others that are not set, so all are grounded."""
+        service, others = self.service, [atom for atom in atoms if atom not in doubtful]
+        supplied = supplied_text(self.declarations.of(structure), structure.length, others)
+        ground = Grounding(service.reader.statements, supplied, service.limits.rules, strict=False)
+        declared = {str(atom.symbol) for atom in ground.control.symbolic_atoms if atom.is_external}
+        for atom in sorted(set(doubtful) - declared)[:1]:
+            raise InputError(f"the fact {atom} is not an #external of {service.source.path}")
 
 
 def _memory_gb() -> float:

@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from difflib import get_close_matches
+from functools import cached_property
 
 import clingo
 from clingo import ast
@@ -14,9 +15,11 @@ from abl_logic.errors import InputError, KnowledgeError
 from abl_logic.languages.asp.arithmetic import UNCHECKED_FILE, checked
 from abl_logic.languages.asp.overflow import OVERFLOW_FILE
 from abl_logic.languages.asp.source import IN_PARTS, LARGEST_INTEGER, STRING, Source
-from abl_logic.languages.asp.syntax import descendants
+from abl_logic.languages.asp.syntax import code, descendants, holds, rule
 
 Signature = tuple[str, int]
+
+IS_EXTERNAL = "__external"
 
 # We show and project for ourselves.
 _DROPPED = {
@@ -27,7 +30,7 @@ _DROPPED = {
     ASTType.ShowTerm,
 }
 _PLACE = re.compile(r"^(<\w+>):(\d+):(\d+)[\d:-]*: \w+: ", re.MULTILINE)
-_FACT = re.compile(r"""(-?_*[a-z][\w']*)\(-?\w+(?:,-?\w+)*\)\.""")
+FACT = re.compile(r"""(-?_*[a-z][\w']*)\(-?\w+(?:,-?\w+)*\)\.""")
 
 
 class Statements:
@@ -41,7 +44,8 @@ class Statements:
         self.heads: dict[Signature, list[AST]] = defaultdict(list)
         self.externals: set[Signature] = set()
         self.read: dict[Signature, AST] = {}  # where each is first used, other than as a head
-        self.excused: set[Signature] = set()
+        self.defined: set[Signature] = set()
+        self.pasting: list[AST] = []  # `checked`, for a program whose externals come as plain facts
         messages: list[str] = []
         parsed: list[AST] = []
         try:
@@ -52,6 +56,23 @@ class Statements:
         for statement in parsed:
             if statement.ast_type not in _DROPPED:
                 self._note(statement)
+
+    def affected(self, names: Iterable[str], suspects: Collection[AST] = ()) -> set[str]:
+        """Those names, and the names of all predicates that may depend on them or on the `suspects`."""
+        affected = {name.lstrip("-") for name in names}
+        words: dict[str, set[str]] = defaultdict(set)
+        for (name, _), rules in self.heads.items() if affected or suspects else ():
+            for statement in rules:
+                words[name.lstrip("-")] |= words_of(statement)
+                affected.update([name.lstrip("-")] * (statement in suspects))
+        while more := {name for name, read in words.items() if read & affected} - affected:
+            affected |= more
+        return affected
+
+    @cached_property
+    def by_facts(self) -> set[str]:
+        """The names of the predicates that `#defined` facts may change."""
+        return self.affected(name for name, _ in self.defined)
 
     def where(self, node: AST) -> str:
         return self.source.where(node.location.begin.line)
@@ -100,7 +121,7 @@ class Statements:
             raise self.error(
                 (name, arity), f"{name}/{arity} is supplied by abl_logic, so no rule may derive it"
             )
-        known = supplied | self.heads.keys() | self.excused
+        known = supplied | self.heads.keys() | self.defined
         for (name, arity), atom in self.read.items():
             if (name, arity) not in known:
                 close = get_close_matches(f"{name}/{arity}", sorted(f"{a}/{b}" for a, b in known), n=1)
@@ -114,16 +135,17 @@ class Statements:
     def _note(self, statement: AST) -> None:
         kind, text = statement.ast_type, str(statement)
         self.written.append(statement)
-        if fact := _FACT.fullmatch(text):  # Walking a tree is slow, and a file may hold thousands of facts.
+        if fact := FACT.fullmatch(text):  # Walking a tree is slow, and a file may hold thousands of facts.
             self.heads[fact[1], text.count(",") + 1].append(statement)
             self.checked.append(statement)
+            self.pasting.append(statement)
             return
         if kind == ASTType.Program and (statement.name != "base" or statement.parameters):
             raise KnowledgeError(
                 f"{self.where(statement)}: only the base part of a program is used; remove #program"
             )
         if kind == ASTType.Defined:
-            self.excused.add((("" if statement.positive else "-") + statement.name, statement.arity))
+            self.defined.add((("" if statement.positive else "-") + statement.name, statement.arity))
         derived = [statement.atom] if kind == ASTType.External else []
         if kind == ASTType.Rule:
             derived = list(_head_atoms(statement.head))
@@ -137,7 +159,9 @@ class Statements:
             if node.ast_type == ASTType.SymbolicAtom and node.symbol.location not in places:
                 for signature in _signatures(node.symbol):
                     self.read.setdefault(signature, node.symbol)
-        self.checked += checked(statement)
+        guarded = list(checked(statement))
+        self.checked += guarded
+        self.pasting += map(without_external, guarded)
 
     def _constant(self, name: str, value: str) -> clingo.Symbol:
         declared = re.findall(r"#const\s+([\w']+)", self.source.code)
@@ -157,6 +181,19 @@ class Statements:
                 if str(term).replace(" ", "") == value.replace(" ", ""):
                     return term
         return clingo.String(value)
+
+
+def words_of(statement: AST) -> set[str]:
+    return set(re.findall(r"[\w']+", code(statement)))
+
+
+def without_external(statement: AST) -> AST:
+    """In place of an `#external`, a rule that says which of the facts are among those that it declares."""
+    if statement.ast_type != ASTType.External or str(statement.external_type) != "false":
+        return statement
+    return rule(
+        statement.location, IS_EXTERNAL, statement.atom.symbol, [holds(statement.atom), *statement.body]
+    )
 
 
 def _head_atoms(head: AST) -> Iterator[AST]:

@@ -13,7 +13,7 @@ from clingo.ast import BinaryOperator as Op
 
 from abl_logic.languages.asp.arithmetic import UNCHECKED_FILE
 from abl_logic.languages.asp.evaluation import Scope, Walk
-from abl_logic.languages.asp.statements import Statements
+from abl_logic.languages.asp.statements import Statements, words_of
 from abl_logic.languages.asp.syntax import (
     NOWHERE,
     apply,
@@ -35,17 +35,11 @@ def with_witnesses(statements: Statements, suspects: Sequence[AST]) -> Iterator[
 
     An undefined instance vanishes. A constraint that might notice is left out, or it would hide the fault.
     """
-    affected: set[str] = set()
+    affected = statements.affected((), suspects)
 
     def notices(statement: AST) -> bool:
-        return statement in suspects or not affected.isdisjoint(re.findall(r"[\w']+", code(statement)))
+        return statement in suspects or not affected.isdisjoint(words_of(statement))
 
-    while more := {
-        name.lstrip("-")
-        for (name, _), rules in statements.heads.items()
-        if name.lstrip("-") not in affected and any(map(notices, rules))
-    }:
-        affected |= more
     for statement in statements.written:
         if not (
             statement.ast_type == ASTType.Rule and str(statement.head) == "#false" and notices(statement)

@@ -1,0 +1,176 @@
+"""The labellings of examples whose facts give each its own program."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from abl_logic.engines.diagram.diagram import FREE
+from abl_logic.engines.programs.forest import Forest
+from abl_logic.engines.programs.library import NOT_COMPILED
+from abl_logic.engines.solver.search import SearchEngine
+from abl_logic.knowledge.layout import Layout
+from abl_logic.knowledge.matching import are_of_one_kind
+from abl_logic.knowledge.space import ExampleError, Examples, Route, Space, numbering
+from abl_logic.languages.asp.observations import Observations
+from abl_logic.languages.asp.programs import Entry
+from abl_logic.languages.asp.service import Effort
+from abl_logic.languages.asp.space import AspSpace, deduced
+
+if TYPE_CHECKING:
+    from abl_logic.languages.asp.kb import AspKB
+
+_SIMPLE = {int, str, bool, type(None)}
+
+Piece = tuple[np.ndarray | None, Space, Examples]
+
+
+class ByExample(Space):
+    """`whole` is the file's program with no `#defined` facts, if it has one.
+
+    Where it `is_preferred`, it answers the batches that set only its externals. Otherwise it is the solver
+    for those of them that do not compile.
+    """
+
+    def __init__(
+        self,
+        kb: "AspKB",
+        layout: Layout,
+        whole: AspSpace | None,
+        effort: Effort,
+        *,
+        is_preferred: bool,
+    ) -> None:
+        self._kb, self.layout, self.whole, self._effort = kb, layout, whole, effort
+        self._preferred = whole if is_preferred else None
+        self.is_compiled = whole.is_compiled if whole and is_preferred else bool(effort.nodes)
+        self.advice = whole.advice if whole else ""
+        self.reason = "each example's program is compiled"
+        if not effort.nodes:
+            self.reason = "the solver answers, because it was asked to"
+        elif self._preferred:
+            self.reason += f" where it has #defined facts; without, {self._preferred.reason}"
+        elif whole:
+            self.reason += whole.reason.replace(
+                "the solver answers, because", ", because as a whole"
+            ).lstrip()
+
+    def is_whole(self, facts: Any) -> bool:
+        """Whether the one program for all examples takes these."""
+        if not self._preferred or facts is None:
+            return bool(self._preferred)
+        return self._preferred.observations.takes(facts)
+
+    def route(self, examples: Examples) -> list[Route]:
+        routes = []
+        for rows, space, some in self._pieces(examples):
+            with numbering(rows):
+                routes.append(space.route(some)[0]._replace(rows=rows))
+        return routes
+
+    def deduce(self, examples: Examples) -> list[Any]:
+        results: list[Any] = [None] * examples.size
+        for rows, space, some in self._pieces(examples):
+            with numbering(rows):
+                found = space.deduce(some)
+            if rows is None:
+                return found
+            for row, result in zip(rows.tolist(), found, strict=True):
+                results[row] = result
+        return results
+
+    def _pieces(self, examples: Examples) -> Iterator[Piece]:
+        kb, facts = self._kb, examples.facts
+        if self._preferred and self.is_whole(facts):
+            yield None, self._preferred, examples
+            return
+        facts = [()] * examples.size if facts is None else facts
+        shelf, entries = kb.programs.entries(self.layout.structure, facts, self._effort)
+        numbers = np.fromiter(map(attrgetter("number"), entries), np.int64, len(entries))
+        if numbers.min(initial=0) != NOT_COMPILED:
+            yield None, _Compiled(self.layout, shelf.forest, numbers, entries, kb.has_result), examples
+            return
+        if examples.check_kinds and examples.results is not None:
+            examples = replace(examples, check_kinds=are_of_one_kind(examples.results))
+        if len(rows := np.flatnonzero(numbers != NOT_COMPILED)):
+            mine = [entries[row] for row in rows.tolist()]
+            yield (
+                rows,
+                _Compiled(self.layout, shelf.forest, numbers[rows], mine, kb.has_result),
+                examples[rows],
+            )
+        sharing: dict[int, list[int]] = {}
+        for row in np.flatnonzero(numbers == NOT_COMPILED).tolist():
+            self._give_up(row, entries[row])
+            is_external = self.whole and not self._preferred and self.whole.observations.takes([facts[row]])
+            sharing.setdefault(0 if is_external else id(entries[row]), []).append(row)
+        for key, members in sharing.items():
+            some = examples[rows := np.array(members)]
+            if self.whole and not key:
+                yield rows, self.whole, some
+            else:
+                yield rows, self._searched(entries[members[0]]), replace(some, facts=None)
+
+    def _give_up(self, row: int, entry: Entry) -> None:
+        if self._kb.requested_engine == "compiled":
+            raise ExampleError(
+                row, f"its program does not compile: {entry.obstacle}. The auto engine takes it"
+            )
+        if self.is_compiled:
+            self.is_compiled, self.advice = False, '; or load with engine="compiled", which tries harder'
+            self.reason = f"the solver answers for some examples, because {entry.obstacle}"
+
+    def _searched(self, entry: Entry) -> AspSpace:
+        layout, observations = self.layout, entry.observations
+        engine = SearchEngine(
+            self._kb.programs.pool.runner(layout.structure, entry.atoms),
+            np.array([*layout.sizes, *observations.sizes], dtype=np.int64),
+            layout.scored,
+            self._kb.limits.labellings,
+            listing=observations.evidence.weak,
+        )
+        return AspSpace(layout, observations, engine, entry.obstacle, self._kb.has_result)
+
+
+class _Compiled(Space):
+    """For one batch. It has as many parts as its examples have at most."""
+
+    is_compiled, reason = True, ""
+
+    def __init__(
+        self, layout: Layout, forest: Forest, numbers: np.ndarray, entries: list[Entry], has_result: bool
+    ) -> None:
+        self.layout, self._entries, self._has_result = layout, entries, has_result
+        self._observations: list[Observations] = list(map(attrgetter("observations"), entries))
+        self._parts = max(map(attrgetter("parts"), self._observations), default=0)
+        # No sweep reads how many values a part has.
+        self._engine = forest.engine(
+            numbers, np.append(layout.sizes, [1] * self._parts).astype(np.int64), layout.scored
+        )
+
+    def route(self, examples: Examples) -> list[Route]:
+        scored = self.layout.scored
+        given = np.zeros((examples.size, scored + self._parts), np.int32)
+        given[:, :scored] = FREE if examples.known is None else examples.known
+        if examples.results is not None and not self._look_up(examples.results, given[:, scored:]):
+            Observations.encode_each(
+                self._observations, examples.results, given[:, scored:], examples.check_kinds
+            )
+        return [Route(None, self._engine, given)]
+
+    def deduce(self, examples: Examples) -> list[Any]:
+        (route,) = self.route(examples)
+        return deduced(route, self._parts, self._observations, examples.budget, self._has_result)
+
+    def _look_up(self, results: Any, parts: np.ndarray) -> bool:
+        """The usual results, with no Python for each. False for anything odd."""
+        results = results.tolist() if hasattr(results, "tolist") else results
+        if self._parts != 1 or not {*map(type, results)} <= _SIMPLE:
+            return False
+        codes = list(map(dict.get, map(attrgetter("codes"), self._entries), results))
+        if None in codes:
+            return False
+        parts[:, 0] = codes
+        return True

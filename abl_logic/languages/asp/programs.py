@@ -1,0 +1,175 @@
+"""The programs that an ASP file makes with its examples' facts: from the library, or built on all cores."""
+
+import json
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from abl_logic.engines.programs.forest import Tree
+from abl_logic.engines.programs.library import Built, Library, Program, Shelf
+from abl_logic.engines.solver.pool import Pool
+from abl_logic.engines.worker import cores
+from abl_logic.errors import AblError, InputError
+from abl_logic.forks import ProcessLock
+from abl_logic.knowledge.space import ExampleError, checked_facts
+from abl_logic.knowledge.structure import Structure
+from abl_logic.languages.asp import notes
+from abl_logic.languages.asp.cache import compiler_fingerprint
+from abl_logic.languages.asp.facts import FactReader, Facts
+from abl_logic.languages.asp.observations import Observations
+from abl_logic.languages.asp.service import Effort
+
+if TYPE_CHECKING:
+    from abl_logic.languages.asp.kb import AspKB
+
+_TASKS_A_CORE = 256
+
+_fetching = ProcessLock()
+
+
+class Entry(NamedTuple):
+    """All that a query needs of one example's program."""
+
+    number: int  # in the forest, or NOT_COMPILED
+    observations: Observations
+    codes: dict[Any, int]  # of a whole result
+    atoms: tuple[str, ...]
+    obstacle: str  # why it is not compiled
+
+
+class Programs:
+    def __init__(self, kb: "AspKB", pool: Pool) -> None:
+        self._kb, self.pool = kb, pool
+        origin = compiler_fingerprint(), kb.fingerprint, kb.limits.rules
+        self.library = Library(repr(origin), kb.limits.cache_gb * 2**30)
+
+    @cached_property
+    def reader(self) -> FactReader:
+        return FactReader(self._kb.name, self.pool.share("names", (), [None], "grounding")[0])
+
+    def entries(
+        self, structure: Structure, facts: Sequence[Any], effort: Effort
+    ) -> tuple[Shelf, list[Entry]]:
+        shelf = self.library.shelf()
+        return shelf, self._each(shelf, "program", (structure, effort), facts, partial(self._entry, shelf))
+
+    def structures(self, length: int, facts: Sequence[Any]) -> list[Structure]:
+        """Equal ones are one object."""
+        shelf = self.library.shelf()
+
+        def structure(program: Program, _: Facts) -> Structure:
+            return _derived(shelf, program.note, lambda: notes.read_structure(program.note))
+
+        return self._each(shelf, "structure", (length,), facts, structure)
+
+    def _each(
+        self,
+        shelf: Shelf,
+        what: str,
+        about: tuple[Any, ...],
+        facts: Sequence[Any],
+        derive: Callable[[Program, Facts], Any],
+    ) -> list[Any]:
+        """What is derived from each example's program. Where all are known, no Python runs for any."""
+        known = _derived(shelf, (what, about), dict)
+        if {*map(type, facts)} <= {list, tuple}:
+            with suppress(KeyError, TypeError):
+                return list(map(known.__getitem__, map(tuple, facts)))
+        given = [tuple(map(str, checked_facts(row, atoms))) for row, atoms in enumerate(facts)]
+        with _fetching():
+            firsts: dict[tuple[str, ...], int] = {}
+            for row, atoms in enumerate(given):
+                if atoms not in known:
+                    firsts.setdefault(atoms, row)
+            rows, prefix = list(firsts.values()), repr((what, about))
+            read = [_about(row, self.reader.canonical, given[row]) for row in rows]
+
+            def build(places: list[int]) -> list[Built]:
+                return self._build(what, about, [(rows[at], read[at], given[rows[at]]) for at in places])
+
+            programs = self.library.fetch(shelf, [prefix + "\n".join(each.atoms) for each in read], build)
+            for row, program, mine in zip(rows, programs, read, strict=True):
+                known[given[row]] = _about(row, derive, program, mine)
+                shelf.charge(sum(map(len, given[row])) + 60 * len(given[row]))
+        return list(map(known.__getitem__, given))
+
+    def _entry(self, shelf: Shelf, program: Program, facts: Facts) -> Entry:
+        aliases = facts.aliases if facts.has_alias(program.note) else {}
+
+        def observations() -> Observations:
+            evidence = notes.read_evidence(json.loads(program.note)["evidence"])
+            values = [[aliases.get(value, value) for value in part] for part in evidence.values]
+            if any(len(set(part)) < len(part) for part in values):
+                raise InputError(f"its results must differ, but some are equal in Python: {values}")
+            shelf.charge(20 * len(program.note))
+            return Observations(replace(evidence, values=values), self._kb.name, self._kb.max_err)
+
+        def entry() -> Entry:
+            mine = _derived(shelf, (program.note, *aliases.values()), observations)
+            shelf.charge(sum(map(len, facts.atoms)) + 60 * len(facts.atoms))
+            obstacle = json.loads(program.note)["obstacle"] if program.number < 0 else ""
+            return Entry(program.number, mine, mine.whole_codes, facts.atoms, obstacle)
+
+        return _derived(shelf, (program, facts.atoms, *aliases.values()), entry)
+
+    def _build(
+        self, what: str, about: tuple[Any, ...], examples: list[tuple[int, Facts, tuple[str, ...]]]
+    ) -> list[Built]:
+        built: dict[int, Built] = {}
+        waiting = list(range(len(examples)))
+        while waiting:
+            some, waiting = waiting[: cores() * _TASKS_A_CORE], waiting[cores() * _TASKS_A_CORE :]
+            try:
+                replies = self.pool.share(what, about, [examples[at][1].atoms for at in some], "grounding")
+            except AblError:  # A process was lost, and only trying each alone can tell to which.
+                replies = [self._alone(what, about, *examples[at]) for at in some]
+            for at, reply in zip(some, replies, strict=True):
+                if isinstance(reply, AblError):
+                    raise self._error(what, about, examples[at][0], examples[at][2], reply)
+                if reply is not None:
+                    built[at] = Built(reply[0], reply[1] and Tree.of(reply[1]), *reply[2:])
+            waiting[:0] = [at for at in some if at not in built]
+        return [built[at] for at in range(len(examples))]
+
+    def _alone(
+        self, what: str, about: tuple[Any, ...], row: int, facts: Facts, given: tuple[str, ...]
+    ) -> Any:
+        """With a limit for grounding, and another for compiling."""
+        compiles = what == "program"
+        ground = (about[0], Effort(0, 0)) if compiles else about
+        try:
+            (reply,) = self.pool.share(what, ground, [facts.atoms], "grounding")
+        except AblError as error:
+            raise ExampleError(row, str(error)) from None
+        if isinstance(reply, AblError):
+            raise self._error(what, about, row, given, reply)
+        try:
+            return self.pool.share(what, about, [facts.atoms], "compiling")[0] if compiles else reply
+        except AblError as error:
+            obstacle = str(error).removeprefix(f"{self._kb.name}: ")
+            return json.dumps(json.loads(reply[0]) | {"obstacle": obstacle}), None, False
+
+    def _error(
+        self, what: str, about: tuple[Any, ...], row: int, given: tuple[str, ...], error: AblError
+    ) -> ExampleError:
+        """In the example's own names."""
+        if Facts.has_alias(str(error)):
+            (again,) = self.pool.share(what, about, [self.reader.as_given(given).atoms], "grounding")
+            error = again if isinstance(again, AblError) else error
+        return ExampleError(row, str(error))
+
+
+def _derived(shelf: Shelf, key: Hashable, make: Callable[[], Any]) -> Any:
+    if (found := shelf.derived.get(key)) is None:
+        shelf.charge(0)
+        found = shelf.derived.setdefault(key, make())
+    return found
+
+
+def _about(row: int, work: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return work(*arguments)
+    except InputError as error:
+        raise ExampleError(row, str(error)) from None
