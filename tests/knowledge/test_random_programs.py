@@ -9,13 +9,14 @@ import pytest
 
 from abl_logic import AspKB
 from tests.laws import check_laws
-from tests.oracle import Oracle, Rule, Sum, World, holds, stable_models
+from tests.oracle import Oracle, Rule, Sum, World, holds, stable_models, subsets
 
 PROGRAMS = int(os.environ.get("ABL_LOGIC_RANDOM_PROGRAMS", "120"))
 
 
 class RandomProgram:
-    def __init__(self, seed):
+    def __init__(self, seed, defined=False):
+        """With `defined`, examples bring facts with no domain."""
         self.random = chance = random.Random(seed)
         self.length = chance.choice([1, 2, 2, 3])
         self.columns = chance.choice(
@@ -30,12 +31,17 @@ class RandomProgram:
         )
         self.priors = {"u": {"a": 0.25, "b": 0.75}} if chance.random() < 0.25 else {}
         self.externals = ["e(1)"] if chance.random() < 0.25 else []
+        self.defined = ["f(a)", 'f("b c")'] * defined
         self.results = chance.choice(
             [{}, {f"result({value})": (None, value) for value in (1, 2, 4)}]
             + [{f"result({key},{value})": (key, value) for key, value in [(0, 1), (0, 2), (1, 1)]}] * 2
         )
         self.hidden = ["h0", "h1", "h2"][: chance.randint(1, 3)]
-        self.supplied = [*self.externals, *(f"chosen(u,{value})" for value in self.priors.get("u", ()))]
+        self.supplied = [
+            *self.externals,
+            *self.defined,
+            *(f"chosen(u,{value})" for value in self.priors.get("u", ())),
+        ]
         for group, values in self.columns.items():
             for at, value in itertools.product(range(self.length), values):
                 self.supplied.append(f"{value}({at})" if group == "attributes" else f"{group}({at},{value})")
@@ -92,6 +98,7 @@ class RandomProgram:
             ]
             lines.append(f"columns({group}, ({''.join(f'{value},' for value in values)})).")
         lines += ["unknown(u, (a; b)). prior(u, b, 3)."] * len(self.priors)
+        lines += ["#defined f/1."] * bool(self.defined)
         lines += [f"#external {atom}." for atom in self.externals]
         for rule in self.rules:
             head = "{" + "; ".join(rule.head) + "}" if rule.choice else "; ".join(rule.head)
@@ -111,7 +118,9 @@ class RandomProgram:
         labellings = itertools.product(*itertools.starmap(options, self.columns.items()))
         unknowns = [{"u": value} for value in self.priors.get("u", ())] or [{}]
         worlds = []
-        for rows, chosen, facts in itertools.product(labellings, unknowns, {(), tuple(self.externals)}):
+        for rows, chosen, facts in itertools.product(
+            labellings, unknowns, subsets(self.externals + self.defined)
+        ):
             labels = dict(zip(self.columns, map(list, rows), strict=True))
             atoms = {*facts, *(f"chosen(u,{value})" for value in chosen.values())}
             for group, row in labels.items():
@@ -152,7 +161,8 @@ class RandomProgram:
             else:
                 result = {key: chance.choice([1, 1, 2, None, None]) for key in kb_keys} or None
             pins = {"u": chance.choice("ab")} if self.priors and chance.random() < 0.3 else None
-            yield result, chance.choice([[], self.externals]), pins
+            facts = chance.choice([[], self.externals])
+            yield result, facts + [atom for atom in self.defined if chance.random() < 0.5], pins
 
 
 def literal_text(literal):
@@ -162,9 +172,12 @@ def literal_text(literal):
     return literal
 
 
-@pytest.mark.parametrize("seed", range(PROGRAMS))
-def test_both_engines_agree_with_brute_force(seed):
-    program = RandomProgram(seed)
+@pytest.mark.parametrize(
+    ("seed", "defined"),
+    [*((seed, False) for seed in range(PROGRAMS)), *((seed, True) for seed in range(PROGRAMS // 3))],
+)
+def test_both_engines_agree_with_brute_force(seed, defined):
+    program = RandomProgram(seed, defined)
     oracle = program.oracle()
     keys = {key for world in oracle.worlds for atoms in world.results for key, _ in atoms}
     observations = list(program.observations(sorted(keys)))

@@ -3,24 +3,21 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.engines.programs.forest import Forest
 from abl_logic.engines.programs.library import NOT_COMPILED
-from abl_logic.engines.solver.search import SearchEngine
+from abl_logic.engines.solver.engine import SearchEngine
 from abl_logic.knowledge.layout import Layout
 from abl_logic.knowledge.matching import are_of_one_kind
 from abl_logic.knowledge.space import ExampleError, Examples, Route, Space, numbering
 from abl_logic.languages.asp.observations import Observations
-from abl_logic.languages.asp.programs import Entry
+from abl_logic.languages.asp.programs import Entry, Programs
 from abl_logic.languages.asp.service import Effort
 from abl_logic.languages.asp.space import AspSpace, deduced
-
-if TYPE_CHECKING:
-    from abl_logic.languages.asp.kb import AspKB
 
 _SIMPLE = {int, str, bool, type(None)}
 
@@ -36,15 +33,15 @@ class ByExample(Space):
 
     def __init__(
         self,
-        kb: "AspKB",
+        programs: Programs,
         layout: Layout,
         whole: AspSpace | None,
         effort: Effort,
         *,
         is_preferred: bool,
     ) -> None:
-        self._kb, self.layout, self.whole, self._effort = kb, layout, whole, effort
-        self._preferred = whole if is_preferred else None
+        self._programs, self.layout, self.whole, self._effort = programs, layout, whole, effort
+        self._preferred, self._has_result = whole if is_preferred else None, programs.declarations.has_result
         self.is_compiled = whole.is_compiled if whole and is_preferred else bool(effort.nodes)
         self.advice = whole.advice if whole else ""
         self.reason = "each example's program is compiled"
@@ -82,15 +79,17 @@ class ByExample(Space):
         return results
 
     def _pieces(self, examples: Examples) -> Iterator[Piece]:
-        kb, facts = self._kb, examples.facts
+        programs, facts = self._programs, examples.facts
         if self._preferred and self.is_whole(facts):
             yield None, self._preferred, examples
             return
+        if self.whole and self.whole.observations.evidence.keys and not programs.declarations.defined:
+            self.whole.route(examples)  # Only it can tell a misspelt part from one that the facts rule out.
         facts = [()] * examples.size if facts is None else facts
-        shelf, entries = kb.programs.entries(self.layout.structure, facts, self._effort)
+        shelf, entries = programs.entries(self.layout.structure, facts, self._effort)
         numbers = np.fromiter(map(attrgetter("number"), entries), np.int64, len(entries))
         if numbers.min(initial=0) != NOT_COMPILED:
-            yield None, _Compiled(self.layout, shelf.forest, numbers, entries, kb.has_result), examples
+            yield None, _Compiled(self.layout, shelf.forest, numbers, entries, self._has_result), examples
             return
         if examples.check_kinds and examples.results is not None:
             examples = replace(examples, check_kinds=are_of_one_kind(examples.results))
@@ -98,7 +97,7 @@ class ByExample(Space):
             mine = [entries[row] for row in rows.tolist()]
             yield (
                 rows,
-                _Compiled(self.layout, shelf.forest, numbers[rows], mine, kb.has_result),
+                _Compiled(self.layout, shelf.forest, numbers[rows], mine, self._has_result),
                 examples[rows],
             )
         sharing: dict[int, list[int]] = {}
@@ -114,7 +113,7 @@ class ByExample(Space):
                 yield rows, self._searched(entries[members[0]]), replace(some, facts=None)
 
     def _give_up(self, row: int, entry: Entry) -> None:
-        if self._kb.requested_engine == "compiled":
+        if self._programs.requested_engine == "compiled":
             raise ExampleError(
                 row, f"its program does not compile: {entry.obstacle}. The auto engine takes it"
             )
@@ -125,13 +124,13 @@ class ByExample(Space):
     def _searched(self, entry: Entry) -> AspSpace:
         layout, observations = self.layout, entry.observations
         engine = SearchEngine(
-            self._kb.programs.pool.runner(layout.structure, entry.atoms),
+            self._programs.pool.runner(layout.structure, entry.atoms),
             np.array([*layout.sizes, *observations.sizes], dtype=np.int64),
             layout.scored,
-            self._kb.limits.labellings,
+            self._programs.limits.labellings,
             listing=observations.evidence.weak,
         )
-        return AspSpace(layout, observations, engine, entry.obstacle, self._kb.has_result)
+        return AspSpace(layout, observations, engine, entry.obstacle, self._has_result)
 
 
 class _Compiled(Space):

@@ -96,7 +96,7 @@ class Instance:
                 self._program.free.append([self._backend.add_atom()])
             scored = len(self._program.free)
             self._add_facts(atoms)
-            self._add_result(atoms)
+            self._add_result(atoms, is_own=facts is not None)
             grounding.recording = False  # The compiler knows what follows from the variables alone.
             for literals in self._program.free:
                 # The grounder may put an external in a head of its own making, which would leave it false.
@@ -176,8 +176,11 @@ class Instance:
         self._meaning[symbol] = len(self._program.free), 1
         self._program.free.append([-atom, atom])
 
-    def _add_result(self, atoms: dict[Signature, dict[Symbol, int]]) -> None:
-        """A part's values are: not observed, each value that a rule can derive, and any other value."""
+    def _add_result(self, atoms: dict[Signature, dict[Symbol, int]], is_own: bool) -> None:
+        """A part's values are: not observed, each value that a rule can derive, and any other value.
+
+        An example's own program ends with the part None, for any that its facts leave no way to derive.
+        """
         signature = PARTS if PARTS in self._statements.heads else WHOLE
         parts: dict[Symbol, dict[Symbol, Symbol]] = defaultdict(dict)
         for symbol in atoms[signature]:
@@ -201,6 +204,10 @@ class Instance:
                 bodies = [[atoms[signature][symbol]] for symbol in symbols]
                 literals.append(bodies[0][0] if len(bodies) == 1 else self._any_of(bodies))
             self._program.observed.append([*literals, -true])
+        if is_own and self.evidence.keys is not None:
+            self.evidence.keys.append(None)
+            self.evidence.values.append([])
+            self._program.observed.append([true, -true])
 
     def _any_of(self, bodies: list[list[int]]) -> int:
         atom = self._backend.add_atom()

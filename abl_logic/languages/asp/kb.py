@@ -82,7 +82,7 @@ class AspKB(KnowledgeBase):
         if whole and not (splits or declared.defined):
             return whole
         effort = self._effort(has_solver=bool(whole and splits and not declared.defined))
-        return ByExample(self, self.layout(length), whole, effort, is_preferred=not splits)
+        return ByExample(self.programs, self.layout(length), whole, effort, is_preferred=not splits)
 
     def _compiles_alone(self, length: int) -> bool:
         """Whether it compiles with no external set. If not, examples are unlikely to."""

@@ -114,11 +114,11 @@ class Observations:
             )
         for key, value in result.items() if isinstance(result, Mapping) else enumerate(result):
             if value is not None:
-                if key not in self._parts:
+                if (part := self._parts.get(key, self._parts.get(None))) is None:
                     raise ExampleError(
                         row, f"the result has no part {key!r}; its keys are {listed(self._parts)}"
                     )
-                yield self._parts[key], frozen(value)
+                yield part, frozen(value)
 
     def _code(self, row: int, part: int, value: Any) -> int:
         if isinstance(value, int | float) and not -LARGEST_INTEGER - 1 <= value <= LARGEST_INTEGER:

@@ -41,13 +41,15 @@ class Entry(NamedTuple):
 
 class Programs:
     def __init__(self, kb: "AspKB", pool: Pool) -> None:
-        self._kb, self.pool = kb, pool
+        """It does not keep `kb`, whose processes are to end as soon as nothing refers to it."""
+        self.name, self.pool, self._max_err, self.limits = kb.name, pool, kb.max_err, kb.limits
+        self.declarations, self.requested_engine = kb.declarations, kb.requested_engine
         origin = compiler_fingerprint(), kb.fingerprint, kb.limits.rules
         self.library = Library(repr(origin), kb.limits.cache_gb * 2**30)
 
     @cached_property
     def reader(self) -> FactReader:
-        return FactReader(self._kb.name, self.pool.share("names", (), [None], "grounding")[0])
+        return FactReader(self.name, self.pool.share("names", (), [None], "grounding")[0])
 
     def entries(
         self, structure: Structure, facts: Sequence[Any], effort: Effort
@@ -104,7 +106,7 @@ class Programs:
             if any(len(set(part)) < len(part) for part in values):
                 raise InputError(f"its results must differ, but some are equal in Python: {values}")
             shelf.charge(20 * len(program.note))
-            return Observations(replace(evidence, values=values), self._kb.name, self._kb.max_err)
+            return Observations(replace(evidence, values=values), self.name, self._max_err)
 
         def entry() -> Entry:
             mine = _derived(shelf, (program.note, *aliases.values()), observations)
@@ -148,7 +150,7 @@ class Programs:
         try:
             return self.pool.share(what, about, [facts.atoms], "compiling")[0] if compiles else reply
         except AblError as error:
-            obstacle = str(error).removeprefix(f"{self._kb.name}: ")
+            obstacle = str(error).removeprefix(f"{self.name}: ")
             return json.dumps(json.loads(reply[0]) | {"obstacle": obstacle}), None, False
 
     def _error(
