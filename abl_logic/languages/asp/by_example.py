@@ -1,6 +1,7 @@
 """The labellings of examples whose facts give each its own program."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from operator import attrgetter
 from typing import Any
@@ -14,7 +15,7 @@ from abl_logic.engines.solver.engine import SearchEngine
 from abl_logic.knowledge.layout import Layout
 from abl_logic.knowledge.matching import are_of_one_kind
 from abl_logic.knowledge.space import ExampleError, Examples, Route, Space, numbering
-from abl_logic.languages.asp.observations import Observations
+from abl_logic.languages.asp.observations import Observations, UnknownPart
 from abl_logic.languages.asp.programs import Entry, Programs
 from abl_logic.languages.asp.service import Effort
 from abl_logic.languages.asp.space import AspSpace, deduced
@@ -61,6 +62,9 @@ class ByExample(Space):
         return self._preferred.observations.takes(facts)
 
     def route(self, examples: Examples) -> list[Route]:
+        if self._preferred and self.is_whole(examples.facts):
+            with suppress(UnknownPart):
+                return self._preferred.route(examples)
         routes = []
         for rows, space, some in self._pieces(examples):
             with numbering(rows):
@@ -68,6 +72,8 @@ class ByExample(Space):
         return routes
 
     def deduce(self, examples: Examples) -> list[Any]:
+        if self._preferred and self.is_whole(examples.facts):
+            return self._preferred.deduce(replace(examples, results=None))
         results: list[Any] = [None] * examples.size
         for rows, space, some in self._pieces(examples):
             with numbering(rows):
@@ -80,9 +86,6 @@ class ByExample(Space):
 
     def _pieces(self, examples: Examples) -> Iterator[Piece]:
         programs, facts = self._programs, examples.facts
-        if self._preferred and self.is_whole(facts):
-            yield None, self._preferred, examples
-            return
         if self.whole and self.whole.observations.evidence.keys and not programs.declarations.defined:
             self.whole.route(examples)  # Only it can tell a misspelt part from one that the facts rule out.
         facts = [()] * examples.size if facts is None else facts

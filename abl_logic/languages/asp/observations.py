@@ -18,6 +18,10 @@ from abl_logic.languages.asp.source import IN_PARTS, LARGEST_INTEGER
 from abl_logic.wording import listed
 
 
+class UnknownPart(ExampleError):
+    """No rule derives that part of a result, though with other facts one might."""
+
+
 class Observations:
     """A part is coded 0 if it is not observed, then from 1 by its value, and last if no rule derives it."""
 
@@ -115,7 +119,7 @@ class Observations:
         for key, value in result.items() if isinstance(result, Mapping) else enumerate(result):
             if value is not None:
                 if (part := self._parts.get(key, self._parts.get(None))) is None:
-                    raise ExampleError(
+                    raise UnknownPart(
                         row, f"the result has no part {key!r}; its keys are {listed(self._parts)}"
                     )
                 yield part, frozen(value)
