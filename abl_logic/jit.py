@@ -51,14 +51,19 @@ class _SealedFiles(IndexDataCacheFile):
         return repr((self._version, self._source_stamp))
 
 
-def jit(function: Function) -> Function:
+def jit(function: Function, **options: Any) -> Function:
     """Compile on first call, release the GIL, and keep the machine code for later runs."""
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled = numba.njit(nogil=True, **_OPTIONS, **options)(function)
     if compiled is not function:  # NUMBA_DISABLE_JIT leaves it as it is.
         with suppress(RuntimeError):  # Numba found no folder that it may write to.
             compiled.enable_caching()
             compiled._cache._cache_file.__class__ = _SealedFiles
     return cast(Function, compiled)
+
+
+def regrouping(function: Function) -> Function:
+    """`jit`, free to add terms in any order, so that a sum of products can use SIMD lanes."""
+    return jit(function, fastmath={"reassoc", "contract"})
 
 
 def inner(function: Function) -> Function:

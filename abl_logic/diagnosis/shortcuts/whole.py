@@ -6,6 +6,7 @@ import numpy as np
 
 from abl_logic.engines.diagram.diagram import FREE, Diagram
 from abl_logic.engines.diagram.engine import DiagramEngine
+from abl_logic.errors import BudgetError
 from abl_logic.knowledge import KnowledgeBase, Query
 from abl_logic.languages.functions import TableSpace
 
@@ -21,11 +22,12 @@ class Whole(NamedTuple):
 
 def diagrams(query: Query) -> list[tuple[np.ndarray | slice, Diagram, np.ndarray]]:
     """Of a compiled space: some of the examples, their diagram, and what they give its variables."""
-    return [
-        (slice(None) if rows is None else rows, engine.diagram, given)
-        for rows, engine, given in query.parts[0].routes
-        if isinstance(engine, DiagramEngine)
-    ]
+    found = []
+    for rows, engine, given in query.parts[0].routes:
+        if not isinstance(engine, DiagramEngine):
+            raise BudgetError("the knowledge base is too large for a diagram")
+        found.append((slice(None) if rows is None else rows, engine.diagram, given))
+    return found
 
 
 def whole_of(kb: KnowledgeBase, length: int) -> Whole:

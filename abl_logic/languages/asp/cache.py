@@ -11,6 +11,7 @@ import clingo
 import numpy as np
 
 from abl_logic.engines.diagram.diagram import Diagram
+from abl_logic.engines.sums.table import SumTable
 from abl_logic.files import cache_folder
 from abl_logic.languages.asp import notes
 from abl_logic.languages.asp.instance import Evidence
@@ -19,7 +20,7 @@ from abl_logic.sealed import read_sealed, write_sealed
 
 class Compiled(NamedTuple):
     evidence: Evidence
-    diagram: Diagram | None  # That a program does not compile is worth remembering too.
+    diagram: Diagram | SumTable | None  # That a program does not compile is worth remembering too.
     reason: str
 
 
@@ -34,7 +35,8 @@ def load(path: Path) -> Compiled | None:
         return None
     with np.load(io.BytesIO(content), allow_pickle=False) as stored:
         about = json.loads(stored["about"].tobytes())
-        diagram = Diagram(*(stored[name] for name in Diagram._fields)) if about["compiled"] else None
+        form = SumTable if "shifts" in stored else Diagram
+        diagram = form(*(stored[name] for name in form._fields)) if about["compiled"] else None
     return Compiled(notes.read_evidence(about["evidence"]), diagram, about["reason"])
 
 

@@ -89,7 +89,7 @@ class Instance:
         self._value = cache(value_of)
         self.evidence = Evidence(weak=bool(self._program.minimised))
 
-        atoms = {signature: self._atoms(signature) for signature in shown}
+        atoms = {signature: self.atoms(signature) for signature in shown}
         with grounding.control.backend() as self._backend:
             self._add_labels(atoms, declarations, length)
             if not self._program.free:  # The layout's filler.
@@ -107,7 +107,7 @@ class Instance:
 
     def undeclared(self, facts: Sequence[str]) -> list[str]:
         """Of an example's own program: those of its facts that need an `#external`, and may have none."""
-        statements, declared = self._statements, set(self._atoms((IS_EXTERNAL, 1)))
+        statements, declared = self._statements, set(self.atoms((IS_EXTERNAL, 1)))
         needing = statements.externals - statements.defined
         return [
             fact
@@ -120,13 +120,13 @@ class Instance:
         options: Any = self.session.control.configuration.solve
         options.models, options.opt_mode = 1, "ignore"
         deadline = time.monotonic() + _WITNESS_SECONDS
-        for symbol, literal in sorted(self._atoms((WITNESS, 1)).items(), reverse=True):
+        for symbol, literal in sorted(self.atoms((WITNESS, 1)).items(), reverse=True):
             if not self.session.solve([literal], deadline).unsatisfiable:
                 statement, message = list(complaints.items())[symbol.arguments[0].number]
                 error = self._statements.explain([message])
                 raise NeedsFacts(str(error)) if words_of(statement) & self._statements.by_facts else error
 
-    def _atoms(self, signature: Signature) -> dict[Symbol, int]:
+    def atoms(self, signature: Signature) -> dict[Symbol, int]:
         """An atom can be listed with the literal 0; it is then in no answer set."""
         name, arity = signature
         listed = self._grounding.control.symbolic_atoms.by_signature(name.lstrip("-"), arity, name[0] != "-")

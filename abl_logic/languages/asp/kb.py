@@ -14,6 +14,8 @@ from abl_logic.engines.diagram.engine import DiagramEngine
 from abl_logic.engines.limits import Limits
 from abl_logic.engines.solver.engine import SearchEngine
 from abl_logic.engines.solver.pool import Pool
+from abl_logic.engines.sums.choice import engine_for
+from abl_logic.engines.sums.table import SumTable
 from abl_logic.engines.worker import Worker
 from abl_logic.errors import BudgetError, InputError, KnowledgeError
 from abl_logic.knowledge.base import KnowledgeBase
@@ -30,6 +32,8 @@ from abl_logic.languages.asp.source import Source
 from abl_logic.languages.asp.space import AspSpace
 
 _FEW_NODES, _FEW_LABELLINGS = 1 << 18, 1 << 14
+
+FEWEST_SUMMED = 8  # labels; a shorter sum is quickly ground as it stands
 
 
 class AspKB(KnowledgeBase):
@@ -110,6 +114,9 @@ class AspKB(KnowledgeBase):
             self._worker.close()
         layout, observations = self.layout(length), Observations(evidence, self.name, self.max_err)
         sizes = np.array([*layout.sizes, *observations.sizes], dtype=np.int64)
+        if isinstance(diagram, SumTable):
+            summing, form = engine_for(diagram, sizes, layout.scored)
+            return AspSpace(layout, observations, summing, f"compiled to {form} {reason}", self.has_result)
         if diagram:
             reason = f"compiled to {len(diagram.child):,} edges {reason}"
             return AspSpace(
@@ -133,6 +140,11 @@ class AspKB(KnowledgeBase):
         path = cache.cache_path(self.fingerprint, length, self.limits.nodes, self.limits.labellings)
         if (cached := cache.load(path)) and (cached.diagram or not insist):
             return cached._replace(reason=f"{cached.reason} (cached)")
+        if "{" in self.source.code and self.layout(length).labels >= FEWEST_SUMMED:
+            found = self._worker.call("compile_sum", self.declarations, length, doing="grounding")
+            if found:
+                cache.save(path, compiled := cache.Compiled(found[0], found[1], "from the terms of its sum"))
+                return compiled
         evidence = ground()
         try:
             compiled = cache.Compiled(evidence, *self._worker.call("compile", insist, doing="compiling"))

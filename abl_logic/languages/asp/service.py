@@ -27,6 +27,7 @@ from abl_logic.languages.asp.statements import Statements
 if TYPE_CHECKING:
     from abl_logic.engines.diagram.diagram import Diagram
     from abl_logic.engines.programs.workshop import Workshop
+    from abl_logic.engines.sums.table import SumTable
 
 _MOST_OPTIMISERS = 256
 
@@ -61,6 +62,14 @@ class AspService:
     def ground(self, declarations: Declarations, length: int) -> Evidence:
         self._instance = Instance(self.reader, declarations, length, self.limits.rules)
         return self._instance.evidence
+
+    def compile_sum(self, declarations: Declarations, length: int) -> tuple[Evidence, "SumTable"] | None:
+        """In place of grounding and compiling, for a program that is one long sum."""
+        from abl_logic.languages.asp.sums.compile import compile_sum
+
+        with suppress(Unsupported):
+            return compile_sum(self.reader, declarations, length, self.limits.rules)
+        return None
 
     def compile(self, insist: bool) -> tuple["Diagram | None", str]:
         """The diagram of what was last grounded and how it was made, or None and why there is none."""

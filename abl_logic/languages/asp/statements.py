@@ -150,14 +150,14 @@ class Statements:
         if kind == ASTType.Rule:
             derived = list(_head_atoms(statement.head))
         for atom in derived:
-            for signature in _signatures(atom.symbol):
+            for signature in signatures(atom.symbol):
                 self.heads[signature].append(statement)
                 if kind == ASTType.External:
                     self.externals.add(signature)
         places = [atom.symbol.location for atom in derived]
         for node in descendants(statement):
             if node.ast_type == ASTType.SymbolicAtom and node.symbol.location not in places:
-                for signature in _signatures(node.symbol):
+                for signature in signatures(node.symbol):
                     self.read.setdefault(signature, node.symbol)
         guarded = list(checked(statement))
         self.checked += guarded
@@ -206,11 +206,11 @@ def _head_atoms(head: AST) -> Iterator[AST]:
             yield from _head_atoms(conditional.literal)
 
 
-def _signatures(term: AST, sign: str = "") -> Iterator[Signature]:
+def signatures(term: AST, sign: str = "") -> Iterator[Signature]:
     if term.ast_type == ASTType.Pool:
         for alternative in term.arguments:
-            yield from _signatures(alternative, sign)
+            yield from signatures(alternative, sign)
     elif term.ast_type == ASTType.UnaryOperation:
-        yield from _signatures(term.argument, "-")
+        yield from signatures(term.argument, "-")
     else:
         yield sign + term.name, len(term.arguments)

@@ -1,0 +1,1 @@
+"""Programs that read their labels through one long sum."""

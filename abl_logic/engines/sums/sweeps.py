@@ -1,0 +1,237 @@
+"""Passes over the partial totals of one example, in Numba. Each stage is a convolution, done term by term.
+
+All terms are positive, so nothing cancels, and only underflow can cost precision.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from abl_logic.jit import inner, jit, regrouping
+
+TINY = 1e-150
+"""Less counts as 0 outside logarithms. No product of two numbers is then subnormal, which would be slow."""
+
+
+class Chain(NamedTuple):
+    first: np.ndarray  # a stage's options are first[stage]:first[stage + 1]
+    shift: np.ndarray
+    weight: np.ndarray  # a logarithm; -inf rules the option out
+
+
+class Layers(NamedTuple):
+    """Layer i has a cell for each total, from `low[i]` on, that the first i stages may reach."""
+
+    low: np.ndarray
+    size: np.ndarray
+    start: np.ndarray  # of the layer among the cells
+    cells: np.ndarray
+
+
+@jit
+def reach(chain: Chain) -> tuple[np.ndarray, np.ndarray]:
+    """The least and the greatest total of each layer; empty if some stage has no option."""
+    first, shift, weight = chain
+    least, most = np.empty(len(first), np.int64), np.empty(len(first), np.int64)
+    least[0] = most[0] = 0
+    for stage in range(len(first) - 1):
+        low, high = 1 << 62, -(1 << 62)
+        for option in range(first[stage], first[stage + 1]):
+            if weight[option] > -np.inf:
+                low, high = min(low, shift[option]), max(high, shift[option])
+        if low > high:
+            return least[:0], most[:0]
+        least[stage + 1], most[stage + 1] = least[stage] + low, most[stage] + high
+    return least, most
+
+
+@jit
+def open_endings(
+    endings: np.ndarray, last: np.ndarray, least: np.ndarray, most: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Those in `reach` whose option has some weight in the `last` stage, their totals, and those weights."""
+    kept, totals = np.empty(len(endings), np.int64), np.empty(len(endings), np.int64)
+    weights, count = np.empty(len(endings)), 0
+    for ending in endings if len(least) else endings[:0]:
+        if (
+            least[-1] * len(last) <= ending < (most[-1] + 1) * len(last)
+            and last[ending % len(last)] > -np.inf
+        ):
+            kept[count], totals[count], weights[count] = ending, ending // len(last), last[ending % len(last)]
+            count += 1
+    return kept[:count], totals[:count], weights[:count]
+
+
+@jit
+def layers_for(least: np.ndarray, most: np.ndarray, totals: np.ndarray) -> Layers:
+    """With only the partial totals from which the stages that are left can still reach one of `totals`."""
+    lowest, highest, cells = totals[0], totals[0], 0
+    for total in totals:
+        lowest, highest = min(lowest, total), max(highest, total)
+    low, size, start = (
+        np.empty(len(least), np.int64),
+        np.empty(len(least), np.int64),
+        np.empty(len(least), np.int64),
+    )
+    for at in range(len(least)):
+        low[at], start[at] = max(least[at], most[at] + lowest - most[-1]), cells
+        size[at] = min(most[at], least[at] + highest - least[-1]) - low[at] + 1
+        cells += size[at]
+    return Layers(low, size, start, np.empty(cells))
+
+
+@inner
+def _overlap(layers: Layers, stage: int, shift: int) -> tuple[int, int, int]:
+    """Where the totals that a shift keeps in range begin in the two layers, and how many they are."""
+    low, size = layers.low, layers.size
+    begin = max(low[stage], low[stage + 1] - shift)
+    end = min(low[stage] + size[stage], low[stage + 1] + size[stage + 1] - shift)
+    return begin - low[stage], begin + shift - low[stage + 1], end - begin
+
+
+@jit
+def _layer(layers: Layers, at: int) -> np.ndarray:
+    return layers.cells[layers.start[at] : layers.start[at] + layers.size[at]]
+
+
+@regrouping
+def forward(chain: Chain, shares: np.ndarray, layers: Layers) -> None:
+    """The probability of each partial total. Layers shrink to the totals that have any."""
+    (first, shift, _), (low, size, start, cells) = chain, layers
+    cells[0] = 1.0
+    for stage in range(len(first) - 1):
+        least, most = 1 << 62, -(1 << 62)
+        for option in range(first[stage], first[stage + 1]):
+            if shares[option] > 0:
+                least, most = min(least, shift[option]), max(most, shift[option])
+        end = min(low[stage + 1] + size[stage + 1], low[stage] + size[stage] + most)
+        low[stage + 1] = max(low[stage + 1], low[stage] + least)
+        size[stage + 1], start[stage + 1] = max(0, end - low[stage + 1]), start[stage] + size[stage]
+        before, following = _layer(layers, stage), _layer(layers, stage + 1)
+        for at in range(len(following)):
+            following[at] = 0.0
+        for option in range(first[stage], first[stage + 1]):
+            source, target, count = _overlap(layers, stage, shift[option])
+            share = shares[option]
+            if share > 0 and count > 0:
+                read, written = before[source:], following[target:]
+                for at in range(count):
+                    written[at] += share * read[at]
+        for at in range(len(following)):
+            following[at] *= following[at] > TINY
+        begin, end = 0, len(following)
+        while begin < end and following[begin] == 0:
+            begin += 1
+        while begin < end and following[end - 1] == 0:
+            end -= 1
+        low[stage + 1], start[stage + 1], size[stage + 1] = (
+            low[stage + 1] + begin,
+            start[stage + 1] + begin,
+            end - begin,
+        )
+
+
+@regrouping
+def backward(chain: Chain, shares: np.ndarray, layers: Layers, later: np.ndarray, spare: np.ndarray) -> None:
+    """Turn each option's share into the weight of all that goes through it.
+
+    `later` weighs the totals of the last layer. It and `spare` are as long as the widest.
+    """
+    first, shift, _ = chain
+    for stage in range(len(first) - 2, -1, -1):
+        before = _layer(layers, stage)
+        for at in range(len(before)):
+            spare[at] = 0.0
+        for option in range(first[stage], first[stage + 1]):
+            source, target, count = _overlap(layers, stage, shift[option])
+            through = 0.0
+            share = shares[option]
+            if share > 0 and count > 0:
+                arriving, leaving, written = before[source:], later[target:], spare[source:]
+                for at in range(count):
+                    through += arriving[at] * leaving[at]
+                    written[at] += share * leaving[at]
+            shares[option] = share * through
+        for at in range(len(before)):
+            later[at] = spare[at] * (spare[at] > TINY)
+
+
+@jit
+def forward_in_logs(chain: Chain, layers: Layers, summing: bool, spare: np.ndarray) -> None:
+    """The log of the weight of all the ways to each partial total, or of the best."""
+    first, shift, weight = chain
+    layers.cells[0] = 0.0
+    for stage in range(len(first) - 1):
+        before, following = _layer(layers, stage), _layer(layers, stage + 1)
+        for at in range(len(following)):
+            following[at] = -np.inf
+        for option in range(first[stage], first[stage + 1]):
+            source, target, count = _overlap(layers, stage, shift[option])
+            own = weight[option]
+            if own > -np.inf and count > 0:
+                read, written = before[source:], following[target:]
+                for at in range(count):
+                    written[at] = max(written[at], read[at] + own)
+        if not summing:
+            continue
+        for at in range(len(following)):
+            spare[at] = 0.0
+        for option in range(first[stage], first[stage + 1]):
+            source, target, count = _overlap(layers, stage, shift[option])
+            for at in range(count):
+                gap = before[source + at] + weight[option] - following[target + at]
+                if gap > -45:  # Less is lost beside the best way's 1.
+                    spare[target + at] += np.exp(gap)
+        for at in range(len(following)):
+            following[at] += np.log(spare[at])
+
+
+@jit
+def flow_back(
+    chain: Chain, layers: Layers, summing: bool, later: np.ndarray, spare: np.ndarray, passing: np.ndarray
+) -> None:
+    """From the last layer's shares in `later`, each option's; unless `summing`, above 0 if it has any."""
+    first, shift, weight = chain
+    for stage in range(len(first) - 2, -1, -1):
+        before, following = _layer(layers, stage), _layer(layers, stage + 1)
+        for at in range(len(before)):
+            spare[at] = 0.0
+        for option in range(first[stage], first[stage + 1]):
+            source, target, count = _overlap(layers, stage, shift[option])
+            passing[option] = 0.0
+            for at in range(count if weight[option] > -np.inf else 0):
+                if later[target + at] > TINY and before[source + at] > -np.inf:
+                    gap = before[source + at] + weight[option] - following[target + at]
+                    flow = later[target + at] * np.exp(gap) if summing else 1.0
+                    passing[option] += flow
+                    spare[source + at] += flow
+        later, spare = spare, later
+
+
+@jit
+def trace(
+    chain: Chain,
+    layers: Layers,
+    stages: int,
+    total: int,
+    uniforms: np.ndarray,
+    path: np.ndarray,
+    regrets: np.ndarray,
+) -> None:
+    """Fill `path` with an option for each of the first `stages`, back from a total, on layers in logs.
+
+    With `uniforms` they are drawn; with none they are the best. `regrets` gets how far the others fall short.
+    """
+    first, shift, weight = chain
+    for stage in range(stages - 1, -1, -1):
+        before, here = _layer(layers, stage), _layer(layers, stage + 1)[total - layers.low[stage + 1]]
+        left, taken = uniforms[stage] if len(uniforms) else 0.0, -1
+        for option in range(first[stage], first[stage + 1]):
+            at = total - shift[option] - layers.low[stage]
+            regret = here - (before[at] + weight[option]) if 0 <= at < len(before) else np.inf
+            regrets[option] = regret
+            share = np.exp(-regret) if len(uniforms) else 1.0 * (regret == 0)
+            if left >= 0 and share > 0:
+                left, taken = left - share, option
+        path[stage], regrets[taken] = taken, np.inf
+        total -= shift[taken]

@@ -1,0 +1,93 @@
+"""A ground program with one answer set for each choice of its variables, evaluated for many at once."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from abl_logic.engines.diagram.program import GroundProgram, Rule, Unsupported
+
+TOTAL = -1
+"""Among the variables that an atom reads: the sum."""
+
+_MOST_WORLDS = 1 << 20
+_MOST_KEPT = 1 << 24
+
+
+class Definitions:
+    """The rules by head. The `totals` are atoms that no rule derives, of which one holds."""
+
+    def __init__(self, program: GroundProgram, totals: Iterable[int] = ()) -> None:
+        self.free, self.sizes = program.free, [len(literals) for literals in program.free]
+        self.rules: dict[int, list[Rule]] = defaultdict(list)
+        self.constraints: list[Rule] = []
+        for rule in program.rules:
+            if rule.choice or len(rule.head) > 1:
+                raise Unsupported("it has a choice or a disjunction")
+            (self.rules[rule.head[0]] if rule.head else self.constraints).append(rule)
+        self._reads: dict[int, frozenset[int] | None] = dict.fromkeys(totals, frozenset([TOTAL]))
+        for variable, literals in enumerate(program.free):
+            self._reads |= dict.fromkeys(map(abs, literals), frozenset([variable]))
+
+    def read_by(self, literals: Iterable[int]) -> frozenset[int]:
+        """The variables on which these depend."""
+        found: set[int] = set()
+        for atom in map(abs, literals):
+            if atom not in self._reads:
+                self._reads[atom] = None
+                self._reads[atom] = self.read_by(each for rule in self.rules[atom] for each in rule.body)
+            if (read := self._reads[atom]) is None:
+                raise Unsupported("it is recursive")
+            found |= read
+        return frozenset(found)
+
+    def options(self, variables: Iterable[int], times: int = 1) -> int:
+        if (options := math.prod(self.sizes[variable] for variable in variables)) * times > _MOST_WORLDS:
+            raise Unsupported("too much is read at once")
+        return options
+
+
+class Worlds:
+    """World w gives the `variables` their option w modulo the number of options, in C order.
+
+    `known` says in which of `every` world each other atom holds that no rule derives.
+    """
+
+    def __init__(
+        self, definitions: Definitions, variables: Sequence[int], every: set[int], known: dict[int, set[int]]
+    ) -> None:
+        self._rules, self._every, self._holding, self._kept = definitions.rules, every, known, 0
+        stride = 1
+        for variable in reversed(variables):
+            literals = definitions.free[variable]
+            by_value: list[set[int]] = [set() for _ in literals]
+            for world in every:
+                by_value[world // stride % len(literals)].add(world)
+            known.update(zip(literals, by_value, strict=True))
+            stride *= len(literals)
+
+    def holding(self, literal: int) -> set[int]:
+        if (found := self._holding.get(literal)) is None:
+            found = self.firing(self._rules[literal]) if literal > 0 else self._every - self.holding(-literal)
+            self._holding[literal], self._kept = found, self._kept + len(found)
+            if self._kept > _MOST_KEPT:
+                raise Unsupported("too much holds at once")
+        return found
+
+    def firing(self, rules: Iterable[Rule]) -> set[int]:
+        """Where the body of some rule holds."""
+        return set[int]().union(*map(self._firing, rules))
+
+    def _firing(self, rule: Rule) -> set[int]:
+        if rule.weights is not None:
+            sums: Counter[int] = Counter()
+            for literal, weight in zip(rule.body, rule.weights, strict=True):
+                sums.update(dict.fromkeys(self.holding(literal), weight))
+            return {world for world in self._every if sums[world] >= rule.bound}
+        found, *others = sorted((self.holding(each) for each in rule.body if each > 0), key=len) or [
+            self._every
+        ]
+        for other in others:
+            found = found & other
+        for literal in rule.body:
+            found = found - self.holding(-literal) if literal < 0 else found
+        return found

@@ -1,0 +1,1 @@
+"""Finding a long sum before grounding, which would make a rule over all its terms for each total."""
