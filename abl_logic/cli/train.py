@@ -51,7 +51,7 @@ def option(flag: str, **settings: Any) -> Any:
     type=POSITIVE,
     help="At its peak.  [default: 0.01 for muon, 0.001 for adamw, 0.0001 if pretrained]",
 )
-@option("--augment/--no-augment", help="Distort images slightly.  [default: from 4 epochs]")
+@option("--augment/--no-augment", help="Distort images slightly.  [default: from 4 epochs, if safe]")
 @option(
     "--precision", type=click.Choice(["auto", "float32"]), help="auto trains in bfloat16 where it is fast."
 )

@@ -2,6 +2,7 @@
 
 from abl_logic.learning.abl_model import ABLModel, MultiLabelABLModel
 from abl_logic.learning.basic_nn import BasicNN, MultiLabelBasicNN
+from abl_logic.learning.information import information_share
 from abl_logic.learning.networks import cnn, mlp
 from abl_logic.learning.recipe import Recipe
 from abl_logic.learning.torch_dataset import (
@@ -22,5 +23,6 @@ __all__ = [
     "Recipe",
     "RegressionDataset",
     "cnn",
+    "information_share",
     "mlp",
 ]

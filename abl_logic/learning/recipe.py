@@ -3,11 +3,14 @@
 import math
 from dataclasses import dataclass
 from itertools import count
+from typing import Literal
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from abl_logic.learning.basic_nn import BasicNN, MultiLabelBasicNN
+from abl_logic.learning.distortion import DistortionOnTrial, distort
+from abl_logic.learning.loss import AidedCrossEntropy
 from abl_logic.learning.muon import Muon
 from abl_logic.learning.networks import ImageLayers, has_fast_bfloat16
 from abl_logic.learning.pretrained import Pretrained
@@ -16,6 +19,9 @@ LEARNING_RATES = {"muon": 1e-2, "adamw": 1e-3}
 WARM_UP = 0.15  # The share of the steps over which the learning rate rises; it falls to zero over the rest.
 # Many passes over many inputs ask for accuracy before speed, and get a wider network.
 MANY_EPOCHS, MANY_INPUTS_SEEN = 4, 300_000
+# Results that settle less than this share of the labels' bits need more inputs, in proportion.
+AMPLE_INFORMATION, MOST_EFFORT = 0.4, 200
+MARGIN, BALANCE = 3.0, 0.4  # The weights of the loss's aids.
 
 
 @dataclass(frozen=True)
@@ -27,37 +33,49 @@ class Recipe:
     epochs: float
     batch_size: int
     width: int
+    information: float = 1.0
 
     @classmethod
     def suited_to(
-        cls, examples: int, most_inputs: int, epochs: float | None = None, batch_size: int | None = None
+        cls,
+        examples: int,
+        most_inputs: int,
+        epochs: float | None = None,
+        batch_size: int | None = None,
+        information: float = 1.0,
     ) -> "Recipe":
-        """Small sets get small batches and many epochs; a large one gets a single pass."""
-        inputs = examples * most_inputs
-        epochs = epochs or min(40, max(1, round(120_000 / inputs)))
+        """Small sets get small batches and many epochs; a large one gets a single pass.
+
+        The less `information` the results hold (see `information_share`), the more and the larger the steps.
+        """
+        inputs, effort = examples * most_inputs, _effort(information)
+        epochs = epochs or min(40, max(1, round(120_000 * effort / inputs)))
         inputs_a_step = 64 if inputs < 10_000 else 128 if inputs < 500_000 else 256
         if batch_size is None:
-            least = max(1, round(inputs_a_step / most_inputs))
+            least = max(1, round(inputs_a_step * max(1, effort / 2) / most_inputs))
             # A nearly empty last batch would jolt both the weights and batch norm's statistics.
             batch_size = next(
                 size for size in count(least) if not 0 < examples % size < min(size / 2, examples)
             )
-        width = 32 if epochs >= MANY_EPOCHS and epochs * inputs >= MANY_INPUTS_SEEN else 16
-        return cls(examples, most_inputs, epochs, min(batch_size, examples), width)
+        width = 32 if epochs >= MANY_EPOCHS and epochs * inputs >= MANY_INPUTS_SEEN * effort else 16
+        return cls(examples, most_inputs, epochs, min(batch_size, examples), width, information)
 
     def wrap(
         self,
         network: nn.Module,
         *,
         multi_label: bool = False,
-        augment: bool = False,
+        augment: bool | Literal["if safe"] = False,
         optimizer: str = "muon",
         learning_rate: float | None = None,
         fits_a_step: int = 1,
         device: str = "cpu",
         bfloat16: bool = True,
     ) -> BasicNN:
-        """`fits_a_step` is `top_k` for verification learning; `bfloat16` applies only where it is fast."""
+        """`fits_a_step` is `top_k` for verification learning; `bfloat16` applies only where it is fast.
+
+        With `augment="if safe"`, images are distorted once the network shows that this keeps their labels.
+        """
         _keep_freed_memory()
         network.to(device)
         bfloat16 = bfloat16 and has_fast_bfloat16(torch.device(device))
@@ -76,15 +94,27 @@ class Recipe:
         else:
             descent = torch.optim.AdamW(network.parameters(), rate, fused=True)
         schedule = torch.optim.lr_scheduler.LambdaLR(descent, lambda step: _rise_and_fall(step, steps))
+
+        def progress() -> float:
+            return schedule.last_epoch / steps
+
+        # Both aids shrink with the gradient that the results give, so that they never drown it.
+        effort = _effort(self.information)
+        loss = AidedCrossEntropy(MARGIN / effort**2, BALANCE / effort if effort > 1 else 0, progress)
+        distortion = DistortionOnTrial(network, multi_label, progress) if augment == "if safe" else distort
         return (MultiLabelBasicNN if multi_label else BasicNN)(
             network,
-            nn.BCEWithLogitsLoss() if multi_label else nn.CrossEntropyLoss(label_smoothing=0.1),
+            nn.BCEWithLogitsLoss() if multi_label else loss,
             descent,
             scheduler=schedule,
             device=device,
             batch_size=max(self.batch_size * self.most_inputs, 256),
-            augment=distort if augment else None,
+            augment=distortion if augment else None,
         )
+
+
+def _effort(information: float) -> float:
+    return max(1, AMPLE_INFORMATION / max(information, AMPLE_INFORMATION / MOST_EFFORT))
 
 
 def _rise_and_fall(step: int, steps: int) -> float:
@@ -98,11 +128,3 @@ def _keep_freed_memory() -> None:
     It raises its thresholds to the size of the largest block freed so far, up to 32 MiB.
     """
     torch.empty(31 << 20, dtype=torch.uint8)
-
-
-def distort(images: Tensor) -> Tensor:
-    """Shift, turn, shear and scale each image a little."""
-    reach = images.new_tensor([[0.1, 0.17, 0.12], [0.17, 0.1, 0.12]])
-    warps = images.new_empty(len(images), 2, 3).uniform_(-1, 1) * reach + torch.eye(2, 3).to(images)
-    grid = nn.functional.affine_grid(warps, list(images.shape), align_corners=False)
-    return nn.functional.grid_sample(images, grid, padding_mode="border", align_corners=False)

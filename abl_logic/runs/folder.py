@@ -36,6 +36,7 @@ class Record:
     versions: dict[str, str]
     data_version: int
     image_white: int | None
+    information: float  # The share of the labels' bits that the results settle.
 
     def reading(self, stream: bool | None = None) -> Reading:
         """How the run read its data."""
@@ -44,7 +45,7 @@ class Record:
 
 def _record_from_version_1(fields: dict[str, Any]) -> dict[str, Any]:
     """The fields that a record has gained, with the values that describe what release 0.1.0 did."""
-    return fields | {"data_version": 1, "image_white": None}
+    return fields | {"data_version": 1, "image_white": None, "information": 1.0}
 
 
 class Folder:

@@ -31,7 +31,7 @@ class Options:
     batch_size: int | None = None
     optimizer: str | None = None
     learning_rate: float | None = None
-    augment: bool | None = None
+    augment: bool | None = None  # In a record, None is a trial during training; the metrics hold its outcome.
     precision: str = "auto"
     seed: int = 0
     device: str = "cpu"

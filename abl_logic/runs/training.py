@@ -23,6 +23,8 @@ from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
 from abl_logic.knowledge.declarations import ATTRIBUTES
 from abl_logic.learning import ABLModel
+from abl_logic.learning.distortion import distorts
+from abl_logic.learning.information import explained_share
 from abl_logic.learning.recipe import Recipe
 from abl_logic.learning.storage import write_state
 from abl_logic.runs.folder import Folder, Record, open_kb, read_json, write_json
@@ -37,6 +39,7 @@ log = logging.getLogger("abl_logic")
 # The curves of accuracy are drawn from a sample of the held-out inputs, after some of the epochs.
 WATCHED_INPUTS, CURVE_POINTS = 2_000, 10
 CHECKED_EXAMPLES = 2_000  # for true labels that contradict their results
+LEARNED = 0.5  # A run that explains less of its results than this says so.
 
 
 def train(
@@ -135,7 +138,9 @@ def _make_bridge(
     record: Record, kb: KnowledgeBase, dataset: Dataset, device: str
 ) -> tuple[SimpleBridge, Recipe]:
     options, train = record.options, dataset.train
-    recipe = Recipe.suited_to(len(train), int(train.lengths.max()), options.epochs, options.batch_size)
+    recipe = Recipe.suited_to(
+        len(train), int(train.lengths.max()), options.epochs, options.batch_size, record.information
+    )
     inputs = train.index[train.index >= 0]
     sample = train.pool[
         np.random.default_rng(options.seed).choice(inputs, min(len(inputs), 512), replace=False)
@@ -145,7 +150,7 @@ def _make_bridge(
         group: recipe.wrap(
             network,
             multi_label=group == ATTRIBUTES,
-            augment=bool(options.augment),
+            augment="if safe" if options.augment is None else options.augment,
             optimizer=str(options.optimizer),
             learning_rate=options.learning_rate,
             fits_a_step=(options.top_k or 1) if options.method == "verification" else 1,
@@ -213,6 +218,7 @@ def _finish(
     priors = {name: list(prior.values()) for name, prior in kb.priors.items()}
     describe_pretrained([network.model for network in bridge.model.networks.values()], folder.model)
     write_state(folder.weights, "weights file", {"networks": networks, "priors": priors})
+    explained = explained_share(kb, bridge.model, dataset.val or dataset.test or dataset.train)
     metrics = {
         "test": bridge.test(dataset.test.as_list_data(kb)) if dataset.test else {},
         **({"val": bridge.valid(dataset.val.as_list_data(kb))} if dataset.val else {}),
@@ -225,8 +231,19 @@ def _finish(
         "skipped": {reason: sum(epoch[reason] for epoch in history) for reason in ("impossible", "budget")},
         "priors": history[-1].get("priors", {}),
         "steps": {"kept": history[-1]["step"], "taken": history[-1].get("steps_taken", history[-1]["step"])},
-        "events": bridge.events,
+        "augmented": {group: distorts(network.augment) for group, network in bridge.model.networks.items()},
+        "explained": explained,
+        "events": bridge.events + _shortfall(explained),
     }
     write_json(folder.metrics, metrics)
     folder.checkpoint.unlink(missing_ok=True)
     return metrics
+
+
+def _shortfall(explained: float | None) -> list[str]:
+    if explained is None or explained >= LEARNED:
+        return []
+    return [
+        f"The task has not been learned: the network explains only {explained:.0%} of a typical result. "
+        "Try more examples, more --epochs, shorter examples, or some true labels with --labeled-ratio."
+    ]

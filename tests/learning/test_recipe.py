@@ -3,6 +3,7 @@ import math
 import pytest
 import torch
 
+from abl_logic.learning.loss import AidedCrossEntropy
 from abl_logic.learning.muon import orthogonalise
 from abl_logic.learning.networks import cnn, lenet5, mlp
 from abl_logic.learning.recipe import Recipe
@@ -34,3 +35,19 @@ def test_the_defaults_take_enough_steps_and_no_needless_passes(examples, most_in
     assert recipe.width == 16  # Or ten times the data could cost forty times the time.
     assert 64 <= recipe.batch_size * most_inputs <= 300
     assert (examples % recipe.batch_size or recipe.batch_size) >= recipe.batch_size / 2
+
+
+def test_less_information_gets_more_inputs_in_larger_batches():
+    ample, scant = (Recipe.suited_to(5_000, 64, information=share) for share in (0.6, 0.03))
+    assert scant.epochs >= 5 * ample.epochs
+    assert scant.batch_size >= 8 > ample.batch_size
+    assert scant.width == 16
+    assert Recipe.suited_to(5_000, 64, information=0).epochs == 40
+
+
+@pytest.mark.parametrize(("progress", "is_revived"), [(0.1, True), (0.7, False)])
+def test_a_dead_label_is_revived_early_in_the_run_only(progress, is_revived):
+    logits = torch.tensor([[0.0, 1, -30], [1, 0, -30]], requires_grad=True)
+    AidedCrossEntropy(3, 0.1, lambda: progress)(logits, logits.detach().softmax(1)).backward()
+    assert (logits.grad[:, 2].sum() < -0.01) == is_revived
+    assert logits.grad.abs().max() < 1e-6 or is_revived
