@@ -31,6 +31,10 @@ def check_laws(kb, oracle, rng, observations):
     log_probs = kb.log_prob(ours, results, **options)
     log_probs[log_probs.isfinite()].sum().backward()
     check_forms_of_probs(kb, ours, results, options, log_probs)
+    low, high = kb.bounds(ours, results, 60, **options)
+    assert (low <= log_probs).all() and (log_probs <= high).all()
+    for cheap in low, high, kb.log_prob(ours, results, approximate=True, **options):
+        np.testing.assert_allclose(cheap.detach(), log_probs.detach(), atol=1e-6)
 
     for row, (result, atoms, pinned) in enumerate(observations):
         mine = {group: array[row].tolist() for group, array in probs.items()}

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.engines.form import Form
 
 
@@ -14,6 +15,7 @@ class Status(IntEnum):
     OPTIMAL = 0
     BUDGET = 1
     IMPOSSIBLE = 2
+    APPROXIMATE = 3
 
 
 @dataclass(slots=True)
@@ -97,6 +99,20 @@ class Engine(ABC):
     def open_values(self, request: Request) -> tuple[np.ndarray, ...]:
         """[examples, variables]: the one nonzero value that each free variable can take, 0 or SEVERAL."""
 
+    def approximating(self) -> "Engine":
+        """An engine whose sums and samples are `APPROXIMATE` where this one's would be dear."""
+        return self
+
+    def bounds(self, request: Request) -> tuple[np.ndarray, ...]:
+        """Two numbers [examples], between which the log of the total weight lies but for rounding."""
+        status, totals, _ = self.posterior(request)
+        return status, totals, np.where(status == Status.BUDGET, np.inf, totals)
+
+    def open_weights(self, request: Request) -> np.ndarray:
+        """The weights, with -inf for each value other than one that is given."""
+        agreeing = allowed(request.given[:, : self.scored], self.sizes[: self.scored])
+        return np.where(agreeing, request.weights, -np.inf)
+
     def no_choices(self, examples: int, k: int) -> tuple[np.ndarray, np.ndarray]:
         return np.full((examples, k, self.scored), -1, dtype=np.int64), np.full((examples, k), -np.inf)
 
@@ -106,3 +122,12 @@ _STATUS_BY_POSSIBILITY = np.array([Status.IMPOSSIBLE, Status.OPTIMAL], dtype=np.
 
 def status_of(possible: np.ndarray) -> np.ndarray:
     return _STATUS_BY_POSSIBILITY[possible.view(np.int8)]
+
+
+def allowed(given: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """[examples, slots]: whether each value of these variables agrees with what is given."""
+    wanted, values = (
+        given.repeat(sizes, axis=1),
+        np.arange(sizes.sum()) - (sizes.cumsum() - sizes).repeat(sizes),
+    )
+    return (wanted == FREE) | (wanted == values)

@@ -31,6 +31,18 @@ def with_gradient(
     return torch.from_numpy(np.asarray(values))
 
 
+def widened(low: np.ndarray, high: np.ndarray, probabilities: Probabilities) -> tuple[torch.Tensor, ...]:
+    """Bounds as tensors like those of `with_gradient`, with no gradient, and moved apart by any rounding."""
+    like = with_gradient(low, probabilities, [])
+    narrow = any(getattr(getattr(leaf, "dtype", None), "itemsize", 8) < 8 for leaf in probabilities.leaves)
+    slack = 1e-5 if narrow else 1e-9
+    moved = (
+        each + side * slack * (1 + abs(np.nan_to_num(each, neginf=0)))
+        for side, each in ((-1, low), (1, high))
+    )
+    return tuple(torch.from_numpy(each).to(like.device, like.dtype) for each in moved)
+
+
 class _Known(torch.autograd.Function):
     """A function whose value and derivatives are already worked out."""
 

@@ -16,7 +16,7 @@ from abl_logic.engines.form import OutOfRange
 from abl_logic.engines.limits import Limits
 from abl_logic.errors import BudgetError, InputError
 from abl_logic.forks import ProcessLock
-from abl_logic.knowledge.answers import Answer, Answers
+from abl_logic.knowledge.answers import Answer, Answers, Status
 from abl_logic.knowledge.declarations import Declarations, Value
 from abl_logic.knowledge.layout import Arrays
 from abl_logic.knowledge.probabilities import Probabilities
@@ -44,6 +44,7 @@ class KnowledgeBase(Vocabulary, ABC):
     unknowns: values for unknowns by name, then taken as certain; one dict, or one an example.
     priors: probabilities by unknown, [values] or [batch, values], in place of `self.priors`.
     budget: seconds an example, for the solver.
+    approximate: let sums and samples be estimates where exact ones are not cheap.
     inputs: each example's raw inputs, for a `logic_forward` that reads them.
     """
 
@@ -148,6 +149,19 @@ class KnowledgeBase(Vocabulary, ABC):
             raise probabilities.mistake() from None
         return probabilities, totals, probabilities.by_leaf(derivatives)
 
+    def is_exact(self, probs: Any, results: Any = None, *, log: bool = False, **options: Any) -> list[bool]:
+        """For each example, whether `marginals` and `log_prob` are exact even with `approximate=True`."""
+        probabilities, query = self._given(probs, results, log, options | {"approximate": True})
+        status = query.posterior(probabilities.scores).status
+        return ((status == Status.OPTIMAL) | (status == Status.IMPOSSIBLE)).tolist()
+
+    def bounds(
+        self, probs: Any, results: Any = None, budget: float = 1, *, log: bool = False, **options: Any
+    ) -> tuple["torch.Tensor", "torch.Tensor"]:
+        """Low and high, which hold each example's log P(result) for certain. More seconds tighten them."""
+        probabilities, query = self._given(probs, results, log, options | {"budget": budget})
+        return _autograd().widened(*query.bounds(probabilities.scores), probabilities)
+
     def sample(
         self,
         probs: Any,
@@ -174,6 +188,7 @@ class KnowledgeBase(Vocabulary, ABC):
         max_iter: int | None = None,
         check_kinds: bool = True,
         priors: Mapping[Value, Any] | None = None,
+        approximate: bool = False,
     ) -> Query:
         """The array level, for a batch of one length or with a length for each example.
 
@@ -188,9 +203,8 @@ class KnowledgeBase(Vocabulary, ABC):
             length, size = int(length), len(results)
         else:
             size = len(length := checked_lengths(length))
-        return self._query(
-            length, size, results, facts, unknowns, known, inputs, budget, max_iter, check_kinds, priors
-        )
+        options = budget, max_iter, check_kinds, priors, approximate
+        return self._query(length, size, results, facts, unknowns, known, inputs, *options)
 
     def _query(
         self,
@@ -205,6 +219,7 @@ class KnowledgeBase(Vocabulary, ABC):
         max_iter: int | None = None,
         check_kinds: bool = True,
         priors: Mapping[Value, Any] | None = None,
+        approximate: bool = False,
     ) -> Query:
         if results is not None:
             _check_size("results", results, size)
@@ -218,7 +233,7 @@ class KnowledgeBase(Vocabulary, ABC):
         return Query(
             self,
             lengths,
-            Examples(size, results, facts, inputs, budget, max_iter, check_kinds),
+            Examples(size, results, facts, inputs, budget, max_iter, check_kinds, None, approximate),
             known,
             {} if unknowns is None else self._pins(unknowns, size),
             self._log_priors_with(priors, size) if priors is not None else self._log_priors,

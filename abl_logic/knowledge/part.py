@@ -82,11 +82,16 @@ class Part:
         weights, uniforms = self._weights(scores), random.random((self._size, n, self.layout.scored))
         status, choices = self._ask("sample", self._request(weights, all_or_nothing=exact), uniforms)
         if exact:
-            self._require(status, "exact sampling")
+            approximate = self._examples.approximate
+            work = "the search for a consistent labelling" if approximate else "exact sampling"
+            self._require(status, work, "; or pass approximate=True" * (not approximate))
         slots = np.maximum(choices, 0) + self.layout.offsets
         totals = np.take_along_axis(weights[:, None], slots, 2).sum(axis=2)
-        totals[status != Status.OPTIMAL.value] = -np.inf
+        totals[(status == Status.BUDGET.value) | (status == Status.IMPOSSIBLE.value)] = -np.inf
         return self._ranked(scores, status, choices, totals)
+
+    def bounds(self, scores: Arrays) -> tuple[np.ndarray, ...]:
+        return self._ask("bounds", self._request(self._weights(scores)))[1:]
 
     def count(self) -> list[int]:
         labels, request = self.layout.labels, self._request(all_or_nothing=True)
@@ -170,7 +175,7 @@ class Part:
         answers: list[np.ndarray] = []
         for rows, engine, given in routes or self._routes or self.routes:
             request = whole if rows is None else whole[rows]
-            request.given = given
+            request.given, engine = given, engine.approximating() if self._examples.approximate else engine
             if rows is None:
                 return getattr(engine, question)(request, *arguments)
             mine = (each[rows] if isinstance(each, np.ndarray) else each for each in arguments)
@@ -181,7 +186,10 @@ class Part:
         return tuple(answers)
 
     def _require_sum(self, status: np.ndarray, k: int | None) -> None:
-        self._require(status, "the exact sum" if k is None else f"the best {k}", "; or pass a small k=")
+        if k is None and self._examples.approximate:
+            self._require(status, "the search for a consistent labelling")
+        work = "the exact sum" if k is None else f"the best {k}"
+        self._require(status, work, "; or pass " + "approximate=True or " * (k is None) + "a small k=")
 
     def _require(self, status: np.ndarray, work: str, advice: str = "") -> None:
         if np.count_nonzero(status) and Status.BUDGET.value in status:

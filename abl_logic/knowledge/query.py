@@ -126,6 +126,11 @@ class Query:
         drawn = self._ask(lambda part, mine, *_: part.sample(mine, n, random, exact), scores, None, None)
         return self._ranked(drawn, scores, n)
 
+    def bounds(self, scores: Arrays) -> tuple[np.ndarray, np.ndarray]:
+        """Between these lies, but for rounding, the log of each example's total weight."""
+        found = self._ask(lambda part, mine, *_: part.bounds(mine), scores, None, None)
+        return self._joined([low for low, _ in found]), self._joined([high for _, high in found])
+
     def count(self) -> list[int]:
         return self._in_order([part.count() for part in self.parts])
 

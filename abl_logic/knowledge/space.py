@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -60,13 +60,12 @@ class Examples:
     max_iter: int | None = None
     check_kinds: bool = True
     known: Any = None  # int32 [examples, scored variables], if any are known: a value, or FREE
+    approximate: bool = False  # Sums and samples need be exact only where that is cheap.
 
     def __getitem__(self, rows: np.ndarray) -> "Examples":
         results, facts, inputs = (_picked(each, rows) for each in (self.results, self.facts, self.inputs))
         known = None if self.known is None else self.known[rows]
-        return Examples(
-            len(rows), results, facts, inputs, self.budget, self.max_iter, self.check_kinds, known
-        )
+        return replace(self, size=len(rows), results=results, facts=facts, inputs=inputs, known=known)
 
 
 def _picked(values: Any, rows: np.ndarray) -> Any:

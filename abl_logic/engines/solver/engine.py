@@ -2,27 +2,35 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cached_property
 
 import numpy as np
 
-from abl_logic.engines.diagram.diagram import FREE, Diagram
+from abl_logic.engines.diagram.diagram import Diagram
 from abl_logic.engines.diagram.engine import DiagramEngine
 from abl_logic.engines.diagram.sweeps import SEVERAL
 from abl_logic.engines.engine import Engine, Request, Status, status_of
+from abl_logic.engines.limits import Limits
+from abl_logic.engines.pieces.engine import Approximation
+from abl_logic.engines.pieces.propagation import Propagation
 from abl_logic.engines.solver.searcher import Found, Runner, Task
 from abl_logic.engines.worker import cores
 from abl_logic.errors import BudgetError
 
 _REMEMBERED = 1024
+_CHEAP_SECONDS = 0.5
+_NODES_AN_EDGE = 128  # A piece must be far smaller than a whole diagram: an example sweeps it many times.
 
-Listed = OrderedDict[bytes, DiagramEngine]
-"""The diagrams of recent examples, by what they gave."""
+Listed = OrderedDict[bytes, DiagramEngine | float]
+"""The diagrams of recent examples, by what they gave; or the seconds in which one was not cheap to list."""
 
 
 class SearchEngine(Engine):
     """The best k come from weighted search. Sums list every solution into a diagram, which is remembered.
 
     With `listing`, the best k come from that diagram too: for programs that search cannot optimise over.
+    `splitting` is for a ground program: the limits under which its pieces are compiled.
     """
 
     def __init__(
@@ -34,9 +42,10 @@ class SearchEngine(Engine):
         *,
         listing: bool = False,
         listed: Listed | None = None,
+        splitting: Limits | None = None,
     ) -> None:
         super().__init__(sizes, scored)
-        self._run, self._most, self._listing = run, most, listing
+        self._run, self._most, self._listing, self._splitting = run, most, listing, splitting
         self._listed: Listed = OrderedDict() if listed is None else listed
 
     def best(self, request: Request, k: int) -> tuple[np.ndarray, ...]:
@@ -90,15 +99,56 @@ class SearchEngine(Engine):
                 values[row, variable] = SEVERAL if values[row, variable] else value
         return _statuses(answers), values
 
+    def approximating(self) -> Engine:
+        return self if self._listing else Approximation(self)
+
+    def bounds(self, request: Request) -> tuple[np.ndarray, ...]:
+        return Approximation(self).bounds(request)
+
+    @cached_property
+    def propagation(self) -> Propagation | None:
+        if limits := self._splitting:
+            with suppress(BudgetError):
+                (pieces,) = self._run(
+                    "pieces", [Task([], limits.nodes // _NODES_AN_EDGE, limits.seconds / 2)]
+                )
+                return pieces and Propagation(pieces, self.scored)
+        return None
+
+    def listable(self, request: Request, worth: Callable[[Request], list[int]]) -> np.ndarray:
+        """Whether each example is cheap to list. For a new one, `worth` says how many labellings to try."""
+        seconds, keys = min(request.budget / 4, _CHEAP_SECONDS), [given.tobytes() for given in request.given]
+        known = {key: self._listed.get(key, 0.0) for key in keys}
+        tried = {key for key, each in known.items() if isinstance(each, Engine) or each >= seconds}
+        if new := {key: row for row, key in enumerate(keys) if key not in tried}:
+            examples = request[np.array(list(new.values()))]
+            limits = zip(new, examples.given.tolist(), worth(examples), strict=True)
+            tasks = {
+                key: Task(given, min(most, self._most) + 1, seconds) for key, given, most in limits if most
+            }
+            answers = self._run("solutions", list(tasks.values())) if tasks else []
+            for (key, task), (finished, solutions) in zip(tasks.items(), answers, strict=True):
+                known[key] = self._engine(solutions) if finished and len(solutions) < task.most else seconds
+                self._remember(key, known[key])
+        return np.array([isinstance(known[key], Engine) for key in keys], bool)
+
+    def _engine(self, solutions: list[tuple[int, ...]]) -> DiagramEngine:
+        diagram = Diagram.from_rows(np.array(solutions, dtype=np.int32).reshape(-1, self.scored))
+        return DiagramEngine(diagram, self.sizes, self.scored)
+
+    def _remember(self, key: bytes, listed: DiagramEngine | float) -> None:
+        self._listed[key] = listed
+        self._listed.move_to_end(key)
+        if len(self._listed) > _REMEMBERED:
+            self._listed.popitem(last=False)
+
     def _tasks(self, request: Request, most: int) -> list[Task]:
         return [Task(given, most, request.budget) for given in request.given.tolist()]
 
     def _costs(self, request: Request) -> list[list[float]]:
         """How far each slot falls short of its variable's best allowed one; infinite if not allowed."""
         sizes, offsets = self.sizes[: self.scored], self.offsets[: self.scored]
-        wanted = request.given[:, : self.scored].repeat(sizes, axis=1)
-        allowed = (wanted == FREE) | (wanted == np.arange(sizes.sum()) - offsets.repeat(sizes))
-        weights = np.where(allowed, request.weights, -np.inf)
+        weights = self.open_weights(request)
         tops = np.maximum.reduceat(weights, offsets, axis=1)
         return (np.where(tops > -np.inf, tops, 0).repeat(sizes, axis=1) - weights).tolist()
 
@@ -121,8 +171,8 @@ class SearchEngine(Engine):
             sharing.setdefault(given.tobytes(), []).append(row)
         new = []
         for key, rows in sharing.items():
-            if engine := self._listed.pop(key, None):
-                self._listed[key] = engine
+            if isinstance(engine := self._listed.get(key), DiagramEngine):
+                self._remember(key, engine)
                 yield np.array(rows), engine
             else:
                 new.append(key)
@@ -140,10 +190,7 @@ class SearchEngine(Engine):
                         )
                     spoilt = request.all_or_nothing
                     continue
-                diagram = Diagram.from_rows(np.array(solutions, dtype=np.int32).reshape(-1, self.scored))
-                self._listed[key] = engine = DiagramEngine(diagram, self.sizes, self.scored)
-                if len(self._listed) > _REMEMBERED:
-                    self._listed.popitem(last=False)
+                self._remember(key, engine := self._engine(solutions))
                 yield np.array(sharing[key]), engine
             if spoilt:
                 return

@@ -3,24 +3,33 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
 from itertools import accumulate, chain, count
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import clingo
 
-from abl_logic.engines.diagram.program import AnswerSet
+from abl_logic.engines.diagram.program import AnswerSet, Unsupported
 from abl_logic.engines.solver.listing import list_answer_sets
 from abl_logic.engines.solver.searcher import Found, Searcher, Task
 from abl_logic.engines.solver.session import Session
+
+if TYPE_CHECKING:
+    from abl_logic.engines.pieces.graph import Pieces
+    from abl_logic.engines.solver.integer import IntegerProgram, Row
 
 Solution = tuple[int, ...]
 
 _TOTAL_WEIGHT = 2_000_000_000  # clingo adds weights in 32 bits.
 _FIRST_CAP = 64.0  # Costs are capped, so that one huge cost cannot round all the others to nothing.
 _LEAST_MASK = 1e3
-_FIRST_CONFLICTS = 200
+_FIRST_CONFLICTS, _MOST_CONFLICTS = 200, 2**31
 _SECONDS_A_CONFLICT = 2e-4
 _FEWEST_RULES_BEFORE_RESTART = 500
+_INTEGER = "integer programming"
+_GLANCE_SECONDS = 0.01
+_MOST_RULES_AS_ROWS = 200_000
 
 
 class Optimiser(Searcher):
@@ -38,15 +47,39 @@ class Optimiser(Searcher):
         self._settings: tuple[str, str, str] | None = None
         self._spent_rules = 0
 
+    @cached_property
+    def _integer(self) -> "IntegerProgram | None":
+        """Making it is like grounding, and no more counts against an example's budget."""
+        start, program = time.monotonic(), self._session.program
+        try:
+            # Most processes never get this far, and SciPy is slow to import.
+            from abl_logic.engines.solver.integer import IntegerProgram
+
+            return IntegerProgram(program) if len(program.rules) <= _MOST_RULES_AS_ROWS else None
+        except Unsupported:
+            return None
+        finally:
+            self._deadline += time.monotonic() - start
+
+    def pieces(self, task: Task) -> "Pieces | None":
+        """Of at most `task.most` edges each, where several conditions share one."""
+        from abl_logic.engines.pieces.split import split
+
+        with suppress(Unsupported):
+            return split(self._session.program, self._session.scored, task.budget, task.most)
+        return None
+
     def best(self, task: Task) -> Found:
         # Rules for one example are switched off afterwards, but they pile up and slow the solver.
         if self._spent_rules > max(_FEWEST_RULES_BEFORE_RESTART, len(self._session.program.rules) // 20):
             self._start()
-        deadline, control = time.monotonic() + task.budget, self._session.control
-        assumptions = self._session.assumptions(task.given)
-        assumptions += [
+        self._deadline, control = time.monotonic() + task.budget, self._session.control
+        fixed = [
             -literal for literal, cost in zip(self._literals, task.costs, strict=True) if cost == math.inf
         ]
+        assumptions = self._session.assumptions(task.given) + fixed
+        rows: list[Row] = []  # what the rules for this example alone say
+        self._example = task.given, fixed, rows
         switch = []
         if task.around or task.most > 1:
             with control.backend() as backend:
@@ -60,15 +93,17 @@ class Optimiser(Searcher):
                     too_many = backend.add_atom()
                     backend.add_weight_rule([too_many], task.allowance + 1, changes)
                     backend.add_rule([], [too_many, *switch])
+                    rows.append(([(-literal, 1) for literal, _ in changes], len(changes) - task.allowance))
         solutions: list[Solution] = []
         costs = _narrowed(task.costs, len(self._scored))
         while True:
-            proved, solution = self._cheapest(costs, assumptions + switch, deadline)
+            proved, solution = self._cheapest(costs, assumptions + switch)
             solutions += [solution] if solution else []
             if not (proved and solution) or len(solutions) == task.most:
                 break
             with control.backend() as backend:
-                backend.add_rule([], switch + [self._scored[at][value] for at, value in enumerate(solution)])
+                backend.add_rule([], switch + self._spelled(solution))
+            rows.append(self._other_than(solution))
         if switch:
             control.release_external(switch[0])
             self._spent_rules += 1 + len(solutions)
@@ -101,14 +136,12 @@ class Optimiser(Searcher):
         )
         return finished, [answer for answer in listed if finished and observed <= answer[1]]
 
-    def _cheapest(
-        self, costs: Sequence[float], assumptions: list[int], deadline: float
-    ) -> tuple[bool, Solution | None]:
+    def _cheapest(self, costs: Sequence[float], assumptions: list[int]) -> tuple[bool, Solution | None]:
         cap, met = _FIRST_CAP, []
         while True:
             capped = [0.0 if cost == math.inf else min(cost, cap) for cost in costs]
             scale = _TOTAL_WEIGHT / max(sum(capped), 1e-200)
-            proved, solution = self._minimise([int(cost * scale) for cost in capped], assumptions, deadline)
+            proved, solution = self._minimise([int(cost * scale) for cost in capped], assumptions)
             if solution:
                 paid = self._paid(costs, solution)
                 met.append((sum(paid), solution))
@@ -118,9 +151,7 @@ class Optimiser(Searcher):
                     continue
             return proved, min(met)[1] if met else None
 
-    def _minimise(
-        self, weights: list[int], assumptions: list[int], deadline: float
-    ) -> tuple[bool, Solution | None]:
+    def _minimise(self, weights: list[int], assumptions: list[int]) -> tuple[bool, Solution | None]:
         session = self._session
         session.control.remove_minimize()
         weighted = [pair for pair in zip(self._literals, weights, strict=True) if pair[1]]
@@ -134,17 +165,55 @@ class Optimiser(Searcher):
             met.append((sum(self._paid(weights, solution)), solution))
 
         for strategy, conflicts, seconds in _turns():
-            # Branch and bound need only look for something better than what is in hand.
-            mode = f"opt,{min(met)[0] - 1}" if met and strategy == "bb" else "opt"
-            if self._settings != (strategy, mode, str(conflicts)):
-                self._settings = strategy, mode, str(conflicts)
-                self._solver.opt_strategy, self._options.opt_mode, self._options.solve_limit = self._settings
-                self._options.project = "no"
-            result = session.solve(assumptions, min(deadline, time.monotonic() + seconds), on_last=keep)
-            proved = result.exhausted or (bool(met) and min(met)[0] == 0)
-            if proved or time.monotonic() >= deadline:
+            if strategy == _INTEGER:
+                proved = self._by_integers(weighted, assumptions, seconds, keep)
+            else:
+                # Branch and bound need only look for something better than what is in hand.
+                self._use(
+                    strategy, f"opt,{min(met)[0] - 1}" if met and strategy == "bb" else "opt", conflicts
+                )
+                until = min(self._deadline, time.monotonic() + seconds)
+                proved = session.solve(assumptions, until, on_last=keep).exhausted
+            proved = proved or (bool(met) and min(met)[0] == 0)
+            if proved or time.monotonic() >= self._deadline:
                 break
         return proved, min(met)[1] if met else None
+
+    def _by_integers(
+        self,
+        weighted: list[tuple[int, int]],
+        assumptions: list[int],
+        seconds: float,
+        keep: Callable[[clingo.Model], None],
+    ) -> bool:
+        """Whether the optimum was proved. A labelling that clingo finds no answer set for is ruled out."""
+        if not (integer := self._integer):
+            return False
+        until, (given, fixed, rows) = min(self._deadline, time.monotonic() + seconds), self._example
+        self._use("bb", "opt", _MOST_CONFLICTS)
+        while (left := until - time.monotonic()) > 0:
+            proved, values = integer.cheapest(weighted, given, fixed, rows, left)
+            if values is None:
+                return proved
+            solution = values[: len(self._scored)]
+            checking = max(until, time.monotonic() + _GLANCE_SECONDS)
+            result = self._session.solve(assumptions + self._spelled(solution), checking, on_last=keep)
+            if not result.unsatisfiable:
+                return proved and bool(result.satisfiable)
+            rows.append(self._other_than(solution))
+        return False
+
+    def _use(self, strategy: str, mode: str, conflicts: int) -> None:
+        if self._settings != (strategy, mode, str(conflicts)):
+            self._settings = strategy, mode, str(conflicts)
+            self._solver.opt_strategy, self._options.opt_mode, self._options.solve_limit = self._settings
+            self._options.project = "no"
+
+    def _spelled(self, solution: Solution) -> list[int]:
+        return [literals[value] for literals, value in zip(self._scored, solution, strict=True)]
+
+    def _other_than(self, solution: Solution) -> "Row":
+        return [(-literal, 1) for literal in self._spelled(solution)], 1
 
     def _paid(self, costs: Sequence[Any], solution: Solution) -> list[Any]:
         return [costs[offset + value] for offset, value in zip(self._offsets, solution, strict=False)]
@@ -168,10 +237,14 @@ def _turns() -> Iterator[tuple[str, int, float]]:
 
     Branch and bound is best on small problems and always has a solution in hand. Core-guided search is far
     faster under a confident network, but can run away under an untrained one without counting conflicts.
+    Integer programming proves at once what takes them for ever, such as an assignment, but is slow to start.
     """
     yield "bb", _FIRST_CONFLICTS, math.inf
     for turn in count(1):
-        conflicts = min(_FIRST_CONFLICTS * 4**turn, 2**31)
+        conflicts = min(_FIRST_CONFLICTS * 4**turn, _MOST_CONFLICTS)
+        if turn == 1:
+            yield "usc,oll,disjoint,succinct", conflicts, _GLANCE_SECONDS
+        yield _INTEGER, 0, conflicts * _SECONDS_A_CONFLICT
         yield "usc,oll,disjoint,succinct", conflicts, conflicts * _SECONDS_A_CONFLICT
         yield "usc,oll,disjoint,succinct,stratify", conflicts, conflicts * _SECONDS_A_CONFLICT
         yield "bb", conflicts, math.inf

@@ -21,6 +21,7 @@ from abl_logic.languages.asp.service import Effort
 from abl_logic.languages.asp.space import AspSpace, deduced
 
 _SIMPLE = {int, str, bool, type(None)}
+_MOST_SOLVERS = 256
 
 Piece = tuple[np.ndarray | None, Space, Examples]
 
@@ -44,6 +45,7 @@ class ByExample(Space):
         self._programs, self.layout, self.whole, self._effort = programs, layout, whole, effort
         self._preferred, self._has_result = whole if is_preferred else None, programs.declarations.has_result
         self.is_compiled = whole.is_compiled if whole and is_preferred else bool(effort.nodes)
+        self._solvers: dict[object, AspSpace] = {}  # Each keeps its pieces, and what it has listed.
         self.advice = whole.advice if whole else ""
         self.reason = "each example's program is compiled"
         if not effort.nodes:
@@ -125,6 +127,8 @@ class ByExample(Space):
             self.reason = f"the solver answers for some examples, because {entry.obstacle}"
 
     def _searched(self, entry: Entry) -> AspSpace:
+        if space := self._solvers.get(entry.atoms):
+            return space
         layout, observations = self.layout, entry.observations
         engine = SearchEngine(
             self._programs.pool.runner(layout.structure, entry.atoms),
@@ -132,8 +136,12 @@ class ByExample(Space):
             layout.scored,
             self._programs.limits.labellings,
             listing=observations.evidence.weak,
+            splitting=self._programs.limits,
         )
-        return AspSpace(layout, observations, engine, entry.obstacle, self._has_result)
+        if len(self._solvers) >= _MOST_SOLVERS:
+            self._solvers.clear()
+        self._solvers[entry.atoms] = AspSpace(layout, observations, engine, entry.obstacle, self._has_result)
+        return self._solvers[entry.atoms]
 
 
 class _Compiled(Space):

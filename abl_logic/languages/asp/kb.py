@@ -125,7 +125,9 @@ class AspKB(KnowledgeBase):
         if self.requested_engine == "compiled":
             raise self._not_compiled(length, reason)
         runner = self._pool.runner(layout.structure)
-        engine = SearchEngine(runner, sizes, layout.scored, self.limits.labellings, listing=evidence.weak)
+        engine = SearchEngine(
+            runner, sizes, layout.scored, self.limits.labellings, listing=evidence.weak, splitting=self.limits
+        )
         reason = f"the solver answers, because {reason}"
         space = AspSpace(layout, observations, engine, reason, self.has_result)
         if self.requested_engine == "auto":
