@@ -97,7 +97,7 @@ class Watch:
         """For a restart: the same first weights would lean towards the same wrong names."""
         random = np.random.default_rng([self.schedule.seed, attempt, 3])
         for head in [self._head(concept) for concept in self.method.kb.concepts]:
-            for weights in head.parameters() if head is not None and head.weight.requires_grad else ():
+            for weights in head.parameters() if head is not None else ():
                 # Not exactly zero, or two classes that the knowledge base treats alike would never part.
                 weights.detach().copy_(torch.from_numpy(random.normal(0, 1e-3, weights.shape)))
 
@@ -125,8 +125,10 @@ class Watch:
             return Probe(self.method, *self._read(rows))
 
     def _head(self, concept: str) -> torch.nn.Linear | None:
+        """The last layer, unless the user has frozen it."""
         with ranks.working(together=False):
-            return self.model.head(concept, *self._read(self._sample[: self._examples(8)]))
+            head = self.model.head(concept, *self._read(self._sample[: self._examples(8)]))
+        return head if head is not None and head.weight.requires_grad else None
 
     def _better_names(self, concept: str, step: int) -> np.ndarray | None:
         # The solver is slow, so there the search gets a small part of the queries that training has made.

@@ -61,6 +61,12 @@ def test_merged_classes_get_a_restart(method):
     assert "the best of" in events[-1]
 
 
+def test_a_frozen_last_layer_is_left_as_it_is():
+    head = linear(10, OFF_BY_ONE).requires_grad_(False)
+    train(nn.Sequential(linear(10, range(10), 1.0), head), sums(900, 10), rate=1e-4)
+    assert torch.equal(head.weight, linear(10, OFF_BY_ONE).weight)
+
+
 def test_a_layer_that_is_not_the_output_is_not_relabelled():
     class Reversed(nn.Sequential):
         def forward(self, inputs):
