@@ -5,7 +5,6 @@ import logging
 import math
 import unicodedata
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -18,7 +17,8 @@ from torch import Tensor
 from abl_logic.data.images import ImageFiles
 from abl_logic.data.reading import Reading, Shape
 from abl_logic.errors import InputError
-from abl_logic.files import cache_folder, replacing
+from abl_logic.files import cache_folder
+from abl_logic.sealed import read_sealed, write_sealed
 
 log = logging.getLogger("abl_logic")
 
@@ -44,14 +44,10 @@ class Pool:
         if isinstance(self.stored, np.ndarray):
             return self._hashes()
         # Decoding every file takes as long as reading an epoch, so it is done once.
-        with suppress(OSError, ValueError, EOFError):
-            return np.load(cache_folder() / "images" / f"{self.stored.stamp()}.npy")
-        hashes = self._hashes()
-        with suppress(OSError):
-            (folder := cache_folder() / "images").mkdir(parents=True, exist_ok=True)
-            with replacing(folder / f"{self.stored.stamp()}.npy") as scratch:
-                np.save(scratch, hashes)
-        return hashes
+        path = cache_folder() / "images" / self.stored.stamp()
+        if (stored := read_sealed(path)) is None:
+            write_sealed(path, stored := self._hashes().tobytes())
+        return np.frombuffer(stored, np.uint64)
 
     def _hashes(self) -> np.ndarray:
         size = math.prod(self.shape)
