@@ -104,9 +104,9 @@ def test_a_graph_given_as_facts_is_summed_exactly_where_it_is_a_tree():
 def test_an_example_whose_own_program_does_not_compile_has_pieces():
     text = "concept(c, 1..3). inputs(24). #defined edge/2. :- edge(I, J), c(I, V), c(J, V)."
     exact, kb = AspKB.from_text(text), AspKB.from_text(text, limits=Limits(nodes=1 << 11))
-    facts = [re.findall(r"edge\(\d+, \d+\)", colouring(24, edges, 3)) for edges in (34, 1)]
-    probs = noisy(np.zeros((2, 24), int), 3, 0)
-    assert kb.is_exact(probs, facts=facts) == [False, True]
+    facts = [re.findall(r"edge\(\d+, \d+\)", colouring(24, edges, 3)) for edges in (1, 34, 34, 34)]
+    probs = noisy(np.zeros((4, 24), int), 3, 0)
+    assert kb.is_exact(probs, facts=facts) == [True, False, False, False]
     found, truth = kb.marginals(probs, facts=facts, approximate=True), exact.marginals(probs, facts=facts)
     assert abs(found - truth).mean() < abs(probs - truth).mean() / 2
 
