@@ -51,9 +51,9 @@ class _SealedFiles(IndexDataCacheFile):
         return repr((self._version, self._source_stamp))
 
 
-def jit(function: Function, **options: Any) -> Function:
+def jit(function: Function) -> Function:
     """Compile on first call, release the GIL, and keep the machine code for later runs."""
-    compiled = numba.njit(nogil=True, **_OPTIONS, **options)(function)
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     if compiled is not function:  # NUMBA_DISABLE_JIT leaves it as it is.
         with suppress(RuntimeError):  # Numba found no folder that it may write to.
             compiled.enable_caching()
@@ -61,11 +61,11 @@ def jit(function: Function, **options: Any) -> Function:
     return cast(Function, compiled)
 
 
-def regrouping(function: Function) -> Function:
-    """`jit`, free to add terms in any order, so that a sum of products can use SIMD lanes."""
-    return jit(function, fastmath={"reassoc", "contract"})
-
-
 def inner(function: Function) -> Function:
     """For a function that only compiled code calls, and that makes no array: it needs no reference counts."""
     return register_jitable(_nrt=False, **_OPTIONS)(function)
+
+
+def regrouping(function: Function) -> Function:
+    """`inner`, free to add terms in any order, so that a sum of products can use SIMD lanes."""
+    return register_jitable(_nrt=False, fastmath={"reassoc", "contract"}, **_OPTIONS)(function)

@@ -59,7 +59,9 @@ def main() -> None:
     torch.set_num_threads(1)
     torch.manual_seed(0)
     with tempfile.TemporaryDirectory() as os.environ["ABL_LOGIC_CACHE"]:
-        load_kb("sum", constants={"digits": 12}).log_prob(torch.ones(1, 12, 10), [0])  # Numba loads or compiles.
+        load_kb("sum", constants={"digits": 12}).log_prob(
+            torch.ones(1, 12, 10), [0]
+        )  # Numba loads or compiles.
         rows = (compare(digits, Distribution) for digits in arguments.digits)
         print_table(["Digits", "Ready, s", "Ours, ms", "Dolphin, ms", "Ratio"], rows)
 

@@ -55,6 +55,7 @@ def option(flag: str, **settings: Any) -> Any:
 @option(
     "--precision", type=click.Choice(["auto", "float32"]), help="auto trains in bfloat16 where it is fast."
 )
+@option("--examples", type=COUNT, help="How many to make from labelled inputs.  [default: each input once]")
 @option("--test-share", type=Number(0, 1, max_open=True), help="Held out if the data has no split.")
 @option("--image-size", type=click.IntRange(1, 1024), help="Resize image files to this many pixels square.")
 @option("--stream/--no-stream", help="Read image files a batch at a time.  [default: if memory is short]")

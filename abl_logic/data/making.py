@@ -21,9 +21,10 @@ SEARCH_SECONDS = 5.0  # For one accepted labelling, where the solver has to look
 Kind = tuple[str, ...]  # The groups that an input shows.
 
 
-def make_dataset(kb: KnowledgeBase, classes: Classes, seed: int) -> Dataset:
+def make_dataset(kb: KnowledgeBase, classes: Classes, seed: int, examples: int | None = None) -> Dataset:
+    """With so many training `examples`, held-out inputs are shown as often as those then are."""
     # Not the stream that chose the held-out inputs.
-    maker = Maker(kb, classes, np.random.default_rng([seed, 1]))
+    maker = Maker(kb, classes, np.random.default_rng([seed, 1]), examples)
     dataset = Dataset(*(maker.make(split) for split in ("train", "val", "test")))
     if not len(dataset.train):
         raise InputError("no input is left to train on")
@@ -31,8 +32,10 @@ def make_dataset(kb: KnowledgeBase, classes: Classes, seed: int) -> Dataset:
 
 
 class Maker:
-    def __init__(self, kb: KnowledgeBase, classes: Classes, random: np.random.Generator) -> None:
-        self.kb, self.classes, self.random = kb, classes, random
+    def __init__(
+        self, kb: KnowledgeBase, classes: Classes, random: np.random.Generator, examples: int | None
+    ) -> None:
+        self.kb, self.classes, self.random, self.examples = kb, classes, random, examples
         if not kb.lengths:
             raise InputError("to make examples, the knowledge base must declare how many inputs they have")
         self.kinds = {length: groups_by_input(kb, length) for length in kb.lengths}
@@ -56,14 +59,17 @@ class Maker:
             log.info("The knowledge base has no use for the classes %s.", ", ".join(unused))
 
     def make(self, split: str) -> Batch:
-        """As many examples of each length as show the inputs of `split` once."""
+        """As many examples of each length as show the inputs of `split` once, or as are asked for."""
         kb, codes = self.kb, self.classes.codes
-        members = np.flatnonzero(self.classes.splits == split)
-        members = members[np.isin(codes[members], [code for kind in self.meanings.values() for code in kind])]
+        usable = np.isin(codes, [code for kind in self.meanings.values() for code in kind])
+        members = np.flatnonzero(usable & (self.classes.splits == split))
         if not len(members):
             return Batch.of(self.classes.pool, np.zeros((0, 1), np.int64), column([]), np.arange(0))
         self._require_every_value(set(codes[members].tolist()), split)
         count = max(1, len(members) // sum(kb.lengths))
+        if self.examples:
+            share = len(members) / max(1, np.count_nonzero(usable & (self.classes.splits == "train")))
+            count = max(1, round(self.examples * share / len(kb.lengths)))
         by_kind = {
             kind: Deck(members[np.isin(codes[members], list(meanings))], self.random)
             for kind, meanings in self.meanings.items()

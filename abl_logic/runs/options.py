@@ -19,6 +19,7 @@ class Options:
     budget: float = 1.0
     max_err: float = 1e-10
     data: str = "digits"
+    examples: int | None = None
     test_share: float = 0.2
     image_size: int | None = None
     stream: bool | None = None

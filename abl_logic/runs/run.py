@@ -147,7 +147,7 @@ def dataset_of(options: Options, kb: KnowledgeBase, record: Record | None) -> Da
     reading = record.reading(options.stream) if record else Reading(options.image_size, options.stream)
     if pretrained.is_pretrained(options.model or "cnn"):
         reading = replace(reading, longest_side=pretrained.LONGEST_SIDE)
-    dataset = read_dataset(options.data, kb, options.test_share, options.seed, reading)
+    dataset = read_dataset(options.data, kb, options.test_share, options.seed, reading, options.examples)
     if record and dataset.fingerprint(record.data_version) != record.data_fingerprint:
         raise InputError(f"the data in {options.data} is not what this run began with")
     return dataset

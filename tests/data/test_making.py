@@ -7,6 +7,7 @@ from abl_logic import AspKB, InputError, load_kb
 from abl_logic.data.classes import Classes
 from abl_logic.data.making import make_dataset
 from abl_logic.data.pools import array_pool
+from abl_logic.data.sources import load_dataset
 
 DIGITS = np.arange(600) % 10
 CLASSES = Classes(array_pool(np.zeros((600, 1)), "test"), list("0123456789"), DIGITS).holding_out(0.2, seed=0)
@@ -86,3 +87,18 @@ def test_drawing_given_rows():
     assert len(set(index[index >= 0])) == 15
     with pytest.raises(InputError, match="no train input has the class x"):
         CLASSES.draw([[1, "x"]])
+
+
+def test_as_many_examples_as_are_asked_for():
+    kb = load_kb("sum", constants={"digits": 40})
+    dataset = make_dataset(kb, CLASSES, 0, examples=100)
+    assert (len(dataset.train), len(dataset.test)) == (100, 25)
+    assert not np.intersect1d(dataset.train.index, dataset.test.index).size
+    assert np.ptp(np.unique(dataset.train.index, return_counts=True)[1]) <= 1
+    assert dataset.train.results.tolist() == DIGITS[dataset.train.index].sum(1).tolist()
+
+
+def test_a_table_has_its_own_number_of_examples(tmp_path):
+    (tmp_path / "sums.csv").write_text("input_0,input_1,result\na.png,b.png,3\n")
+    with pytest.raises(InputError, match="has examples of its own"):
+        load_dataset(tmp_path / "sums.csv", load_kb("addition"), examples=5)

@@ -13,9 +13,8 @@ from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.engines.diagram.sweeps import SEVERAL
 from abl_logic.engines.engine import Engine, Request, Status, status_of
 from abl_logic.engines.sums.counting import Ways, ways_to_totals
-from abl_logic.engines.sums.sweeps import Chain, open_endings, reach
+from abl_logic.engines.sums.sweeps import Chain, open_endings, posteriors, reach
 from abl_logic.engines.sums.table import FORBIDDEN, MOST_CELLS, SumTable
-from abl_logic.engines.sums.tilting import posteriors
 from abl_logic.engines.sums.walk import Walk
 from abl_logic.errors import BudgetError
 

@@ -1,6 +1,10 @@
 """Passes over the partial totals of one example, in Numba. Each stage is a convolution, done term by term.
 
-All terms are positive, so nothing cancels, and only underflow can cost precision.
+All terms are positive, so nothing cancels, and only underflow can cost precision. Weighing each option by
+exp(tilt * shift) more changes no posterior given the total, and under some tilt the observed total is a
+likely one. Nothing that matters then underflows.
+
+These stay in one file, as Numba's cache does not notice a change in another.
 """
 
 from typing import NamedTuple
@@ -11,6 +15,9 @@ from abl_logic.jit import inner, jit, regrouping
 
 TINY = 1e-150
 """Less counts as 0 outside logarithms. No product of two numbers is then subnormal, which would be slow."""
+
+_SURE = 1e-60  # Beside a sum above this, all that was dropped as TINY is far below rounding.
+_MOST_TILTS = 80
 
 
 class Chain(NamedTuple):
@@ -89,13 +96,13 @@ def _overlap(layers: Layers, stage: int, shift: int) -> tuple[int, int, int]:
     return begin - low[stage], begin + shift - low[stage + 1], end - begin
 
 
-@jit
-def _layer(layers: Layers, at: int) -> np.ndarray:
-    return layers.cells[layers.start[at] : layers.start[at] + layers.size[at]]
+@inner
+def _span(layers: Layers, at: int) -> slice:
+    return slice(layers.start[at], layers.start[at] + layers.size[at])
 
 
 @regrouping
-def forward(chain: Chain, shares: np.ndarray, layers: Layers) -> None:
+def _forward(chain: Chain, shares: np.ndarray, layers: Layers) -> None:
     """The probability of each partial total. Layers shrink to the totals that have any."""
     (first, shift, _), (low, size, start, cells) = chain, layers
     cells[0] = 1.0
@@ -107,7 +114,7 @@ def forward(chain: Chain, shares: np.ndarray, layers: Layers) -> None:
         end = min(low[stage + 1] + size[stage + 1], low[stage] + size[stage] + most)
         low[stage + 1] = max(low[stage + 1], low[stage] + least)
         size[stage + 1], start[stage + 1] = max(0, end - low[stage + 1]), start[stage] + size[stage]
-        before, following = _layer(layers, stage), _layer(layers, stage + 1)
+        before, following = layers.cells[_span(layers, stage)], layers.cells[_span(layers, stage + 1)]
         for at in range(len(following)):
             following[at] = 0.0
         for option in range(first[stage], first[stage + 1]):
@@ -132,14 +139,14 @@ def forward(chain: Chain, shares: np.ndarray, layers: Layers) -> None:
 
 
 @regrouping
-def backward(chain: Chain, shares: np.ndarray, layers: Layers, later: np.ndarray, spare: np.ndarray) -> None:
+def _backward(chain: Chain, shares: np.ndarray, layers: Layers, later: np.ndarray, spare: np.ndarray) -> None:
     """Turn each option's share into the weight of all that goes through it.
 
     `later` weighs the totals of the last layer. It and `spare` are as long as the widest.
     """
     first, shift, _ = chain
     for stage in range(len(first) - 2, -1, -1):
-        before = _layer(layers, stage)
+        before = layers.cells[_span(layers, stage)]
         for at in range(len(before)):
             spare[at] = 0.0
         for option in range(first[stage], first[stage + 1]):
@@ -156,13 +163,121 @@ def backward(chain: Chain, shares: np.ndarray, layers: Layers, later: np.ndarray
             later[at] = spare[at] * (spare[at] > TINY)
 
 
+@inner
+def _tilted(chain: Chain, tilt: float, shares: np.ndarray) -> tuple[float, float, float]:
+    """Fill in each option's share of its stage. Returns the log of what was divided out, and two moments."""
+    first, shift, weight = chain
+    scale = mean = variance = 0.0
+    for stage in range(len(first) - 1):
+        top, centre, mass, moment, square = -np.inf, 0, 0.0, 0.0, 0.0
+        for option in range(first[stage], first[stage + 1]):
+            if weight[option] + tilt * shift[option] > top:
+                top, centre = weight[option] + tilt * shift[option], shift[option]
+        for option in range(first[stage], first[stage + 1]):
+            share, gap = np.exp(weight[option] + tilt * shift[option] - top), shift[option] - centre
+            shares[option] = share * (share > TINY)
+            mass, moment, square = mass + share, moment + share * gap, square + share * gap * gap
+        for option in range(first[stage], first[stage + 1]):
+            shares[option] /= mass
+        scale += top + np.log(mass)
+        mean += centre + moment / mass
+        variance += square / mass - (moment / mass) ** 2
+    return scale, mean, variance
+
+
+@inner
+def _tilt_towards(chain: Chain, target: int, shares: np.ndarray) -> tuple[float, float, float]:
+    """A tilt under which the target is within five deviations of the mean, its scale, and that mean.
+
+    With no target, which is -1, no tilt.
+    """
+    tilt, below, above = 0.0, -np.inf, np.inf
+    for step in range(_MOST_TILTS):
+        scale, mean, variance = _tilted(chain, tilt, shares)
+        gap = target - mean
+        if target < 0 or gap * gap <= 25 * variance + 1e-4 or step == _MOST_TILTS - 1:
+            break
+        below, above = (tilt, above) if gap > 0 else (below, tilt)
+        longest = 2 + 2 * abs(tilt)  # A sure network makes Newton's step far too long.
+        tilt += max(-longest, min(longest, gap / max(variance, TINY)))
+        tilt = tilt if below < tilt < above else (below + above) / 2
+    return tilt, scale, mean
+
+
+@jit
+def summed(
+    chain: Chain,
+    least: np.ndarray,
+    most: np.ndarray,
+    totals: np.ndarray,
+    weights: np.ndarray,
+    shares: np.ndarray,
+) -> tuple[float, np.ndarray, Layers]:
+    """The log of the total weight, each ending's share of it, and the layers under the options' `shares`.
+
+    The first is NaN where no tilt serves, as for a total in a gap, or two that lie far out on either side.
+    """
+    target, parts = totals[0] if len(totals) == 1 else -1, np.empty(len(totals))
+    while True:
+        tilt, scale, mean = _tilt_towards(chain, target, shares)
+        layers, top, whole, nearest = layers_for(least, most, totals), -np.inf, 0.0, totals[0]
+        _forward(chain, shares, layers)
+        for ending, total in enumerate(totals):
+            top = max(top, weights[ending] - tilt * total)
+            nearest = total if abs(total - mean) < abs(nearest - mean) else nearest
+        for ending, total in enumerate(totals):
+            at = total - layers.low[-1]
+            reached = layers.cells[layers.start[-1] + at] if 0 <= at < layers.size[-1] else 0.0
+            parts[ending] = reached * np.exp(weights[ending] - tilt * total - top)
+            whole += parts[ending]
+        if whole > _SURE or target >= 0:
+            for ending in range(len(parts)):
+                parts[ending] /= whole
+            return scale + top + np.log(whole) if whole > _SURE else np.nan, parts, layers
+        target = nearest
+
+
+@jit
+def posteriors(
+    first: np.ndarray,
+    shift: np.ndarray,
+    weights: np.ndarray,
+    endings: np.ndarray,
+    spans: np.ndarray,
+    log_totals: np.ndarray,
+    shares: np.ndarray,
+) -> None:
+    """`summed`, and the `shares` of all options, for rows of their `weights` with a span of `endings`."""
+    closing = weights.shape[1] - len(shift)
+    for row in range(len(weights)):
+        chain, last = Chain(first, shift, weights[row][: len(shift)]), weights[row][len(shift) :]
+        least, most = reach(chain)
+        mine, totals, theirs = open_endings(endings[spans[row, 0] : spans[row, 1]], last, least, most)
+        log_totals[row] = -np.inf
+        if not len(mine):
+            continue
+        log_totals[row], parts, layers = summed(chain, least, most, totals, theirs, shares[row])
+        if not log_totals[row] > -np.inf:
+            continue
+        widest = most[-1] - least[-1] + 1
+        later = np.empty(widest)
+        for at in range(layers.size[-1]):
+            later[at] = 0.0
+        for ending, part in enumerate(parts):
+            if part > 0:
+                at = totals[ending] - layers.low[-1]
+                later[at] += part / layers.cells[layers.start[-1] + at]
+                shares[row, len(shift) + mine[ending] % closing] += part
+        _backward(chain, shares[row], layers, later, np.empty(widest))
+
+
 @jit
 def forward_in_logs(chain: Chain, layers: Layers, summing: bool, spare: np.ndarray) -> None:
     """The log of the weight of all the ways to each partial total, or of the best."""
     first, shift, weight = chain
     layers.cells[0] = 0.0
     for stage in range(len(first) - 1):
-        before, following = _layer(layers, stage), _layer(layers, stage + 1)
+        before, following = layers.cells[_span(layers, stage)], layers.cells[_span(layers, stage + 1)]
         for at in range(len(following)):
             following[at] = -np.inf
         for option in range(first[stage], first[stage + 1]):
@@ -193,7 +308,7 @@ def flow_back(
     """From the last layer's shares in `later`, each option's; unless `summing`, above 0 if it has any."""
     first, shift, weight = chain
     for stage in range(len(first) - 2, -1, -1):
-        before, following = _layer(layers, stage), _layer(layers, stage + 1)
+        before, following = layers.cells[_span(layers, stage)], layers.cells[_span(layers, stage + 1)]
         for at in range(len(before)):
             spare[at] = 0.0
         for option in range(first[stage], first[stage + 1]):
@@ -224,7 +339,10 @@ def trace(
     """
     first, shift, weight = chain
     for stage in range(stages - 1, -1, -1):
-        before, here = _layer(layers, stage), _layer(layers, stage + 1)[total - layers.low[stage + 1]]
+        before, here = (
+            layers.cells[_span(layers, stage)],
+            layers.cells[_span(layers, stage + 1)][total - layers.low[stage + 1]],
+        )
         left, taken = uniforms[stage] if len(uniforms) else 0.0, -1
         for option in range(first[stage], first[stage + 1]):
             at = total - shift[option] - layers.low[stage]

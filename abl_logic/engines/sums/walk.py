@@ -6,8 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from abl_logic.engines.sums import sweeps
-from abl_logic.engines.sums.sweeps import Chain, Layers
-from abl_logic.engines.sums.tilting import summed
+from abl_logic.engines.sums.sweeps import Chain, Layers, summed
 
 _GREEDY = np.empty(0)
 
@@ -24,7 +23,7 @@ class Walk:
     def posterior(self) -> tuple[float, np.ndarray, np.ndarray] | None:
         """The log of the total weight, and the share of each option and each ending; None if it is 0.
 
-        In logarithms, which is slow beside `tilting` but never fails.
+        In logarithms, which is slow beside a tilted sum, but never fails.
         """
         log_total, endings, layers = self._summed_in_logs()
         if log_total == -np.inf:
