@@ -70,12 +70,15 @@ def make_bridge(
     prior: Any = None,
     budget: float | None = None,
     metric_list: Sequence[BaseMetric] | None = None,
+    approximate: bool = False,
 ) -> SimpleBridge:
     """The bridge and reasoner for one of `METHODS`, with both accuracies as the default metrics."""
     if method not in METHODS:
         raise InputError(f"the method is one of {', '.join(METHODS)}, not {method!r}")
     if top_k is not None and method in ("posterior", "abl"):
         raise InputError(f"top_k applies to a3bl and verification, not to {method}")
+    if approximate and method != "posterior":
+        raise InputError(f"approximate applies to posterior, not to {method}")
     metrics = [SymbolAccuracy(), ReasoningMetric(kb)] if metric_list is None else metric_list
     options: dict[str, Any] = {"budget": budget} if prior is None else {"budget": budget, "prior": prior}
     if method == "abl":
@@ -86,4 +89,4 @@ def make_bridge(
         )
     if method == "posterior" or top_k is not None:
         options["topK"] = top_k
-    return A3BLBridge(model, A3BLReasoner(kb, **options), metrics)
+    return A3BLBridge(model, A3BLReasoner(kb, approximate=approximate, **options), metrics)

@@ -96,6 +96,8 @@ def command(ctx: click.Context, out: Path | None, resume: bool, **settings: Any)
 
 def summary(metrics: dict[str, Any]) -> list[str]:
     lines = [f"Trained in {metrics['train_seconds']:.1f} s on the {metrics['engine']} engine."]
+    if share := metrics.get("approximate_share"):
+        lines.append(f"The marginals were approximate for {share:.1%} of the examples.")
     split, kind = ("test", "held-out") if metrics["test"] else ("val", "validation")
     if metrics.get(split):
         scores = ", ".join(f"{name.replace('_', ' ')} {value:.2%}" for name, value in metrics[split].items())

@@ -9,6 +9,7 @@ from abl_logic.data.rows import Arrays, Index, choose, take
 from abl_logic.knowledge import Status
 
 USABLE = Status.OPTIMAL.value  # NumPy compares with a plain int several times faster.
+APPROXIMATE = Status.APPROXIMATE.value  # usable too
 REJECTED = max(Status) + 1
 
 
@@ -24,7 +25,7 @@ class Targets(NamedTuple):
 
     @property
     def usable(self) -> np.ndarray:
-        return self.status == USABLE
+        return (self.status == USABLE) | (self.status == APPROXIMATE)
 
     def __getitem__(self, index: Index) -> "Targets":  # type: ignore[override]
         soft, beliefs, runners_up = take([self.soft, dict(self.beliefs), list(self.runners_up)], index)

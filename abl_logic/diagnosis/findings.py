@@ -97,6 +97,8 @@ class Findings:
                 for seconds in (each.abduce_seconds, each.marginals_seconds)
             )
             lines.append(f"time an example: best labelling {abduce}, exact marginals {marginals}")
+            lines.append(f"training will use {each.marginals} marginals")
+            lines += [f"too much to compile: {rule}" for rule in each.causes]
         return _section(f"With {counted(each.length, 'input')}", *lines)
 
     def _shortcuts(self) -> list[str]:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from abl_logic.diagnosis.approximation import are_exact, costly_rules
 from abl_logic.diagnosis.cases import Cases, unobserved
 from abl_logic.errors import BudgetError
 from abl_logic.knowledge import KnowledgeBase, Status
@@ -16,6 +17,7 @@ from abl_logic.knowledge import KnowledgeBase, Status
 _RESULTS_COUNTED = 200
 _TIMED = {True: 64, False: 2}  # by whether it is compiled
 _TIMING_SECONDS = 0.05
+_TRAINING_BUDGET = 1.0  # seconds an example, as `abl-logic train` allows by default
 _CONFIDENCE, _MISREAD = 4.0, 0.1  # A network that is right nine times in ten, and about as sure.
 
 
@@ -34,6 +36,8 @@ class Measures:
     with_facts: bool = False  # a result stands in `fitting` once for each set of facts
     abduce_seconds: float | None = None
     marginals_seconds: float | None = None
+    marginals: str = "exact"  # or "approximate": those that `abl-logic train` will learn from
+    causes: list[str] = field(default_factory=list)  # the rules that are too much to compile
 
 
 def measure(kb: KnowledgeBase, length: int, cases: Cases | None, complete: bool, seconds: float) -> Measures:
@@ -46,6 +50,9 @@ def measure(kb: KnowledgeBase, length: int, cases: Cases | None, complete: bool,
 
     with suppress(BudgetError):
         (found.accepted,) = unobserved(kb, length).query(soon()).count()
+    if not are_exact(cases or unobserved(kb, length), _TRAINING_BUDGET):
+        found.marginals = "approximate"
+        found.causes = [f"{rule.place}: {' '.join(rule.text.split())}" for rule in costly_rules(kb, length)]
     if cases is None:
         return found
     if kb.has_result:

@@ -19,7 +19,8 @@ class A3BLReasoner(Reasoner):
 
     `topK=None` (or -1) takes them all, which by default gives the exact posterior. A labelling weighs
     (product of p) ** (1 / temperature), by default at temperature 1; with `dist_func="avg_confidence"` it
-    weighs exp(sum of p / temperature), by default at 0.2. The other options are those of `Reasoner`.
+    weighs exp(sum of p / temperature), by default at 0.2. With `approximate`, all of them are
+    summed by an estimate where the exact sum is not cheap. The other options are those of `Reasoner`.
     """
 
     def __init__(
@@ -33,6 +34,7 @@ class A3BLReasoner(Reasoner):
         topK: int | None = 16,
         temperature: float | None = None,
         multi_label: bool = False,
+        approximate: bool = False,
         **options: Any,
     ) -> None:
         super().__init__(
@@ -41,6 +43,8 @@ class A3BLReasoner(Reasoner):
         if self.dist_func not in ADDITIVE_COSTS:
             raise InputError(f"soft labels need one of the costs {ADDITIVE_COSTS}, not {self.dist_func!r}")
         self.multi_label = bool(multi_label)  # Whatever it says, the targets follow the model.
+        if approximate:
+            self.limits["approximate"] = True
         self.topK = None if topK == -1 else topK
         self.temperature = (
             (1.0 if self.dist_func in ("confidence", "rejection") else 0.2)

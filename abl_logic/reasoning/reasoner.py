@@ -13,7 +13,7 @@ from abl_logic.data.batch import Batch, labellings
 from abl_logic.data.fields import batch_of, encoded, labels_in, later_value_of, log_probs_in, value_of
 from abl_logic.data.rows import Arrays, as_entries, choose, from_entries, is_blank
 from abl_logic.data.structures import Example, Field, ListData
-from abl_logic.data.targets import USABLE, Targets
+from abl_logic.data.targets import Targets
 from abl_logic.errors import InputError, UnsupportedError
 from abl_logic.knowledge import KnowledgeBase
 from abl_logic.knowledge.base import require_kb
@@ -250,8 +250,7 @@ class Reasoner(ZooptHooks):
     def _show_labels(self, targets: Targets, batch: Batch) -> list[Any]:
         entries = self.kb.decode_all(targets.best(), batch.lengths)
         return [
-            entry if status == USABLE else []
-            for entry, status in zip(entries, targets.status.tolist(), strict=True)
+            entry if usable else [] for entry, usable in zip(entries, targets.usable.tolist(), strict=True)
         ]
 
     def show_soft(self, targets: Targets, batch: Batch) -> list[Any]:

@@ -1,7 +1,6 @@
 """From the options that a user gave to a complete record."""
 
 import hashlib
-import logging
 import platform
 from dataclasses import replace
 from importlib.metadata import version
@@ -15,7 +14,7 @@ from abl_logic.data.pools import Pool
 from abl_logic.data.reading import DATA_VERSION
 from abl_logic.data.sources import BUILT_IN as BUILT_IN_DATA
 from abl_logic.errors import InputError
-from abl_logic.knowledge import KnowledgeBase, Status
+from abl_logic.knowledge import KnowledgeBase
 from abl_logic.learning.information import information_share
 from abl_logic.learning.networks import BUILT_IN
 from abl_logic.learning.recipe import LEARNING_RATES, MANY_EPOCHS, Recipe
@@ -24,10 +23,7 @@ from abl_logic.runs.networks import with_pretrained_defaults
 from abl_logic.runs.options import Options
 from abl_logic.runs.prior import default_prior, prior_shares
 
-log = logging.getLogger("abl_logic")
-
 TOP_K = {"a3bl": 16, "verification": 3}
-PROBE_SHARE = 0.25  # Exact marginals that take more of an example's budget than this are out of reach.
 # The pixels of scikit-learn's digits and of MNIST, by shape. Slight distortions keep their labels.
 HANDWRITING_SHA256: dict[tuple[int, ...], str] = {
     (1797, 1, 8, 8): "b41ca9fd335466eee997366c2e6f6bbe0a1b4582afe091fc4eba35f4a254182f",
@@ -54,7 +50,7 @@ def make_record(options: Options, kb: KnowledgeBase, dataset: Dataset) -> Record
     recipe = Recipe.suited_to(
         len(train), int(train.lengths.max()), options.epochs, options.batch_size, information
     )
-    method = options.method or _default_method(kb, train, options)
+    method = options.method or ("a3bl" if options.top_k else "posterior")
     prior = options.prior or default_prior(kb, method)
     side = min(pool.shape[1:]) if len(pool.shape) == 3 else 0
     model = options.model or ("cnn" if side >= 4 else "mlp")
@@ -104,24 +100,3 @@ def _is_known_handwriting(pool: Pool) -> bool:
     if checksum is None or not isinstance(pool.stored, np.ndarray):
         return False
     return hashlib.sha256(pool.stored.tobytes()).hexdigest() == checksum
-
-
-def _default_method(kb: KnowledgeBase, train: Batch, options: Options) -> str:
-    if options.top_k:
-        return "a3bl"
-    if kb.engine == "compiled":
-        return "posterior"
-    length = int(train.lengths.max())
-    for example in np.flatnonzero(train.lengths == length)[:8].tolist():
-        facts = None if train.facts is None else [train.facts[example]]
-        query = kb.query(
-            length, [train.result(example)], facts, budget=options.budget * PROBE_SHARE, check_kinds=False
-        )
-        if query.posterior(query.layout.even_scores()).status[0] == Status.BUDGET:
-            log.info(
-                "Exact marginals are out of reach for this knowledge base, so the method is a3bl: "
-                "soft labels from the best %d labellings.",
-                TOP_K["a3bl"],
-            )
-            return "a3bl"
-    return "posterior"

@@ -39,9 +39,9 @@ def _shares_among_accepted(kb: KnowledgeBase, lengths: np.ndarray, budget: float
     """What the shares would be if every accepted labelling of a length were as likely as any other."""
     totals: dict[str, np.ndarray] = {}
     for length, examples in zip(*np.unique(lengths, return_counts=True), strict=True):
-        query = kb.query(int(length), [None], budget=budget)
+        query = kb.query(int(length), [None], budget=budget, approximate=True)
         found = query.posterior(query.layout.even_scores())
-        if found.status[0] != Status.OPTIMAL:
+        if found.status[0] not in (Status.OPTIMAL, Status.APPROXIMATE):
             log.info("The accepted labellings cannot be counted within the budget, so the prior is uniform.")
             return {}
         for group, marginals in found.marginals.items():

@@ -18,6 +18,7 @@ from abl_logic.checks import usable_device
 from abl_logic.data import ranks
 from abl_logic.data.dataset import Dataset
 from abl_logic.diagnosis import label_warning, shortcut_warning
+from abl_logic.diagnosis.approximation import will_be_exact
 from abl_logic.engines.precompile import Precompiling
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
@@ -159,9 +160,9 @@ def _make_bridge(
         )
         for group, network in make_networks(record, kb, sample).items()
     }
-    method = str(options.method)
+    method, shares = str(options.method), record.prior_shares
     return make_bridge(
-        method, ABLModel(models), kb, options.top_k, record.prior_shares, options.budget
+        method, ABLModel(models), kb, options.top_k, shares, options.budget, approximate=method == "posterior"
     ), recipe
 
 
@@ -171,6 +172,10 @@ def _announce(record: Record, kb: KnowledgeBase, dataset: Dataset) -> None:
         log.warning(contradiction)
     if _is_first() and not options.labeled_ratio and (shortcuts := shortcut_warning(kb, dataset.train)):
         log.warning(shortcuts)
+    if options.method == "posterior" and not will_be_exact(kb, dataset.train, options.budget):
+        log.info(
+            "Exact marginals are out of reach, so training uses approximate ones; `abl-logic check` says why."
+        )
     held_out = len(dataset.test) + len(dataset.val)
     log.info(
         f"Training {options.model} by the method {options.method} on {len(dataset.train):,} examples "
@@ -226,6 +231,7 @@ def _finish(
         "compile_seconds": compile_seconds,
         "engine": kb.engine,
         "method": record.options.method,
+        **(_marginals(history) if record.options.method == "posterior" else {}),
         "examples": {name: len(getattr(dataset, name)) for name in ("train", "val", "test")},
         "overlap": dataset.overlap,
         "skipped": {reason: sum(epoch[reason] for epoch in history) for reason in ("impossible", "budget")},
@@ -247,3 +253,9 @@ def _shortfall(explained: float | None) -> list[str]:
         f"The task has not been learned: the network explains only {explained:.0%} of a typical result. "
         "Try more examples, more --epochs, shorter examples, or some true labels with --labeled-ratio."
     ]
+
+
+def _marginals(history: list[dict[str, Any]]) -> dict[str, Any]:
+    estimates, trained = (sum(epoch.get(key, 0) for epoch in history) for key in ("approximate", "trained"))
+    share = min(1.0, estimates / max(trained, 1))
+    return {"marginals": "approximate" if estimates else "exact", "approximate_share": share}

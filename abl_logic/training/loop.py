@@ -189,6 +189,7 @@ class Loop:
             "loss": tally.loss,
             "trained": tally.trained,
             **tally.skipped,
+            **({"approximate": tally.approximate} if tally.approximate else {}),
         }
         for name, prior in self.kb.priors.items():
             record.setdefault("priors", {})[str(name)] = {str(value): p for value, p in prior.items()}

@@ -89,7 +89,7 @@ def without_doubtful(
         every, own = whole.posterior(None), whole.posterior(None, given=labels)
         status[every.status == Status.BUDGET] = Status.BUDGET
         doubtful |= own.log_total < every.log_total + np.log(min_posterior)
-    status[doubtful & (status == USABLE)] = REJECTED
+    status[doubtful & targets.usable & (status != Status.BUDGET)] = REJECTED
     return targets._replace(status=status)
 
 

@@ -16,6 +16,7 @@ from abl_logic.training.problem import Problem
 _DOUBT = 0.02  # mixed into every prediction, so that one overconfident mistake cannot decide a comparison
 _SOLVER_CANDIDATES = 4
 _SOLVER_SECONDS = 0.25
+_SUMMED = Status.OPTIMAL.value, Status.APPROXIMATE.value
 _EM_ROUNDS, _STANDARD_ERRORS = 8, 2
 
 
@@ -47,7 +48,7 @@ class Probe:
         self.probs = {group: _doubted(np.exp(rows)) for group, rows in log_probs.items()}
         self.counts = kb.rows(batch.lengths)
         self._problem = Problem(kb, batch, log_probs, method.limits | {"budget": _SOLVER_SECONDS})
-        self._k = None if kb.is_compiled() else _SOLVER_CANDIDATES
+        self._k = None if kb.is_compiled() or method.limits.get("approximate") else _SOLVER_CANDIDATES
         self.sweeps = 0
         self.ran_out = False  # of budget, on any example
 
@@ -61,7 +62,7 @@ class Probe:
         found = self._problem.posterior(self._k, weights)
         self.sweeps += 1
         self.ran_out |= bool((found.status == Status.BUDGET).any())
-        likelihoods = np.where(found.status == Status.OPTIMAL, found.log_total, np.nan)
+        likelihoods = np.where(np.isin(found.status, _SUMMED), found.log_total, np.nan)
         return likelihoods, columns.shares_to_model(found.marginals)
 
     def read(self) -> Reading:

@@ -16,14 +16,17 @@ class Tally:
     rejected: int = 0
     loss_sum: float = 0.0
     loss_weight: int = 0
+    approximate: int = 0  # examples whose marginals were estimates
 
     @classmethod
     def of(cls, size: int, status: np.ndarray, trained: int) -> "Tally":
         """`status` is that of abduction. What a filter drops besides is rejected."""
-        if trained == size:
+        if trained == size and not np.count_nonzero(status):
             return cls(trained)
-        impossible, budget = (int((status == why).sum()) for why in (Status.IMPOSSIBLE, Status.BUDGET))
-        return cls(trained, impossible, budget, size - trained - impossible - budget)
+        kinds = Status.IMPOSSIBLE, Status.BUDGET, Status.APPROXIMATE
+        impossible, budget, estimates = (int((status == kind).sum()) for kind in kinds)
+        impossible, budget = (0, 0) if trained == size else (impossible, budget)
+        return cls(trained, impossible, budget, size - trained - impossible - budget, approximate=estimates)
 
     @property
     def loss(self) -> float | None:
@@ -43,6 +46,7 @@ class Tally:
         self.impossible += other.impossible
         self.budget += other.budget
         self.rejected += other.rejected
+        self.approximate += other.approximate
         self.loss_sum += other.loss_sum
         self.loss_weight += other.loss_weight
         return self

@@ -86,11 +86,19 @@ def test_constraints_alone_teach_digits(cli):
     assert read("skewed/run.json")["prior_shares"] == {"bit": pytest.approx([2 / 3, 1 / 3])}
 
 
-def test_a3bl_is_the_default_where_exact_marginals_are_out_of_reach(cli):
-    Path("many.lp").write_text("concept(digit, 0..9). inputs(12). result(A) :- digit(0, A).")
-    output = cli("train many.lp --engine solver --epochs 0.01 --batch-size 2 --out run").stderr
-    assert output.index("the method is a3bl") < output.index("Training cnn")
-    assert read("run/metrics.json")["method"] == "a3bl"
+def test_marginals_are_approximate_only_where_exact_ones_are_out_of_reach(cli):
+    Path("ring.lp").write_text(
+        "concept(digit, 0..9). inputs(8). result(A) :- digit(7, A). "
+        ":- digit(I, V), digit((I + 1) \\ 7, V), I < 7."
+    )
+    for engine, kind in ("solver", "approximate"), ("auto", "exact"):
+        log = cli(f"train ring.lp --engine {engine} --epochs 0.01 --batch-size 2 --out {engine}").stderr
+        metrics = read(f"{engine}/metrics.json")
+        assert ("uses approximate ones" in log) == (kind == "approximate")
+        assert (metrics["method"], metrics["marginals"]) == ("posterior", kind)
+        assert not any(metrics["skipped"].values())
+        cli(f"report {engine}")
+        assert f"Its marginals were {kind}" in Path(engine, "report.html").read_text()
 
 
 def test_several_concepts_and_attributes_each_get_a_network(cli):

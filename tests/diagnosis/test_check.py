@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from abl_logic import AspKB, KnowledgeError, load_kb
+from abl_logic import AspKB, KnowledgeError, Limits, load_kb
 from abl_logic.diagnosis import check_kb
 
 START = "concept(digit, 0..3).\ninputs(2).\n"
@@ -76,3 +76,18 @@ def test_an_attribute_that_an_input_does_not_show_is_no_label(engine):
     assert (found.lengths[0].labellings, found.lengths[0].accepted, found.warnings) == (8, 8, [])
     assert (found.shortcuts.count, found.shortcuts.exact, found.shortcuts.confusions) == (1, True, {})
     assert "it can teach nothing" in check_kb(AspKB.from_text(start, engine=engine), budget=60).mistakes[0]
+
+
+def test_it_says_whether_marginals_will_be_exact_and_which_rules_stand_in_the_way():
+    text = """concept(c, 1..6). inputs(36).
+        :- c(0, 1).
+        clash :- c(I, V), c(J, V), I < J, (I / 6 - J / 6) * (I \\ 6 - J \\ 6) = 0.
+        odd :- c(1, 3).
+        :- clash.
+        :- odd."""
+    limits = Limits(nodes=1 << 16)
+    found = check_kb(AspKB.from_text(text, "latin.lp", limits=limits), budget=0.5)
+    assert "training will use approximate marginals" in str(found)
+    assert [cause.split(": ")[0] for cause in found.lengths[0].causes] == ["latin.lp:3", "latin.lp:5"]
+    found = check_kb(AspKB.from_text(text.replace(":- clash.", "").replace("clash :-", "%")), budget=0.5)
+    assert "training will use exact marginals" in str(found) and not found.lengths[0].causes
