@@ -9,22 +9,27 @@ from abl_logic.data.batch import Batch, column
 from abl_logic.data.cells import LabelReader, format_value, groups_by_input
 from abl_logic.data.classes import Classes, Deck
 from abl_logic.data.dataset import Dataset, blank_labels
+from abl_logic.data.reading import DATA_VERSION
 from abl_logic.data.rows import Arrays
 from abl_logic.errors import InputError
-from abl_logic.knowledge import KnowledgeBase
+from abl_logic.knowledge import KnowledgeBase, Status
 from abl_logic.knowledge.declarations import ATTRIBUTES
+from abl_logic.languages import AspKB
 
 log = logging.getLogger("abl_logic")
 
 SEARCH_SECONDS = 5.0  # For one accepted labelling, where the solver has to look for it.
+DRAWS_AT_ONCE = 16
 
 Kind = tuple[str, ...]  # The groups that an input shows.
 
 
-def make_dataset(kb: KnowledgeBase, classes: Classes, seed: int, examples: int | None = None) -> Dataset:
+def make_dataset(
+    kb: KnowledgeBase, classes: Classes, seed: int, examples: int | None = None, version: int = DATA_VERSION
+) -> Dataset:
     """With so many training `examples`, held-out inputs are shown as often as those then are."""
     # Not the stream that chose the held-out inputs.
-    maker = Maker(kb, classes, np.random.default_rng([seed, 1]), examples)
+    maker = Maker(kb, classes, np.random.default_rng([seed, 1]), examples, version)
     dataset = Dataset(*(maker.make(split) for split in ("train", "val", "test")))
     if not len(dataset.train):
         raise InputError("no input is left to train on")
@@ -33,9 +38,15 @@ def make_dataset(kb: KnowledgeBase, classes: Classes, seed: int, examples: int |
 
 class Maker:
     def __init__(
-        self, kb: KnowledgeBase, classes: Classes, random: np.random.Generator, examples: int | None
+        self,
+        kb: KnowledgeBase,
+        classes: Classes,
+        random: np.random.Generator,
+        examples: int | None,
+        version: int,
     ) -> None:
         self.kb, self.classes, self.random, self.examples = kb, classes, random, examples
+        self._has_pieces = version > 1 and isinstance(kb, AspKB)
         if not kb.lengths:
             raise InputError("to make examples, the knowledge base must declare how many inputs they have")
         self.kinds = {length: groups_by_input(kb, length) for length in kb.lengths}
@@ -163,10 +174,26 @@ class Maker:
             query = kb.query(length, [None], unknowns=unknowns)
             ranked = query.sample(layout.even_scores(), count, int(self.random.integers(2**31)))
             return {group: labels[0, : ranked.found[0]] for group, labels in ranked.labels.items()}
+        if self._has_pieces and (drawn := self._draw_from_pieces(length, count)):
+            return drawn
         # Exact draws would need every labelling listed. The best under random scores is nearly as fair.
         scores = {group: self.random.gumbel(size=(count, *shape)) for group, shape in layout.shapes.items()}
         ranked = kb.query(length, [None] * count, unknowns=unknowns, budget=SEARCH_SECONDS).best(scores)
         return {group: labels[ranked.found > 0, 0] for group, labels in ranked.labels.items()}
+
+    def _draw_from_pieces(self, length: int, count: int) -> Arrays | None:
+        """None if they give too few, or the same again and again."""
+        options: dict[str, Any] = {"unknowns": self.kb.likeliest_unknowns, "budget": 4 * SEARCH_SECONDS}
+        query, found = self.kb.query(length, [None], approximate=True, **options), list[Arrays]()
+        for _ in range(0, count, DRAWS_AT_ONCE):
+            ranked = query.sample(query.layout.even_scores(), DRAWS_AT_ONCE, int(self.random.integers(2**31)))
+            found.append({group: labels[0] for group, labels in ranked.labels.items()})
+            repeats = (
+                ranked.status[0] == Status.APPROXIMATE and _distinct(found[-1])[1].max() < DRAWS_AT_ONCE - 3
+            )
+            if repeats or not ranked.found[0]:
+                return None
+        return {group: np.concatenate([each[group] for each in found])[:count] for group in found[0]}
 
 
 def _distinct(labels: Arrays) -> tuple[Arrays, np.ndarray]:

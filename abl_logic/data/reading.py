@@ -5,7 +5,8 @@ from dataclasses import dataclass
 Shape = tuple[int, ...]
 
 # Version 1 split by names and not contents, laid all images on white, kept the upper byte of 16 bits, closed
-# the gaps in lists, took float32 results as exact, and put only a sample of the inputs in its fingerprint.
+# the gaps in lists, took float32 results as exact, put only a sample of the inputs in its fingerprint, and
+# made examples of what does not compile by search alone.
 DATA_VERSION = 2
 
 

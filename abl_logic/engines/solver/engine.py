@@ -19,7 +19,6 @@ from abl_logic.engines.worker import cores
 from abl_logic.errors import BudgetError
 
 _REMEMBERED = 1024
-_CHEAP_SECONDS = 0.5
 _NODES_AN_EDGE = 128  # A piece must be far smaller than a whole diagram: an example sweeps it many times.
 
 Listed = OrderedDict[bytes, DiagramEngine | float]
@@ -117,7 +116,7 @@ class SearchEngine(Engine):
 
     def listable(self, request: Request, worth: Callable[[Request], list[int]]) -> np.ndarray:
         """Whether each example is cheap to list. For a new one, `worth` says how many labellings to try."""
-        seconds, keys = min(request.budget / 4, _CHEAP_SECONDS), [given.tobytes() for given in request.given]
+        seconds, keys = request.budget / 4, [given.tobytes() for given in request.given]
         known = {key: self._listed.get(key, 0.0) for key in keys}
         tried = {key for key, each in known.items() if isinstance(each, Engine) or each >= seconds}
         if new := {key: row for row, key in enumerate(keys) if key not in tried}:
