@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from abl_logic import AspKB, Limits
+from abl_logic import AspKB, Limits, load_kb
 
 N = 12
 
@@ -63,3 +63,19 @@ def test_what_every_column_reads_does_not_make_it_quadratic(name):
         first, second = number(labels[:100]), number(labels[100:])
         difference = [1 if first >= second else -1, *digits_of(abs(first - second), 100)]
         assert kb.deduce(labels) == (difference if "signs" in name else digits_of(first * second, 101))
+
+
+def test_a_sign_that_is_found_from_the_other_end_does_not_make_it_quadratic():
+    kb = load_kb("benchmarks/kb/subtraction.lp", constants={"digits": 120}, limits=Limits(nodes=1 << 16))
+    assert kb.engine == "compiled"
+    for shared, labels in enumerate(np.random.default_rng(0).integers(10, size=(6, 240)).tolist()):
+        labels[120 : 120 + 24 * shared] = labels[: 24 * shared]
+        first, second = number(labels[:120]), number(labels[120:])
+        assert kb.deduce(labels) == [1 if first >= second else -1, *digits_of(abs(first - second), 120)]
+
+
+def test_a_checksum_that_every_digit_reads_does_not_make_it_quadratic():
+    kb = load_kb("benchmarks/kb/checksum.lp", constants={"digits": 50}, limits=Limits(nodes=1 << 19))
+    assert kb.engine == "compiled"
+    for labels in np.random.default_rng(0).integers(10, size=(5, 50)).tolist():
+        assert kb.deduce(labels) == [(label + sum(labels)) % 10 for label in labels]

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cache
+from itertools import tee
 
 from oxidd.util import DDMemoryError
 
 from abl_logic.engines.diagram.builder import Builder
+from abl_logic.engines.diagram.cuts import Attempt, flags_of, with_cuts, without_reading
 from abl_logic.engines.diagram.diagram import Diagram
-from abl_logic.engines.diagram.encoding import Encoding, TooLarge
-from abl_logic.engines.diagram.flags import with_flags_guessed
+from abl_logic.engines.diagram.encoding import TooLarge
+from abl_logic.engines.diagram.frontier import top_down
 from abl_logic.engines.diagram.order import orders
 from abl_logic.engines.diagram.outline import Outline
 from abl_logic.engines.diagram.program import GroundProgram
@@ -16,6 +19,9 @@ from abl_logic.engines.diagram.program import GroundProgram
 _FIRST_NODES = 1 << 16
 _NODES_A_LITERAL = 8
 _GROWTH = 8
+_MANY_READERS = 24
+
+Race = Iterable[tuple[str, Attempt]]
 
 
 def compile_program(program: GroundProgram, most_nodes: int) -> tuple[Diagram, str]:
@@ -25,29 +31,48 @@ def compile_program(program: GroundProgram, most_nodes: int) -> tuple[Diagram, s
     """
     # A large program needs nodes in proportion even under a perfect order.
     share = _NODES_A_LITERAL * sum(len(rule.body) for rule in program.rules if rule.weights is None)
-    nodes = min(_FIRST_NODES, most_nodes)
-    races: Iterable[tuple[Outline, Iterable[tuple[str, list[int]]]]] = (
-        (outline, orders(outline)) for outline in _outlines(program)
-    )
+    nodes, outline = min(_FIRST_NODES, most_nodes), Outline(program)
+
+    @cache
+    def by_frontier() -> Diagram | None:
+        with suppress(TooLarge, DDMemoryError):
+            return top_down(outline, most_nodes)
+        return None
+
+    races = _races(outline)
     while True:
-        more, survivors = min(max(nodes * _GROWTH, share), most_nodes), []
-        for outline, candidates in races:
+        more, survivors = min(max(nodes * _GROWTH, share), most_nodes), list[Race]()
+        for race in races:
             progress = []
-            for heuristic, order in candidates:
-                encoding = Encoding(outline.sizes, order, nodes + share)
+            for heuristic, attempt in race:
+                builder = Builder(outline, attempt, nodes + share)
                 with suppress(TooLarge, DDMemoryError):
-                    return Builder(outline, encoding).build(), heuristic
-                progress.append((encoding.steps, heuristic, order))
+                    return builder.build(), heuristic
+                progress.append((builder.encoding.steps, heuristic, attempt))
+                in_cycle = builder.in_cycle
+                del builder  # Its memory is needed.
+                if in_cycle and (diagram := by_frontier()):
+                    return diagram, "frontier"
             # The dearest rounds are for the orders that got furthest.
             progress.sort(key=lambda each: -each[0])
-            survivors.append((outline, [each[1:] for each in progress[: max(1, most_nodes // more // 2)]]))
+            survivors.append([each[1:] for each in progress[: max(1, most_nodes // more // 2)]])
         if nodes == most_nodes:
+            if any(stratum.recursive for stratum in outline.strata) and (diagram := by_frontier()):
+                return diagram, "frontier"
             raise TooLarge
         nodes, races = more, survivors
 
 
-def _outlines(program: GroundProgram) -> Iterator[Outline]:
-    """Each has a race of its own, as their steps cannot be compared."""
-    yield (outline := Outline(program))
-    if guessing := with_flags_guessed(outline):
-        yield Outline(guessing)
+def _races(outline: Outline) -> list[Race]:
+    """With and without cuts. Each has a race of its own, as their steps cannot be compared."""
+    flags = flags_of(outline)
+    first, again = tee(orders(outline))
+    plain = ((heuristic, Attempt(order, {})) for heuristic, order in first)
+
+    def cutting() -> Iterator[tuple[str, Attempt]]:
+        for heuristic, order in orders(without_reading(outline, flags)) if flags else again:
+            if (attempt := with_cuts(outline, flags, order)).cuts:
+                yield heuristic, attempt
+
+    is_quadratic = any(outline.readers[flag] >= _MANY_READERS for flag in flags)
+    return [cutting(), plain] if is_quadratic else [plain, cutting()]

@@ -1,6 +1,8 @@
 """Variables with many values, as bits of an OxiDD binary decision diagram, and the way back to layers."""
 
 from collections.abc import Iterable, Sequence
+from functools import reduce
+from operator import and_
 
 from oxidd.bdd import BDDFunction, BDDManager
 
@@ -66,9 +68,27 @@ class Encoding:
                 low, high = (middle, high) if value >= middle else (low, middle)
         return function
 
+    def function_of(self, diagram: Diagram) -> BDDFunction:
+        """For a diagram in the same order."""
+        order, first, value, child = (part.tolist() for part in diagram)
+        depth = [0] * (len(first) - 1)
+        for node in range(len(depth)):
+            for below in child[first[node] : first[node + 1]]:
+                depth[below] = depth[node] + 1
+        functions = [self.false] * (len(depth) - 1) + [self.true]
+        for node in reversed(range(len(depth) - 1)):
+            options = [self.false] * self._sizes[variable := order[depth[node]]]
+            for edge in range(first[node], first[node + 1]):
+                options[value[edge]] = functions[child[edge]]
+            functions[node] = self.select(variable, options)
+        return functions[0]
+
     def layers(self, root: BDDFunction, variables: int) -> Diagram:
-        """The diagram of a function that reads only the first `variables` variables."""
+        """The diagram of the first `variables` variables. The others are guesses, any of which will do."""
         order = [variable for variable in self._order if variable < variables]
+        guessed = [self.bits[at] for guess in self._order if guess >= variables for at in self.levels[guess]]
+        if guessed:  # A labelling counts once, however many answer sets it has.
+            root = root.exists(reduce(and_, reversed(guessed)))
         degrees: list[int] = []
         values: list[int] = []
         children: list[int] = []

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from abl_logic.engines.diagram.components import components
@@ -34,6 +35,11 @@ class GroundProgram:
     @property
     def variables(self) -> list[list[int]]:
         return self.free + self.observed
+
+    def unused_atom(self) -> int:
+        """It is larger than all that occur."""
+        literals = chain(self.variables, *((rule.head, rule.body) for rule in self.rules))
+        return 1 + max(map(abs, chain.from_iterable(literals)), default=0)
 
     def cycles(self) -> dict[int, int]:
         """For each derived atom a number, which it shares with those that it supports and is supported by."""
