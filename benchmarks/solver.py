@@ -34,8 +34,14 @@ def random_board() -> np.ndarray:
 
 def sudoku_rows():
     kb = load_kb("sudoku", engine="solver")
-    kb.abduce(np.full((1, 81, 9), 1 / 9))
-    for boost, boards, budget in (2.9, 100, 1), (2.3, 20, 1), (0, 5, 0.5):
+    kb.abduce(softmax(rng.normal(size=(1, 81, 9)), 2), budget=0.2)  # to start the solver
+    for boost, boards, budget in (
+        (2.9, 100, 0.1),
+        (2.3, 100, 0.1),
+        (1.72, 100, 0.1),
+        (1.2, 10, 1),
+        (0, 5, 0.5),
+    ):
         right, times, proved, valid = [], [], 0, 0
         for _ in range(boards):
             board = random_board()

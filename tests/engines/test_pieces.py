@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ from abl_logic.engines.solver.searcher import Task
 from abl_logic.languages.asp.service import AspService
 from abl_logic.languages.asp.source import Source
 from tests.knowledge.test_random_programs import RandomProgram
-from tests.puzzles import LATIN_SQUARES, random_puzzle
+from tests.puzzles import LATIN_SQUARES, colouring, random_puzzle
 
 PROGRAMS = int(os.environ.get("ABL_LOGIC_RANDOM_PROGRAMS", "16"))
 EXAMPLES = 4
@@ -128,3 +129,19 @@ def test_a_row_is_one_piece_however_it_is_written(rules):
     grid = np.arange(49).reshape(7, 7)
     assert pieces.complete
     assert cells == {frozenset(line) for line in [*grid.tolist(), *grid.T.tolist()]}
+
+
+def test_an_interrupted_search_never_claims_that_there_is_nothing():
+    session, random, done = grounded(colouring(36, 50, 3)), np.random.default_rng(0), threading.Event()
+
+    def interrupt():
+        while not done.wait(random.uniform(0, 3e-4)):
+            session.control.interrupt()
+
+    (thread := threading.Thread(target=interrupt)).start()
+    try:
+        outcomes = {session.solve([], 0) for _ in range(3000)}
+    finally:
+        done.set()
+        thread.join()
+    assert not any(each.unsatisfiable or each.exhausted for each in outcomes)

@@ -4,12 +4,23 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import clingo
 
 from abl_logic.engines.diagram.program import AnswerSet, GroundProgram
 
 _TICK_SECONDS = 0.002
+
+
+class Outcome(NamedTuple):
+    satisfiable: bool | None  # None: it is not known
+    exhausted: bool
+    interrupted: bool
+
+    @property
+    def unsatisfiable(self) -> bool:
+        return self.satisfiable is False
 
 
 @dataclass
@@ -43,7 +54,7 @@ class Session:
         deadline: float,
         on_model: Callable[[clingo.Model], bool | None] | None = None,
         on_last: Callable[[clingo.Model], None] | None = None,
-    ) -> clingo.SolveResult:
+    ) -> Outcome:
         if not self._started and _misleads_merging(self.program):
             self.control.configuration.asp.eq = "0"  # type: ignore[union-attr]
         self._started = True
@@ -51,9 +62,12 @@ class Session:
             _watchdog.watch(self.control, deadline)
             result = self.control.solve(assumptions, on_model=on_model, on_last=on_last)
             _watchdog.rest()
-            # An interrupt that came just after one call has ended stops the next before it starts.
-            if not (result.interrupted and result.unknown and time.monotonic() < deadline):
-                return result
+            if not result.interrupted:
+                return Outcome(result.satisfiable, result.exhausted, False)
+            # clasp calls a program unsatisfiable if it is interrupted just as it starts, which may also be by
+            # an interrupt that came after the last call had ended.
+            if result.satisfiable or time.monotonic() >= deadline:
+                return Outcome(result.satisfiable or None, False, True)
 
 
 def _misleads_merging(program: GroundProgram) -> bool:
