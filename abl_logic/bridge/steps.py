@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -151,12 +152,14 @@ class BridgeSteps:
         lengths = np.concatenate([batch.lengths for batch, _ in lessons])
         results = np.fromiter((result for batch, _ in lessons for result in batch.results.tolist()), object)
         both = Batch(pool, padded(np.arange(len(pool)), counts), lengths, results, np.arange(len(counts)))
+        if all(batch.facts is not None for batch, _ in lessons):
+            both = replace(both, facts=np.concatenate([batch.facts for batch, _ in lessons]))
         arrays = {
             group: padded(
                 np.concatenate([flattened(its[group], model.counts(batch)[group]) for batch, its in lessons]),
                 rows,
             )
-            for group, rows in kb.rows(lengths).items()
+            for group, rows in both.rows(kb).items()
         }
         hard = {group: rows.argmax(-1) for group, rows in arrays.items()} if is_soft else arrays
         targets, data = (

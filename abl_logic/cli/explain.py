@@ -68,7 +68,7 @@ def command(
         if (example["probs"] is None) == (labels is None):
             raise click.UsageError("With a knowledge base, give either --probs or --labels.")
         given, kb = read_example(**example), load_kb(source, constants=constants, engine=engine)
-        given["labels"] = None if labels is None else read_labels(kb, labels)
+        given["labels"] = None if labels is None else read_labels(kb, labels, given["facts"])
     account = explain_example(kb, budget=budget, **given)
     if as_json:
         click.echo(json.dumps(about | account.as_json()))

@@ -61,6 +61,14 @@ class Batch:
     def lengths(self) -> np.ndarray:
         return np.full(len(self.index), self.length) if isinstance(self.length, int) else self.length
 
+    def structures(self, kb: KnowledgeBase) -> np.ndarray:
+        """What `kb` takes in place of the lengths, since facts may say what an example shows."""
+        return kb.structures(self.lengths, self.facts)
+
+    def rows(self, kb: KnowledgeBase) -> Arrays:
+        """By group, how many of each example's inputs show it."""
+        return kb.rows(self.structures(kb))
+
     def name(self, example: int) -> str:
         return f"{self.unit} {self.numbers[example]}"
 
@@ -97,10 +105,10 @@ class Batch:
     def shown(self, kb: KnowledgeBase, labels: Arrays) -> Arrays:
         """The labels with -1 for padding, and for an attribute that its input does not show."""
         shown = {group: np.full(rows.shape, -1) for group, rows in labels.items()}
-        for structure, members in by_structure(self.lengths):
+        for structure, members in by_structure(self.structures(kb)):
             examples, layout = (
                 np.arange(len(self)) if members is None else members,
-                kb.layout(structure.length),
+                kb.layout(structure),
             )
             for group, rows in layout.rows.items():
                 shown[group][examples, :rows] = labels[group][examples, :rows]
@@ -124,7 +132,7 @@ def labellings(kb: KnowledgeBase, labels: Arrays, batch: Batch) -> Any:
     """Labels as the knowledge base's values. An example that has none of its labels is None."""
     lengths = batch.lengths
     some = np.any([(rows >= 0).reshape(len(rows), -1).any(1) for rows in labels.values() if rows.size], 0)
-    entries = zip(kb.decode_all(labels, lengths), (some | (lengths == 0)).tolist(), strict=True)
+    entries = zip(kb.decode_all(labels, batch.structures(kb)), (some | (lengths == 0)).tolist(), strict=True)
     return [entry if shown else None for entry, shown in entries]
 
 

@@ -13,7 +13,7 @@ from abl_logic.data.rows import Arrays, take
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
 from abl_logic.knowledge.declarations import ATTRIBUTES
-from abl_logic.knowledge.structure import by_structure
+from abl_logic.knowledge.structure import Length, Structure, by_structure
 
 NO_ATTRIBUTES = "none"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -111,10 +111,13 @@ def revived(text: str) -> str:
     return text[1:] if text.startswith("'") and text[1:].startswith(_FORMULA_STARTS) else text
 
 
-def groups_by_input(kb: KnowledgeBase, length: int) -> list[tuple[str, ...]]:
+def groups_by_input(kb: KnowledgeBase, length: Length) -> list[tuple[str, ...]]:
     """The groups that each input shows."""
     shown = {group: set(inputs) for group, inputs in kb.shown(length).items()}
-    return [tuple(group for group in shown if position in shown[group]) for position in range(length)]
+    return [
+        tuple(group for group in shown if position in shown[group])
+        for position in range(kb.layout(length).length)
+    ]
 
 
 class LabelReader:
@@ -192,29 +195,29 @@ def label_texts(kb: KnowledgeBase, labels: Arrays, lengths: np.ndarray) -> list[
     texts = np.empty(len(lengths), object)
     for structure, members in by_structure(lengths):
         rows = slice(None) if members is None else members
-        texts[rows] = np.fromiter(_texts_at(kb, take(labels, rows), structure.length), object)
+        texts[rows] = np.fromiter(_texts_at(kb, take(labels, rows), structure), object)
     return texts.tolist()
 
 
-def _texts_at(kb: KnowledgeBase, labels: Arrays, length: int) -> list[list[str]]:
-    texts = np.full((len(next(iter(labels.values()))), length), "", object)
-    for group, inputs in kb.shown(length).items():
+def _texts_at(kb: KnowledgeBase, labels: Arrays, structure: Structure) -> list[list[str]]:
+    texts = np.full((len(next(iter(labels.values()))), structure.length), "", object)
+    for group, inputs in kb.shown(structure).items():
         indices = labels[group][:, : len(inputs)]
         if group == ATTRIBUTES:
             vectors, which = np.unique(indices.reshape(-1, len(kb.attributes)), axis=0, return_inverse=True)
             names = [attributes_text(kb, vector) if vector.min() >= 0 else "" for vector in vectors]
             indices = which.reshape(indices.shape[:2])
         else:
-            prefix = f"{group}=" * _needs_naming(kb, group, length)
+            prefix = f"{group}=" * _needs_naming(kb, group, structure)
             names = [*(prefix + format_value(value) for value in kb.concepts[group]), ""]
         before, added = texts[:, inputs], np.array(names, object)[indices]
         texts[:, inputs] = before + np.where((before != "") & (added != ""), "," + added, added)
     return texts.tolist()
 
 
-def _needs_naming(kb: KnowledgeBase, concept: str, length: int) -> bool:
+def _needs_naming(kb: KnowledgeBase, concept: str, structure: Structure) -> bool:
     """Whether an input shows it beside another concept that has one of the same values."""
-    shown, values = kb.shown(length), kb.concepts[concept]
+    shown, values = kb.shown(structure), kb.concepts[concept]
     return any(
         other != concept and set(shown[other]) & set(shown[concept]) and any(each in values for each in its)
         for other, its in kb.concepts.items()

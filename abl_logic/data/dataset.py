@@ -1,7 +1,8 @@
 """What a reader gives: three splits of examples, with their labels read and their observations checked."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -14,7 +15,10 @@ from abl_logic.data.reading import DATA_VERSION
 from abl_logic.data.rows import Arrays
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
-from abl_logic.knowledge.space import ExampleError
+from abl_logic.knowledge.space import ExampleError, numbering
+from abl_logic.knowledge.structure import by_structure
+
+_PROGRAMS_AT_ONCE = 1 << 12  # A query holds all of its programs in memory.
 
 
 @dataclass(frozen=True)
@@ -53,26 +57,41 @@ class Dataset:
 
 def check_observations(kb: KnowledgeBase, examples: Batch, where: Callable[[int], str]) -> None:
     """Meet an undeclared fact or a malformed result now, where its place in the source is known."""
+    step = _PROGRAMS_AT_ONCE if kb.declarations.defined else len(examples) + 1
+    with _placing(where):
+        for start in range(0, len(examples), step):
+            with numbering(rows := slice(start, start + step)):
+                examples[rows].query(kb)
+
+
+@contextmanager
+def _placing(where: Callable[[int], str]) -> Iterator[None]:
     try:
-        examples.query(kb)
+        yield
     except ExampleError as error:
         raise InputError(f"{where(error.row)}: {error.message}") from error
 
 
-def blank_labels(kb: KnowledgeBase, examples: int, lengths: Sequence[int]) -> Arrays:
+def blank_labels(kb: KnowledgeBase, examples: int, lengths: Sequence[int] | np.ndarray) -> Arrays:
     shapes = kb.declarations.row_shapes
     return {g: np.full((examples, rows.max(), *shapes[g][:-1]), -1) for g, rows in kb.rows(lengths).items()}
 
 
 def read_labels(
-    kb: KnowledgeBase, texts: np.ndarray, lengths: np.ndarray, where: Callable[[int], str], keep_gaps: bool
+    kb: KnowledgeBase,
+    texts: np.ndarray,
+    lengths: np.ndarray,
+    facts: np.ndarray | None,
+    where: Callable[[int], str],
+    keep_gaps: bool,
 ) -> Arrays:
     """From a text for each input [examples, most inputs], empty where unknown."""
-    reader, present = LabelReader(kb, keep_gaps), np.unique(lengths).tolist()
-    labels = blank_labels(kb, len(texts), present)
-    for length in present:
-        members, shown = np.flatnonzero(lengths == length), kb.shown(length)
-        for position, groups in enumerate(groups_by_input(kb, length)):
+    with _placing(where):
+        reader, structures = LabelReader(kb, keep_gaps), kb.structures(lengths, facts)
+    labels = blank_labels(kb, len(texts), structures)
+    for structure, rows in by_structure(structures):
+        members, shown = np.arange(len(texts)) if rows is None else rows, kb.shown(structure)
+        for position, groups in enumerate(groups_by_input(kb, structure)):
             names, firsts, codes = np.unique(texts[members, position], return_index=True, return_inverse=True)
             for code in np.flatnonzero(names != ""):
                 label = reader.require(str(names[code]), groups, where(members[firsts[code]]))

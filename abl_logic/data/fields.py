@@ -97,7 +97,7 @@ def encoded(kb: KnowledgeBase, name: str, entries: Any, batch: Batch) -> Arrays 
     if not hasattr(entries, "shape") and not all(map(_size_or_one, entries)):
         entries = [None if blank else entry for entry, blank in zip(entries, is_blank(entries), strict=True)]
     try:
-        return kb.encode_all(entries, batch.lengths)
+        return kb.encode_all(entries, batch.structures(kb))
     except ExampleError as error:
         raise InputError(f"{name} of {error}") from error
 
@@ -111,7 +111,7 @@ def log_probs_in(
         if all(entry is None for entry in entries):
             return None
         shapes: dict[str, tuple[int, ...]] = {group: (count,) for group, count in columns.items()}
-        counts, yes_no = kb.rows(batch.lengths), {ATTRIBUTES}
+        counts, yes_no = batch.rows(kb), {ATTRIBUTES}
         if list(shapes.values()) == [(2,)] and np.size(entries[0]) == batch.lengths[0]:
             shapes, yes_no = dict.fromkeys(shapes, ()), set(shapes)  # P(true) from a multi-label model
         probs = from_entries("pred_prob", entries, shapes, counts)

@@ -112,14 +112,14 @@ def read_table(
     has_results = needs_results and "result" in table.columns
     results = table.results(reading.keeps_gaps) if has_results else column([None] * len(index))
     labels = facts = splits = None
+    if any(table.columns.get("facts", ())):
+        facts = np.fromiter(map(parse_facts, table.columns["facts"]), object)
     if numbers := table.numbered("label_"):
         width = max(index.shape[1], max(numbers) + 1)
         texts = np.array([table.columns.get(f"label_{at}", blank) for at in range(width)]).T
         if len(stray := np.argwhere((texts != "") & (np.arange(width) >= lengths[:, None]))):
             raise InputError(f"{table.where(stray[0, 0])}: there is a label_{stray[0, 1]} but no such input")
-        labels = read_labels(kb, texts, lengths, table.where, reading.keeps_gaps)
-    if any(table.columns.get("facts", ())):
-        facts = np.fromiter(map(parse_facts, table.columns["facts"]), object)
+        labels = read_labels(kb, texts, lengths, facts, table.where, reading.keeps_gaps)
     if any(table.columns.get("split", ())):
         splits = read_splits(table.columns["split"], table.where)
     examples = Batch.of(load_pool(), index, results, table.rows, table.unit, labels, facts)

@@ -75,14 +75,14 @@ def abduce_example(
     example = Example.of(kb, probs, result, **options)
     query = example.query(example.result)
     ranked = query.best(example.scores, query.at_most(k))
-    (answer,), total = Answers(kb, ranked, example.length), None
+    (answer,), total = Answers(kb, ranked, query.lengths), None
     if ranked.status[0] == Status.OPTIMAL and ranked.found[0] < k:
         total = float(np.logaddexp.reduce(ranked.scores[0]))
-    elif kb.is_compiled([example.length]):
+    elif kb.space(example.length).is_compiled:
         total = float(query.posterior(example.scores).log_total[0])
     indices = {group: rows[0] for group, rows in ranked.labels.items()}
     texts = (
-        label_texts(kb, indices, np.full(len(ranked.scores[0]), example.length))
+        label_texts(kb, indices, np.repeat(query.lengths, len(ranked.scores[0])))
         if indices
         else [[]] * len(answer.labels)
     )

@@ -12,7 +12,7 @@ from abl_logic.data.cells import format_value
 from abl_logic.diagnosis.cases import values_of
 from abl_logic.diagnosis.conflict import Conflict, Observation, asp_conflict, rules_about, smallest
 from abl_logic.diagnosis.example import Example
-from abl_logic.diagnosis.inspection import evidence_of, in_child, program_of
+from abl_logic.diagnosis.inspection import in_child, looked_into
 from abl_logic.diagnosis.proof import prove
 from abl_logic.diagnosis.rules import Rule
 from abl_logic.knowledge import Status
@@ -36,12 +36,13 @@ def find_conflict(example: Example, notes: list[str]) -> Conflict | None:
 
 
 def _in_asp(kb: AspKB, example: Example, notes: list[str]) -> Conflict:
-    evidence, given = evidence_of(example.query(example.result))
-    layout, observations = kb.layout(example.length), list(_labels(example))
+    program, evidence, given = looked_into(kb, example)
+    layout, observations = example.layout, list(_labels(example))
     for variable, name in enumerate(layout.unknowns, layout.labels):
-        weights = enumerate(kb.priors[name].values())
+        prior = (layout.priors if name in layout.own else kb.priors)[name]
+        weights = enumerate(prior.values())
         allowed = [given[variable]] if given[variable] >= 0 else [at for at, weight in weights if weight]
-        observations += _among(f"the unknown {format_value(name)}", variable, list(kb.priors[name]), allowed)
+        observations += _among(f"the unknown {format_value(name)}", variable, list(prior), allowed)
     facts = sorted(enumerate(evidence.facts, layout.scored), key=lambda fact: given[fact[0]])
     observations += [
         Observation(f"the fact {text} is {'not ' * (not given[at])}set", at, (given[at],))
@@ -53,14 +54,15 @@ def _in_asp(kb: AspKB, example: Example, notes: list[str]) -> Conflict:
         zip(keys, evidence.values, strict=False), len(given) - len(evidence.values)
     ):
         if given[variable]:
+            key = key if key in parts else next(each for each in parts if each not in keys)
             observations.append(
                 Observation(text := _result_text(key, parts[key]), variable, (given[variable],))
             )
             underivable |= {text: values} if given[variable] > len(values) else {}
 
-    program, seconds = program_of(kb), 2 * kb.limits.seconds + example.budget
+    seconds = 2 * kb.limits.seconds + example.budget
     ask = partial(in_child, kb, doing="finding the conflict", seconds=seconds)
-    conflict = ask(partial(asp_conflict, program, example.length, observations, example.budget))
+    conflict = ask(partial(asp_conflict, program, layout.length, observations, example.budget))
     if conflict is None:
         notes.append("Some answer set fits, but it is not optimal under the weak constraints.")
         return replace(
@@ -77,7 +79,7 @@ def _in_asp(kb: AspKB, example: Example, notes: list[str]) -> Conflict:
 def _in_prolog(kb: PrologKB, example: Example, conflict: Conflict, notes: list[str]) -> list[Rule]:
     """A clause cannot be switched off, so these are the ones that the labels run through."""
     rows = [scores for *_, scores in example.labels()]
-    proof = prove(kb, example.length, [int(row.argmax()) for row in rows], None, example.budget)
+    proof = prove(kb, example.layout.length, [int(row.argmax()) for row in rows], None, example.budget)
     about_labels = any(each.text in conflict.observations for each in _labels(example))
     if not (about_labels and proof.steps and all(np.isfinite(row).sum() == 1 for row in rows)):
         return proof.entry
@@ -89,7 +91,7 @@ def _in_prolog(kb: PrologKB, example: Example, conflict: Conflict, notes: list[s
 
 def _by_queries(example: Example, in_parts: bool) -> Conflict:
     """The observations alone. Facts and unknowns stay as they are."""
-    layout, deadline = example.kb.layout(example.length), time.monotonic() + example.budget
+    layout, deadline = example.layout, time.monotonic() + example.budget
     parts = _parts(example.result, in_parts)
     keys = {Observation(_result_text(key, value), layout.scored, ()): key for key, value in parts.items()}
 

@@ -11,7 +11,7 @@ from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.errors import BudgetError
 from abl_logic.knowledge import KnowledgeBase, Query
 from abl_logic.knowledge.declarations import ATTRIBUTES
-from abl_logic.knowledge.structure import by_structure
+from abl_logic.knowledge.structure import Length, Structure, by_structure
 
 if TYPE_CHECKING:
     from abl_logic.data.batch import Batch
@@ -27,7 +27,7 @@ class Cases:
     """Examples of one length, with every unknown at its most probable value."""
 
     kb: KnowledgeBase
-    length: int
+    length: Length
     labels: np.ndarray  # column indices [examples, label variables]
     results: np.ndarray
     facts: np.ndarray | None = None
@@ -85,20 +85,21 @@ class Cases:
 
 
 def cases_of(kb: KnowledgeBase, examples: "Batch") -> Iterator[Cases]:
-    """The examples of each length."""
-    for (length, *_), rows in by_structure(examples.lengths):
+    """The examples of each length, or of each structure where their facts give them one."""
+    for structure, rows in by_structure(examples.structures(kb)):
+        length = structure.length if structure == Structure(structure.length) else structure
         some, layout = examples if rows is None else examples[rows], kb.layout(length)
         known = {group: each[:, : layout.rows[group]] for group, each in (some.labels or {}).items()}
         yield Cases(kb, length, layout.join_labels(known, len(some)), some.results, some.facts)
 
 
-def unobserved(kb: KnowledgeBase, length: int, labels: np.ndarray | None = None) -> Cases:
+def unobserved(kb: KnowledgeBase, length: Length, labels: np.ndarray | None = None) -> Cases:
     """Labellings with no result. Without any, one example of which nothing is known."""
     labels = np.full((1, kb.layout(length).labels), FREE) if labels is None else labels
     return Cases(kb, length, labels, np.full(len(labels), None))
 
 
-def label_names(kb: KnowledgeBase, length: int) -> list[tuple[int, str]]:
+def label_names(kb: KnowledgeBase, length: Length) -> list[tuple[int, str]]:
     """For each label variable, its input and its concept or attribute, or `UNSHOWN`."""
     names = [
         (at, name)

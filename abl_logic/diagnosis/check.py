@@ -1,6 +1,7 @@
 """Checking a knowledge base, and optionally its data, before any training."""
 
 import time
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -20,8 +21,9 @@ from abl_logic.diagnosis.survey import Survey, survey_all, survey_given
 from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.errors import BudgetError, InputError
 from abl_logic.knowledge import KnowledgeBase
-from abl_logic.knowledge.space import NoResult
+from abl_logic.knowledge.space import ExampleError, NoResult
 from abl_logic.languages import AspKB
+from abl_logic.languages.asp.instance import NeedsFacts
 from abl_logic.wording import counted, listed
 
 if TYPE_CHECKING:
@@ -45,10 +47,21 @@ def check_kb(kb: KnowledgeBase, examples: "Batch | None" = None, *, budget: floa
             found.warnings += in_child(kb, work, "looking for rules that never apply")
         except BudgetError as error:
             found.warnings.append(str(error))
+        except NeedsFacts:
+            pass
     given = Survey() if examples is None else _check_data(kb, examples, found, budget / 4)
     seconds = budget / len(lengths)
+    defined, waiting = kb.declarations.defined, []  # the lengths that show nothing without such facts
+    own = [*given.cases, *cases_of(kb, examples)] if examples is not None and defined else []
     for length in lengths:
-        survey = survey_all(kb, [length], time.monotonic() + seconds / 2)
+        survey = Survey()
+        with suppress(*[ExampleError] * bool(defined)):
+            survey = survey_all(kb, [length], time.monotonic() + seconds / 2)
+        if defined and not (survey.cases and kb.layout(length).labels):
+            waiting.append(length)
+            if cases := next((each for each in own if kb.layout(each.length).length == length), None):
+                found.lengths.append(measure(kb, cases.length, cases, complete=False, seconds=seconds / 2))
+            continue
         if not _is_hopeless(kb, length, survey, found, seconds / 4):
             _note_odd_labellings(kb, length, survey, found)
         survey = given if any(each.length == length for each in given.cases) else survey
@@ -59,7 +72,12 @@ def check_kb(kb: KnowledgeBase, examples: "Batch | None" = None, *, budget: floa
         found.mistakes.append(
             f"{kb.name}: it has no result and accepts every labelling, so it can teach nothing"
         )
-    if not found.mistakes:
+    if waiting and examples is None:
+        found.warnings.append(
+            f"{kb.name}: with {listed(waiting, 'or')} inputs and no facts of {listed(defined, 'or')}, no "
+            f"labelling {'has a result' if kb.has_result else 'is accepted'}; pass --data to check examples"
+        )
+    if not found.mistakes and (given.cases or not waiting):
         found.shortcuts = find_shortcuts(
             kb, examples if given.cases else None, lengths=lengths, budget=budget
         )

@@ -12,8 +12,10 @@ from abl_logic.diagnosis.cases import UNSHOWN, label_names
 from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase, Query
+from abl_logic.knowledge.layout import Layout
 from abl_logic.knowledge.probabilities import Probabilities
 from abl_logic.knowledge.space import ExampleError, checked_facts
+from abl_logic.knowledge.structure import Length
 from abl_logic.knowledge.values import plain
 
 logger = logging.getLogger("abl_logic")
@@ -24,7 +26,7 @@ _SLACK = 0.02  # for probabilities typed to two places
 @dataclass(frozen=True)
 class Example:
     kb: KnowledgeBase
-    length: int
+    length: Length  # or the structure that its facts give it
     scores: dict[str, np.ndarray]  # log-probabilities, for a batch of one
     result: Any
     facts: list[str]
@@ -50,15 +52,20 @@ class Example:
             facts = list(checked_facts(0, facts))
         if labels is None:
             with _unnumbered():
-                read = Probabilities(kb, [probs], log)
-                length, scores = np.asarray(read.lengths).item(), read.scores
+                read = Probabilities(kb, [probs], log, [facts] if kb.declarations.own_shows else None)
+                (length,), scores = kb.structures(np.reshape(read.lengths, 1), [facts]).tolist(), read.scores
             _warn_of_totals(scores)
         else:
             known = kb.encode(labels)
-            length = kb.length_of({group: len(rows) for group, rows in known.items()})
+            with _unnumbered():
+                length = kb.structure_of({group: len(rows) for group, rows in known.items()}, facts)
             scores = _certain(kb, length, {group: rows[None] for group, rows in known.items()})
         budget = kb.limits.budget if budget is None else budget
         return cls(kb, length, scores, plain(result), facts, unknowns or {}, budget)
+
+    @property
+    def layout(self) -> Layout:
+        return self.kb.layout(self.length)
 
     def certain_of(self, columns: list[int]) -> Self:
         return replace(self, scores=_certain(self.kb, self.length, self.by_group(columns)))
@@ -72,8 +79,7 @@ class Example:
             )
 
     def by_group(self, columns: list[int]) -> dict[str, np.ndarray]:
-        layout = self.kb.layout(self.length)
-        return layout.split_labels(np.array([[*columns, *[FREE] * len(layout.unknowns)]]))[0]
+        return self.layout.split_labels(np.array([[*columns, *[FREE] * len(self.layout.unknowns)]]))[0]
 
     def labels(self) -> list[tuple[int, int, str, np.ndarray]]:
         """For each label that is shown: its variable, its input, its name and its log-probabilities."""
@@ -91,7 +97,7 @@ def _unnumbered() -> Iterator[None]:
         raise InputError(error.message) from None
 
 
-def _certain(kb: KnowledgeBase, length: int, known: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+def _certain(kb: KnowledgeBase, length: Length, known: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Scores that allow only the known labels, and are even where a label is free."""
     scores = {}
     for group, (*_, values) in kb.layout(length).shapes.items():

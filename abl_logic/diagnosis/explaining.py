@@ -11,7 +11,7 @@ from abl_logic.diagnosis.blame import find_conflict
 from abl_logic.diagnosis.cases import values_of
 from abl_logic.diagnosis.derivation import derive
 from abl_logic.diagnosis.example import Example
-from abl_logic.diagnosis.inspection import evidence_of, in_child, program_of
+from abl_logic.diagnosis.inspection import in_child, looked_into
 from abl_logic.diagnosis.proof import prove
 from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.errors import BudgetError
@@ -29,8 +29,8 @@ def explain_example(
     It also takes `facts`, `unknowns`, `log`, and `budget`: seconds for each of the searches.
     """
     example = Example.of(kb, probs, result, **options)
-    layout, ranked = kb.layout(example.length), example.query(example.result).best(example.scores)
-    (answer,) = Answers(kb, ranked, example.length)
+    layout, query = example.layout, example.query(example.result)
+    (answer,) = Answers(kb, ranked := query.best(example.scores), query.lengths)
     abduced = layout.join_labels({group: rows[:, 0] for group, rows in ranked.labels.items()}, 1)[0].tolist()
     truth = (
         {} if true_labels is None else {group: rows[None] for group, rows in kb.encode(true_labels).items()}
@@ -80,9 +80,9 @@ def _as_read(example: Example, read: list[int]) -> str:
 def _derive(example: Example, columns: list[int], account: Account) -> None:
     kb = example.kb
     if isinstance(kb, PrologKB):
-        account.derivation = prove(kb, example.length, columns, example.result, example.budget).steps
+        account.derivation = prove(kb, example.layout.length, columns, example.result, example.budget).steps
     elif isinstance(kb, AspKB) and kb.has_result:
-        _, given = evidence_of(example.query(example.result, columns))
-        work = partial(derive, program_of(kb), example.length, given, example.budget)
+        program, _, given = looked_into(kb, example, columns)
+        work = partial(derive, program, example.layout.length, given, example.budget)
         seconds = kb.limits.seconds + example.budget
         account.derivation, account.negated = in_child(kb, work, "tracing the result", seconds)

@@ -78,7 +78,7 @@ class Findings:
         accepted = "too many to count in the budget" if each.accepted is None else large(each.accepted)
         accepted = "all" if each.accepted == each.labellings else accepted
         lines = [f"labellings: {large(each.labellings)}; accepted: {accepted}"]
-        if self.kb.declarations.shows:
+        if self.kb.declarations.shows and not self.kb.declarations.own_shows:
             shown = self.kb.shown(each.length).items()
             lines += [f"{group} is shown by input {listed(inputs)}" for group, inputs in shown if inputs]
         if each.fitting:

@@ -1,14 +1,23 @@
 """Looking into an ASP knowledge base, from here or in a child process."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
+from abl_logic.diagnosis.example import Example
 from abl_logic.diagnosis.rules import Program, Rule
 from abl_logic.engines.worker import Worker
-from abl_logic.knowledge import KnowledgeBase, Query
+from abl_logic.knowledge import KnowledgeBase
+from abl_logic.knowledge.structure import Length
 from abl_logic.languages import AspKB
+from abl_logic.languages.asp.by_example import ByExample
 from abl_logic.languages.asp.instance import Evidence
+from abl_logic.languages.asp.observations import Observations, UnknownPart
+from abl_logic.languages.asp.space import AspSpace
 from abl_logic.languages.formulas import FormulaKB
 from abl_logic.languages.formulas_rules import TranslatedKB
 
@@ -32,11 +41,33 @@ def in_child(kb: KnowledgeBase, work: Callable[[], Any], doing: str, seconds: fl
         worker.close()
 
 
-def evidence_of(query: Query) -> tuple[Evidence, list[int]]:
-    """Of one example of an ASP program: what can be observed, and what it gives each variable."""
-    space: Any = query.parts[0].space
-    return space.observations.evidence, query.parts[0].routes[0].given[0].tolist()
+def looked_into(
+    kb: AspKB, example: Example, columns: list[int] | None = None
+) -> tuple[Program, Evidence, list[int]]:
+    """An example's program in its own names, what can be observed, and what it gives each variable."""
+    layout, program = example.layout, program_of(kb)
+    known = example.query(example.result, columns).parts[0].routes[0].given[0, : layout.scored].tolist()
+
+    def seen_by(observations: Observations, facts: list[list[str]] | None) -> tuple[Evidence, list[int]]:
+        given = np.empty((1, len(observations.sizes)), np.int32)
+        observations.encode([example.result], facts, given, strict=False)
+        return observations.evidence, known + given[0].tolist()
+
+    if (whole := _whole(kb, example.length)) and whole.observations.takes([example.facts]):
+        with suppress(UnknownPart):
+            return program, *seen_by(whole.observations, [example.facts])
+    facts = kb.programs.reader.as_given(example.facts).atoms
+    program = replace(program, declarations=kb.declarations.of(layout.structure), facts=facts)
+    evidence = in_child(kb, partial(program.evidence, layout.length), "grounding")
+    return program, *seen_by(Observations(evidence, kb.name, kb.max_err), None)
 
 
 def takes_facts(kb: KnowledgeBase, lengths: Iterable[int]) -> bool:
-    return isinstance(kb, AspKB) and any(evidence_of(kb.query(length, [None]))[0].facts for length in lengths)
+    if not isinstance(kb, AspKB) or kb.declarations.defined:
+        return bool(kb.declarations.defined)
+    return any(not (whole := _whole(kb, length)) or whole.observations.evidence.facts for length in lengths)
+
+
+def _whole(kb: AspKB, length: Length) -> AspSpace | None:
+    space: Any = kb.space(length)
+    return space.whole if isinstance(space, ByExample) else space

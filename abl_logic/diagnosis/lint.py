@@ -6,13 +6,14 @@ from difflib import get_close_matches
 from abl_logic.diagnosis.rules import Program, Rule
 from abl_logic.diagnosis.switches import Switched
 from abl_logic.languages.asp.declare import DECLARED
-from abl_logic.languages.asp.statements import Statements
+from abl_logic.languages.asp.statements import Statements, words_of
 from abl_logic.wording import listed
 
 
 def lint(program: Program, labels: dict[int, Sequence[tuple[int, str]]]) -> list[str]:
     """`labels` gives, for each length, the input and name of each label variable."""
-    warnings = [] if program.axioms is not None else list(_unused(program.read().statements))
+    statements = program.read().statements
+    warnings = [] if program.axioms is not None else list(_unused(statements))
     rules, applying, unread = dict[Rule, None](), set[Rule](), dict[tuple[int, str], bool]()
     for length, names in labels.items():
         if rules and applying == rules.keys():  # Switches make a long example far slower to ground.
@@ -27,13 +28,19 @@ def lint(program: Program, labels: dict[int, Sequence[tuple[int, str]]]) -> list
         )
         for label, literals in zip(names, ground.free, strict=False):
             unread[label] = unread.get(label, True) and read.isdisjoint(map(abs, literals))
+    # These were grounded with no #defined facts, so they say nothing of the rules that wait for some.
+    waiting = [
+        each for each in statements.written if statements.by_facts and words_of(each) & statements.by_facts
+    ]
+    applying.update(filter(None, map(program.rule, waiting)))
+    awaited = set[str]().union(*map(words_of, waiting))
     warnings += [
         f"{rule.place}: this rule never applies, whatever the labels: {' '.join(rule.text.split())}"
         for rule in rules
         if rule not in applying and program.axioms is None
     ]
     inputs: dict[str, list[str]] = {}
-    for at, name in (label for label, never in unread.items() if never and label[1]):
+    for at, name in (label for label, never in unread.items() if never and label[1] not in ("", *awaited)):
         inputs.setdefault(name, []).append(str(at))
     for name, some in inputs.items():
         hint = " (inputs count from 0)" * (some == ["0"] and max(labels) > 1)

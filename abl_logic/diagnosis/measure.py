@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from abl_logic.diagnosis.approximation import are_exact, costly_rules
 from abl_logic.diagnosis.cases import Cases, unobserved
 from abl_logic.errors import BudgetError
 from abl_logic.knowledge import KnowledgeBase, Status
+from abl_logic.knowledge.structure import Length
 
 _RESULTS_COUNTED = 200
 _TIMED = {True: 64, False: 2}  # by whether it is compiled
@@ -40,19 +41,26 @@ class Measures:
     causes: list[str] = field(default_factory=list)  # the rules that are too much to compile
 
 
-def measure(kb: KnowledgeBase, length: int, cases: Cases | None, complete: bool, seconds: float) -> Measures:
+def measure(
+    kb: KnowledgeBase, length: Length, cases: Cases | None, complete: bool, seconds: float
+) -> Measures:
     """Each of the four measurements has a quarter of the time."""
     space = kb.space(length)
-    found = Measures(length, space.engine, space.reason, space.layout.labellings)
+    found = Measures(space.layout.length, space.engine, space.reason, space.layout.labellings)
 
     def soon() -> float:
         return time.monotonic() + seconds / 4
 
     with suppress(BudgetError):
-        (found.accepted,) = unobserved(kb, length).query(soon()).count()
+        anything = unobserved(kb, length)
+        if cases and kb.declarations.defined:
+            anything = replace(anything, facts=cases[:1].facts)
+        (found.accepted,) = anything.query(soon()).count()
     if not are_exact(cases or unobserved(kb, length), _TRAINING_BUDGET):
         found.marginals = "approximate"
-        found.causes = [f"{rule.place}: {' '.join(rule.text.split())}" for rule in costly_rules(kb, length)]
+        found.causes = [
+            f"{rule.place}: {' '.join(rule.text.split())}" for rule in costly_rules(kb, found.length)
+        ]
     if cases is None:
         return found
     if kb.has_result:

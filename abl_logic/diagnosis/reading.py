@@ -50,12 +50,12 @@ def read_probs(source: str) -> Any:
     return rows
 
 
-def read_labels(kb: KnowledgeBase, text: str) -> Any:
+def read_labels(kb: KnowledgeBase, text: str, facts: list[str] | None = None) -> Any:
     """Labels as in a table's cells, with spaces between the inputs; `?` stands for any."""
     texts = split_terms(re.sub(r"\s*,\s*", ",", text), " \t\n")
     if len(texts) == 1 and 1 not in kb.lengths and len(kb.groups) == 1 and not kb.attributes:
         texts = split_items(texts[0].removeprefix("[").removesuffix("]"))
-    length, reader = kb.layout(len(texts)).length, LabelReader(kb)
+    (length,), reader = kb.structures([kb.layout(len(texts)).length], [facts]).tolist(), LabelReader(kb)
     labels: dict[str, list[Any]] = {group: [] for group in kb.groups}
     for at, (label, groups) in enumerate(zip(texts, groups_by_input(kb, length), strict=True)):
         indices = {} if label == _ANY else reader.require(label, groups, f"input {at}")

@@ -10,7 +10,7 @@ from clingo import ast
 from abl_logic.engines.limits import Limits
 from abl_logic.knowledge.declarations import Declarations
 from abl_logic.languages.asp.declare import DeclarationReader
-from abl_logic.languages.asp.instance import Instance
+from abl_logic.languages.asp.instance import Evidence, Instance
 from abl_logic.languages.asp.source import Source
 from abl_logic.languages.asp.statements import Statements
 
@@ -31,12 +31,16 @@ class Program:
     declarations: Declarations
     limits: Limits
     axioms: Mapping[int, Rule] | None  # by line, where the ASP text is a translation
+    facts: tuple[str, ...] | None = None  # if it is one example's own program
 
     def read(self) -> DeclarationReader:
         return DeclarationReader(Statements(self.source, self.constants), self.limits.rules)
 
     def ground(self, reader: DeclarationReader, length: int) -> Instance:
-        return Instance(reader, self.declarations, length, self.limits.rules)
+        return Instance(reader, self.declarations, length, self.limits.rules, self.facts)
+
+    def evidence(self, length: int) -> Evidence:
+        return self.ground(self.read(), length).evidence
 
     def rule(self, statement: ast.AST) -> Rule | None:
         """None for a statement of our own in a translation."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from clingo import Function, Number, ast
 
 from abl_logic.diagnosis.rules import Program, Rule
+from abl_logic.languages.asp.statements import without_external
 from abl_logic.languages.asp.syntax import descendants
 
 _SWITCH = "__rule"
@@ -24,6 +25,7 @@ class Switched:
         self._undecided = {atom.symbol.name for atom in atoms if not atom.is_fact}
         self._numbers: dict[Rule, int] = {}
         statements = [self._with_switch(statement) for statement in reader.statements.written]
+        statements = statements if program.facts is None else list(map(without_external, statements))
         ast.parse_string(f"#external {_SWITCH}(0..{len(self._numbers) - 1}). [free]", statements.append)
         reader.statements.written = reader.statements.checked = reader.statements.pasting = statements
         instance = program.ground(reader, length)

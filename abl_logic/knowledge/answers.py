@@ -10,6 +10,7 @@ import numpy as np
 
 from abl_logic.engines.engine import Status
 from abl_logic.knowledge.declarations import Value
+from abl_logic.knowledge.unknowns import OWN
 
 if TYPE_CHECKING:
     from abl_logic.knowledge.base import KnowledgeBase
@@ -65,10 +66,13 @@ class Answers:
 
     @cached_property
     def unknowns(self) -> list[list[dict[Value, Value]]]:
-        chosen = {name: (list(self._kb.priors[name]), at) for name, at in self._ranked.unknowns.items()}
+        columns = dict(self._ranked.unknowns)
+        own = columns.pop(OWN, None)
+        chosen = {name: (list(self._kb.priors[name]), at) for name, at in columns.items()}
         return [
             [
                 {name: values[at[row, rank]] for name, (values, at) in chosen.items() if at[row, rank] >= 0}
+                | ({} if own is None or own[row, rank] == -1 else own[row, rank])
                 for rank in range(found)
             ]
             for row, found in enumerate(self._ranked.found.tolist())

@@ -21,14 +21,16 @@ from abl_logic.knowledge.declarations import Declarations, Value
 from abl_logic.knowledge.layout import Arrays
 from abl_logic.knowledge.probabilities import Probabilities
 from abl_logic.knowledge.query import Query
-from abl_logic.knowledge.space import Examples, Space
-from abl_logic.knowledge.structure import Structure, checked_lengths
+from abl_logic.knowledge.space import Examples, Space, check_size, listed_facts, numbering
+from abl_logic.knowledge.structure import Length, Structure, by_structure, checked_lengths
+from abl_logic.knowledge.unknowns import OwnUnknowns
 from abl_logic.knowledge.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     import torch
 
 ENGINES = ("auto", "compiled", "solver")
+_PREPARED_AT_ONCE = 1 << 12
 
 logger = logging.getLogger("abl_logic")
 _preparing = ProcessLock()
@@ -65,15 +67,26 @@ class KnowledgeBase(Vocabulary, ABC):
         self.requested_engine: str = engine
         self.max_err: float = max_err
         self.limits: Limits = limits
-        self._spaces: dict[Structure, Space] = {}
+        self._spaces: dict[int, Space] = {}
 
     @abstractmethod
     def _make_space(self, length: int) -> Space: ...
 
-    def prepare(self, lengths: Iterable[int] | None = None) -> None:
-        """Ground and compile now instead of on first use."""
-        for length in self.lengths if lengths is None else lengths:
-            self.space(length)
+    def prepare(self, lengths: Iterable[int] | None = None, facts: Facts = None) -> None:
+        """Ground and compile now instead of on first use. With `facts`, give a length an example."""
+        if facts is None or not (self.declarations.defined or self.declarations.has_externals):
+            lengths = lengths.tolist() if isinstance(lengths, np.ndarray) else lengths
+            for length in self.lengths if lengths is None else dict.fromkeys(lengths):
+                self.space(length)
+            return
+        lengths, facts = checked_lengths(lengths), listed_facts(facts)
+        check_size("facts", facts, len(lengths))
+        for start in range(0, len(lengths), _PREPARED_AT_ONCE):
+            with numbering(rows := slice(start, start + _PREPARED_AT_ONCE)):
+                some = np.fromiter(facts[rows], object)
+                for structure, members in by_structure(self.structures(lengths[rows], some.tolist())):
+                    with numbering(members):
+                        self.space(structure).prepare((some if members is None else some[members]).tolist())
 
     def is_compiled(self, lengths: Sequence[int] | np.ndarray | None = None) -> bool:
         """Whether exact sums are cheap at all these lengths; by default, at all that are prepared so far."""
@@ -91,8 +104,8 @@ class KnowledgeBase(Vocabulary, ABC):
     @property
     def engine_reason(self) -> str:
         compiled = self.is_compiled()
-        structures = [key for key, space in self._spaces.items() if space.is_compiled == compiled]
-        return self._spaces[max(structures)].reason if structures else "no length has been prepared yet"
+        lengths = [key for key, space in self._spaces.items() if space.is_compiled == compiled]
+        return self._spaces[max(lengths)].reason if lengths else "no length has been prepared yet"
 
     def deduce(self, labels: Any, *, facts: Iterable[str] | None = None, **options: Any) -> Any:
         """The one result of a labelling; an error if it has none or several."""
@@ -178,7 +191,7 @@ class KnowledgeBase(Vocabulary, ABC):
 
     def query(
         self,
-        length: int | Sequence[int] | np.ndarray,
+        length: Length | Sequence[int] | np.ndarray,
         results: Any,
         facts: Facts = None,
         unknowns: Pins = None,
@@ -197,6 +210,8 @@ class KnowledgeBase(Vocabulary, ABC):
         a Python knowledge base tries for an example. With `check_kinds`, a batch in which every result is of
         the wrong type, such as text for numbers, is an error; otherwise those examples are impossible.
         """
+        if isinstance(length, Structure):
+            length = np.fromiter([length] * len(results), object)
         if isinstance(length, (int, np.integer)):
             if results is None:
                 raise InputError("with one length, results must be a list; an entry may be None")
@@ -222,50 +237,70 @@ class KnowledgeBase(Vocabulary, ABC):
         approximate: bool = False,
     ) -> Query:
         if results is not None:
-            _check_size("results", results, size)
+            check_size("results", results, size)
         if facts is not None or inputs is not None or unknowns is not None:
-            _check_size("facts", facts, size)
-            _check_size("inputs", inputs, size)
-            _check_size("unknowns", None if isinstance(unknowns, Mapping) else unknowns, size)
+            check_size("facts", facts, size)
+            check_size("inputs", inputs, size)
+            check_size("unknowns", None if isinstance(unknowns, Mapping) else unknowns, size)
         if budget is not None and not (isinstance(budget, (float, int, Real)) and budget > 0):
             raise InputError(f"budget must be a positive number of seconds, not {budget!r}")
         inputs, budget = inputs if self.reads_inputs else None, float(budget or self.limits.budget)
+        declared = self.declarations
+        facts = listed_facts(facts) if declared.defined or declared.has_externals else facts
+        examples = Examples(size, results, facts, inputs, budget, max_iter, check_kinds, None, approximate)
+        if declared.own_shows or declared.own_unknowns:
+            return self._own_query(lengths, examples, known, unknowns, priors)
         return Query(
             self,
             lengths,
-            Examples(size, results, facts, inputs, budget, max_iter, check_kinds, None, approximate),
+            examples,
             known,
-            {} if unknowns is None else self._pins(unknowns, size),
-            self._log_priors_with(priors, size) if priors is not None else self._log_priors,
+            {} if unknowns is None else self._unknowns.pins(unknowns, size),
+            self._log_priors
+            if priors is None
+            else self._log_priors | self._unknowns.log_priors(priors, size),
         )
+
+    def _own_query(
+        self, lengths: int | np.ndarray, examples: Examples, known: Arrays | None, unknowns: Pins, priors: Any
+    ) -> Query:
+        """For examples whose facts may declare what they show, or do not know."""
+        structures = self.structures(np.broadcast_to(lengths, examples.size), examples.facts)
+        names = dict.fromkeys(self.priors)
+        if unknowns is not None or priors is not None:
+            names |= {name: None for each, _ in by_structure(structures) for name, *_ in each.unknowns or ()}
+        own = OwnUnknowns(self.name, examples.size, unknowns, priors, self._log_priors, names)
+        return Query(self, structures, examples, known, {}, {}, own)
 
     def _not_compiled(self, length: int, reason: str) -> BudgetError:
         return BudgetError(
             f"{self.name} does not compile for {length} inputs: {reason}. The auto engine takes it"
         )
 
-    def space(self, length: int) -> Space:
-        """The labellings of one length, prepared on first use."""
-        if not isinstance(length, (int, np.integer)):
+    def space(self, length: Length) -> Space:
+        """The labellings of one length or structure, prepared on first use."""
+        if not isinstance(length, (int, np.integer, Structure)):
             raise InputError(f"length must be a number of inputs, not {length!r}")
-        return self.space_of(self.layout(length).structure)
-
-    def space_of(self, structure: Structure) -> Space:
-        if structure not in self._spaces:
+        layout = self.layout(length)
+        if (length := layout.length) not in self._spaces:
             with _preparing():
-                if structure not in self._spaces:
-                    self._spaces[structure] = space = self._make_space(structure.length)
-                    logger.info("%s, length %d: %s", self.name, structure.length, space.reason)
-        return self._spaces[structure]
+                if length not in self._spaces:
+                    self._spaces[length] = space = self._make_space(length)
+                    logger.info("%s, length %d: %s", self.name, length, space.reason)
+        space = self._spaces[length]
+        return space if layout.structure == space.layout.structure else space.of(layout)
 
     def _about(self, labels: Any, result: Any, facts: Iterable[str] | None, options: dict[str, Any]) -> Query:
         known = self.encode(labels)
-        length = self.length_of({group: len(rows) for group, rows in known.items()})
+        (facts,) = [None] if facts is None else listed_facts([facts])
+        length = self.structure_of({group: len(rows) for group, rows in known.items()}, facts)
         return self._one(
             length, result, facts, options | {"known": {group: rows[None] for group, rows in known.items()}}
         )
 
-    def _one(self, length: int, result: Any, facts: Iterable[str] | None, options: dict[str, Any]) -> Query:
+    def _one(
+        self, length: Length, result: Any, facts: Iterable[str] | None, options: dict[str, Any]
+    ) -> Query:
         inputs = options.pop("inputs", None)
         results, atoms, inputs = (None if each is None else [each] for each in (result, facts, inputs))
         return self._query(self.space(length).layout.length, 1, results, atoms, inputs=inputs, **options)
@@ -273,7 +308,10 @@ class KnowledgeBase(Vocabulary, ABC):
     def _given(
         self, probs: Any, results: Any, log: bool, options: dict[str, Any]
     ) -> tuple[Probabilities, Query]:
-        probabilities = Probabilities(self, probs, log)
+        facts = None
+        if self.declarations.own_shows:
+            facts = options["facts"] = listed_facts(options.get("facts"))
+        probabilities = Probabilities(self, probs, log, facts)
         return probabilities, self._query(probabilities.lengths, probabilities.size, results, **options)
 
 
@@ -288,14 +326,3 @@ def require_kb(kb: object) -> None:
         raise InputError(
             f"kb must be a knowledge base, as load_kb or a KBBase subclass makes one, not {kb!r}"
         )
-
-
-def _check_size(name: str, values: Any, size: int) -> None:
-    if values is None or (type(values) is list and len(values) == size):
-        return
-    shape = getattr(values, "shape", None)
-    if shape is None and hasattr(values, "__len__") and not isinstance(values, str | Mapping):
-        shape = (len(values),)
-    if not shape or shape[0] != size:
-        found = f"has {shape[0]}" if shape else f"is {values!r}"
-        raise InputError(f"{name} needs one entry for each of the {size} examples, but {found}")

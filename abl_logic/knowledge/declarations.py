@@ -35,9 +35,9 @@ class Declarations:
     priors: dict[Value, dict[Value, float]] = field(default_factory=dict)
     defined: tuple[str, ...] = ()  # the predicates, as name/arity, whose facts need no domain
     has_externals: bool = False
-    varies: bool = (
-        False  # An example's facts may change `shows`, `unknowns` or `priors`; these are without any.
-    )
+    # Whether an example's facts may change `shows`, and `unknowns` or `priors`. Those above are without any.
+    own_shows: bool = False
+    own_unknowns: bool = False
 
     def of(self, structure: Structure) -> "Declarations":
         """As they are for the examples that have this structure."""

@@ -1,4 +1,4 @@
-"""Where each label and unknown of one length stands among an engine's variables and slots."""
+"""Where each label and unknown of one structure stands among an engine's variables and slots."""
 
 import math
 from collections.abc import Mapping
@@ -22,8 +22,9 @@ class Layout:
     Engines need a variable, so where there is nothing to choose they get a `filler` with one value.
     """
 
-    def __init__(self, declarations: Declarations, length: int) -> None:
-        self.length, self.structure = length, Structure(length)
+    def __init__(self, declarations: Declarations, structure: Structure) -> None:
+        self.structure, declarations = structure, declarations.of(structure)
+        self.length = length = structure.length
         self.shown = {group: declarations.inputs_showing(group, length) for group in declarations.groups}
         self.rows = {group: len(inputs) for group, inputs in self.shown.items()}
         # The shape of one example's scores; without its last axis, of its labels.
@@ -31,6 +32,9 @@ class Layout:
         self.unknowns = {
             name: len(declarations.priors[name]) for name in declarations.unknowns.get(length, ())
         }
+        self.priors = {name: declarations.priors[name] for name in self.unknowns}  # as declared
+        with np.errstate(divide="ignore"):  # The log-priors of those that the examples' facts declare.
+            self.own = {name: np.log(shares) for name, _, shares in structure.unknowns or () if shares}
         label_sizes = [np.full(math.prod(shape[:-1]), shape[-1]) for shape in self.shapes.values()]
         self.labels = sum(map(len, label_sizes))
         self.filler = not (self.labels or self.unknowns)

@@ -13,6 +13,7 @@ from abl_logic.knowledge.answers import Posterior, Ranked
 from abl_logic.knowledge.declarations import Value
 from abl_logic.knowledge.layout import Arrays
 from abl_logic.knowledge.space import ExampleError, Examples, Route, Space, numbering
+from abl_logic.knowledge.unknowns import OWN
 
 
 class Part:
@@ -66,7 +67,10 @@ class Part:
         if len(layout.hidden_slots):
             shares = layout.hidden_shares(scores) * (totals > -np.inf)[:, None, None]
             marginals[:, layout.hidden_slots] = shares.reshape(self._size, len(layout.hidden_slots))
-        return Posterior(totals, *layout.split_scores(marginals), status)
+        groups, unknowns = layout.split_scores(marginals)
+        for name in layout.own:
+            del unknowns[name]
+        return Posterior(totals, groups, unknowns, status)
 
     def gradient(self, probs: Arrays, log: bool, k: int | None) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         layout, space, most = self.layout, self.space, k and min(k, self.layout.explanations)
@@ -124,7 +128,12 @@ class Part:
         if len(self.layout.hidden_slots):
             guesses = self.layout.hidden_shares(scores).argmax(axis=2)[:, None]
             choices[:, :, self.layout.hidden] = np.where(found[:, :, None], guesses, -1)
-        return Ranked(*self.layout.split_labels(choices), totals, np.add.reduce(found, 1), status)
+        labels, unknowns = self.layout.split_labels(choices)
+        if own := {name: (list(self.layout.priors[name]), unknowns.pop(name)) for name in self.layout.own}:
+            unknowns[OWN] = np.empty(found.shape, object)
+            for place in np.ndindex(found.shape):
+                unknowns[OWN][place] = {name: values[at[place]] for name, (values, at) in own.items()}
+        return Ranked(labels, unknowns, totals, np.add.reduce(found, 1), status)
 
     def _settled(self) -> Examples:
         """With every unknown that is not pinned at its likeliest value."""

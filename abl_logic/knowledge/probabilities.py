@@ -10,7 +10,7 @@ from abl_logic.engines.form import OutOfRange, in_range, narrowed, scores_of
 from abl_logic.errors import InputError
 from abl_logic.knowledge.declarations import ATTRIBUTES
 from abl_logic.knowledge.layout import Arrays
-from abl_logic.knowledge.space import ExampleError
+from abl_logic.knowledge.space import ExampleError, check_size
 from abl_logic.knowledge.values import as_array
 from abl_logic.knowledge.vocabulary import Vocabulary
 
@@ -26,7 +26,8 @@ class Probabilities:
     lengths: int | np.ndarray
     examples: Sequence[int | None]  # by leaf: its example, or None if it holds the whole batch
 
-    def __init__(self, kb: Vocabulary, probs: Any, log: bool) -> None:
+    def __init__(self, kb: Vocabulary, probs: Any, log: bool, facts: Any = None) -> None:
+        """`facts` are needed only if they say what an example shows."""
         self._kb, self._log, groups = kb, log, kb.groups
         self._counts: dict[str, list[int]] = {}
         self._shapes: list[tuple[int, ...]] = []  # by leaf
@@ -49,13 +50,14 @@ class Probabilities:
         self.values, rows = {}, {}
         for at, group in enumerate(groups):
             if isinstance(leaf := self.leaves[at], _LISTS):
-                self._pad()
+                self._pad(facts)
                 return
             self.values[group] = array = self._shaped(group, leaf, 1)
             self.size, rows[group], _ = array.shape
         if self._by_group:
             _check_same_size(self.values)
-        self.lengths, self.examples = kb.length_of(rows), [None] * len(groups)
+        self.lengths = kb.length_of(rows) if facts is None else self._structures(rows, facts)
+        self.examples = [None] * len(groups)
 
     @property
     def scores(self) -> dict[str, np.ndarray]:
@@ -110,7 +112,7 @@ class Probabilities:
             ]
         return list(map(np.ndarray.reshape, pieces, self._shapes))
 
-    def _pad(self) -> None:
+    def _pad(self, facts: Any) -> None:
         """Read `leaves` that hold an entry for each example."""
         groups = self._kb.groups
         lists = {group: list(each) for group, each in zip(groups, self.leaves, strict=True)}
@@ -124,6 +126,9 @@ class Probabilities:
             if arrays:
                 padded[np.arange(padded.shape[1]) < np.array(counts)[:, None]] = np.concatenate(arrays)
             self.values[group] = padded
+        if facts is not None:
+            self.lengths = self._structures(self._counts, facts)
+            return
         rows, lengths = list(zip(*self._counts.values(), strict=True)), {}
         for each in dict.fromkeys(rows):
             try:
@@ -131,6 +136,10 @@ class Probabilities:
             except InputError as error:
                 raise ExampleError(rows.index(each), str(error)) from None
         self.lengths = np.array([lengths[each] for each in rows], dtype=np.int64)
+
+    def _structures(self, rows: Mapping[str, Any], facts: Any) -> np.ndarray:
+        check_size("facts", facts, self.size)
+        return self._kb.structures_of(rows, facts)
 
     def _shaped(self, group: str, leaf: Any, batch_axes: int) -> np.ndarray:
         columns = len(self._kb.groups[group])

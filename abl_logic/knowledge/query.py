@@ -15,6 +15,7 @@ from abl_logic.knowledge.matching import are_of_one_kind
 from abl_logic.knowledge.part import Part
 from abl_logic.knowledge.space import Examples, NoResult, numbering
 from abl_logic.knowledge.structure import by_structure
+from abl_logic.knowledge.unknowns import OWN, OwnUnknowns
 from abl_logic.knowledge.values import as_array
 
 if TYPE_CHECKING:
@@ -46,7 +47,9 @@ class Query:
         known: Arrays | None,
         pins: dict[Value, np.ndarray],
         log_priors: dict[Value, np.ndarray],
+        own: OwnUnknowns | None = None,
     ) -> None:
+        """`own` stands for the pins and log-priors where those differ from part to part."""
         self._kb, self.lengths, self.size = kb, lengths, examples.size
         if isinstance(lengths, int):
             self._padded = False
@@ -56,15 +59,17 @@ class Query:
         if len(groups) > 1 and examples.check_kinds:  # A stray result may be alone in its part.
             examples.check_kinds = examples.results is None or are_of_one_kind(examples.results)
         for structure, rows in groups:
-            layout = kb.layout(structure.length, 0 if rows is None else rows[0])
+            layout = kb.layout(structure, 0 if rows is None else rows[0])
             labels = self._cut(known, layout, rows)
+            pinned, priors = own.of_part(layout.priors, layout.own, rows) if own else (pins, log_priors)
             if rows is None:
-                part = Part(kb.name, kb.space_of(structure), None, examples, labels, pins, log_priors)
+                part = Part(kb.name, kb.space(structure), None, examples, labels, pinned, priors)
             else:
-                pinned = {name: columns[rows] for name, columns in pins.items()}
-                priors = {name: each[rows] if each.ndim > 1 else each for name, each in log_priors.items()}
+                if not own:
+                    pinned = {name: columns[rows] for name, columns in pins.items()}
+                    priors = {name: each[rows] if each.ndim > 1 else each for name, each in priors.items()}
                 with numbering(rows):
-                    part = Part(kb.name, kb.space_of(structure), rows, examples[rows], labels, pinned, priors)
+                    part = Part(kb.name, kb.space(structure), rows, examples[rows], labels, pinned, priors)
             self.parts.append(part)
 
     @property
@@ -209,7 +214,7 @@ class Query:
         for group, rows in layout.rows.items():
             if group in scores and np.shape(scores[group])[1] != rows:
                 return False
-        return len(layout.unknowns) == len(self._kb.priors)
+        return len(layout.unknowns) == len(self._kb.priors) and not self._kb.declarations.own_unknowns
 
     def _shapes(self, scores: Arrays) -> dict[str, tuple[int, ...]]:
         """Of one example's padded scores."""
@@ -227,8 +232,10 @@ class Query:
                 for group, shape in self._shapes(scores).items()
             },
             {
-                name: self._joined([each.unknowns.get(name) for each in found], (k,), -1, np.int64)
-                for name in self._kb.priors
+                name: self._joined(
+                    [each.unknowns.get(name) for each in found], (k,), -1, object if name is OWN else np.int64
+                )
+                for name in [*self._kb.priors, *[OWN] * self._kb.declarations.own_unknowns]
             },
             self._joined([each.scores for each in found], (k,)),
             self._joined([each.found for each in found], dtype=np.int64),

@@ -1,11 +1,12 @@
 """The labellings of one length, ready to be asked about: what each language must provide."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,6 +47,28 @@ def checked_facts(row: int, atoms: Any) -> Iterable[Any]:
     if isinstance(atoms, str) or hasattr(atoms, "items") or not hasattr(atoms, "__iter__"):
         raise ExampleError(row, f"facts must be a list of the atoms that hold, not {atoms!r}")
     return atoms
+
+
+def listed_facts(facts: Any) -> Any:
+    """A list or tuple for each example, which can be read twice."""
+    if facts is None or isinstance(facts, str) or not hasattr(facts, "__len__") or hasattr(facts, "items"):
+        return facts  # For `check_size` to refuse.
+    return (
+        facts
+        if {*map(type, facts)} <= {list, tuple}
+        else list(map(tuple, map(checked_facts, count(), facts)))
+    )
+
+
+def check_size(name: str, values: Any, size: int) -> None:
+    if values is None or (type(values) is list and len(values) == size):
+        return
+    shape = getattr(values, "shape", None)
+    if shape is None and hasattr(values, "__len__") and not isinstance(values, str | Mapping):
+        shape = (len(values),)
+    if not shape or shape[0] != size:
+        found = f"has {shape[0]}" if shape else f"is {values!r}"
+        raise InputError(f"{name} needs one entry for each of the {size} examples, but {found}")
 
 
 @dataclass(slots=True)
@@ -104,6 +127,13 @@ class Space(ABC):
     @abstractmethod
     def route(self, examples: Examples) -> list[Route]:
         """Raises `ExampleError` for a result or fact that makes no sense."""
+
+    def of(self, layout: Layout) -> "Space":
+        """For examples of its length whose facts give them another layout."""
+        raise NotImplementedError
+
+    def prepare(self, facts: Sequence[Any]) -> None:  # noqa: B027 - most have nothing to do
+        """Do now whatever examples with these facts would need on first use."""
 
     @cached_property
     def unobserved(self) -> list[Route]:

@@ -1,21 +1,23 @@
 """A knowledge base's concepts, lengths and unknowns, and the way between their values and column indices."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from abl_logic.engines.form import SLACK
 from abl_logic.errors import InputError
 from abl_logic.knowledge.codec import Codec
 from abl_logic.knowledge.declarations import MOST_INPUTS, Declarations, Value
 from abl_logic.knowledge.layout import Arrays, Layout
-from abl_logic.knowledge.space import ExampleError
-from abl_logic.knowledge.structure import by_structure, checked_lengths
-from abl_logic.knowledge.values import as_array, frozen, plain
+from abl_logic.knowledge.space import ExampleError, numbering
+from abl_logic.knowledge.structure import Length, Structure, by_structure, checked_lengths
+from abl_logic.knowledge.unknowns import Likeliest, Unknowns
+from abl_logic.knowledge.values import plain
 from abl_logic.wording import listed
+
+_MOST_LAYOUTS = 1 << 12
 
 
 class _Priors(dict[Any, Any]):
@@ -42,6 +44,7 @@ class Vocabulary:
         self.has_result = declarations.has_result
         self.groups = declarations.groups
         self._priors = self._stated_priors = _Priors()
+        self._unknowns = Unknowns(name, declarations.priors)
         self._log_priors: dict[Value, np.ndarray] = {}
         for unknown, prior in declarations.priors.items():
             self.set_prior(unknown, prior)
@@ -49,7 +52,7 @@ class Vocabulary:
             group: Codec(group, self.concepts.get(group, (0, 1)), shape[:-1])
             for group, shape in declarations.row_shapes.items()
         }
-        self._layouts: dict[int, Layout] = {}
+        self._layouts: dict[Length, Layout] = {}
         self._lengths_by_rows: dict[tuple[int, ...], list[int]] = {}
         for length in self.lengths:
             rows = tuple(len(declarations.inputs_showing(group, length)) for group in self.groups)
@@ -70,7 +73,7 @@ class Vocabulary:
 
         A prior that is `learned` leaves `stated_priors` alone.
         """
-        values = self._unknown_values(name, weights)
+        values = self._unknowns.values(name, weights)
         shares = np.array([weights.get(value, 0) for value in values], dtype=np.float64)
         if not (shares.min() >= 0 and 0 < shares.sum() < math.inf):
             raise InputError(
@@ -85,7 +88,7 @@ class Vocabulary:
 
     @property
     def likeliest_unknowns(self) -> dict[Value, Value]:
-        return {name: max(prior, key=prior.__getitem__) for name, prior in self.priors.items()}
+        return Likeliest({name: max(prior, key=prior.__getitem__) for name, prior in self.priors.items()})
 
     @cached_property
     def flat_shapes(self) -> list[tuple[int, ...]]:
@@ -93,17 +96,41 @@ class Vocabulary:
         flat: list[tuple[int, ...]] = [(len(columns),) for columns in self.groups.values()]
         return [*flat, *filter(None, [self.probs_shape])] if self.lengths == (1,) else []
 
-    def layout(self, length: int, example: int | None = None) -> Layout:
-        """If there is no such length, the error names the `example` that has it."""
-        if length not in self._layouts:
-            if length not in (self.lengths or range(1, MOST_INPUTS + 1)):
-                takes = listed(self.lengths, "or") or f"1 to {MOST_INPUTS:,}"
-                fault = f"{self.name} takes {takes} inputs, not {length}"
-                raise InputError(fault) if example is None else ExampleError(int(example), fault)
-            self._layouts[length] = Layout(self.declarations, int(length))
-        return self._layouts[length]
+    def structures(self, lengths: Any, facts: Any) -> np.ndarray:
+        """What stands for the examples' lengths where their facts say what they show, or do not know."""
+        lengths, declared = checked_lengths(lengths), self.declarations
+        if facts is None or not (declared.own_shows or declared.own_unknowns) or lengths.dtype == object:
+            return lengths
+        structures, facts = np.empty(len(lengths), object), np.fromiter(facts, object, len(lengths))
+        for structure, members in by_structure(lengths):
+            self.layout(structure, 0 if members is None else members[0])
+            rows = slice(None) if members is None else members
+            with numbering(members):
+                structures[rows] = np.fromiter(
+                    self._structures(structure.length, facts[rows].tolist()), object
+                )
+        return structures
 
-    def shown(self, length: int) -> dict[str, tuple[int, ...]]:
+    def _structures(self, length: int, facts: Sequence[Any]) -> list[Structure]:
+        """For a language in which facts may declare."""
+        return [Structure(length)] * len(facts)
+
+    def layout(self, length: Length, example: int | None = None) -> Layout:
+        """If there is no such length, the error names the `example` that has it."""
+        if (layout := self._layouts.get(length)) is None:
+            structure = length if isinstance(length, Structure) else Structure(length)
+            if structure.length not in (self.lengths or range(1, MOST_INPUTS + 1)):
+                takes = listed(self.lengths, "or") or f"1 to {MOST_INPUTS:,}"
+                fault = f"{self.name} takes {takes} inputs, not {structure.length}"
+                raise InputError(fault) if example is None else ExampleError(int(example), fault)
+            if len(self._layouts) > _MOST_LAYOUTS:
+                self._layouts.clear()
+            structure = structure._replace(length=int(structure.length))
+            layout = self._layouts.get(structure) or Layout(self.declarations, structure)
+            self._layouts[length] = self._layouts[structure] = layout
+        return layout
+
+    def shown(self, length: Length) -> dict[str, tuple[int, ...]]:
         """The inputs that show each concept, and under "attributes" those that show any attribute."""
         return self.layout(length).shown
 
@@ -112,10 +139,35 @@ class Vocabulary:
         lengths = checked_lengths(lengths)
         counts = {group: np.empty(len(lengths), np.int64) for group in self.groups}
         for structure, members in by_structure(lengths):
-            layout = self.layout(structure.length, 0 if members is None else members[0])
+            layout = self.layout(structure, 0 if members is None else members[0])
             for group, rows in layout.rows.items():
                 counts[group][slice(None) if members is None else members] = rows
         return counts
+
+    def structures_of(self, rows: Mapping[str, Any], facts: Sequence[Any]) -> np.ndarray:
+        """Of examples whose facts say what they show: the shortest that have so many rows for each group."""
+        wanted = np.stack([np.broadcast_to(rows[group], len(facts)) for group in self.groups], axis=1)
+        structures, waiting = np.empty(len(facts), object), np.ones(len(facts), bool)
+        for length in sorted(self.lengths):
+            if len(some := np.flatnonzero(waiting & (wanted.max(axis=1) <= length))):
+                with numbering(some):
+                    structures[some] = self.structures(
+                        [length] * len(some), [facts[at] for at in some.tolist()]
+                    )
+                counts = np.stack(list(self.rows(structures[some]).values()), axis=1)
+                waiting[some] = (counts != wanted[some]).any(axis=1)
+        for at in np.flatnonzero(waiting)[:1].tolist():
+            given = dict(zip(self.groups, wanted[at].tolist(), strict=True))
+            raise ExampleError(
+                at, f"with its facts, no number of inputs gives these numbers of rows: {given}"
+            )
+        return structures
+
+    def structure_of(self, rows: Mapping[str, int], facts: Any) -> Length:
+        """The same for one example, of any knowledge base."""
+        if self.declarations.own_shows and facts is not None:
+            return self.structures_of(rows, [facts])[0]
+        return self.structures([self.length_of(rows)], None if facts is None else [facts]).tolist()[0]
 
     def length_of(self, rows: Mapping[str, int]) -> int:
         """The number of inputs of an example that has so many rows for each group."""
@@ -189,56 +241,6 @@ class Vocabulary:
                 row, f"a labelling must be a dict with a list for each of: {', '.join(self.groups)}"
             )
         return labels
-
-    def _pins(self, unknowns: Any, size: int) -> dict[Value, np.ndarray]:
-        """By unknown, the column at which each example pins it, or -1."""
-        pins: dict[Value, np.ndarray] = {}
-        for rows, values in (
-            [(slice(None), unknowns)] if isinstance(unknowns, Mapping) else enumerate(unknowns)
-        ):
-            if not isinstance(values, Mapping | None):
-                raise InputError(f"unknowns must be a dict of values by name, not {values!r}")
-            for name, value in (values or {}).items():
-                column = self._unknown_values(name, [value := frozen(plain(value))]).index(value)
-                if name not in pins:
-                    pins[name] = np.full(size, -1)
-                pins[name][rows] = column
-        return pins
-
-    def _log_priors_with(self, priors: Mapping[Value, Any], size: int) -> dict[Value, np.ndarray]:
-        if not isinstance(priors, Mapping):
-            raise InputError(f"priors must be a dict of probabilities by unknown, not {priors!r}")
-        log_priors = dict(self._log_priors)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            for name, prior in priors.items():
-                if hasattr(prior, "detach"):
-                    raise InputError(f"there is no gradient for the prior of {name}, so give a NumPy array")
-                array = as_array(prior)
-                values = len(log_priors[name] if name in log_priors else self._unknown_values(name, ()))
-                if array.shape in ((values,), (size, values)) and array.dtype.kind in "fiu":
-                    log_priors[name] = np.log(array, dtype=np.float64)
-                    if np.maximum.reduce(log_priors[name], None, initial=0) <= SLACK:
-                        continue
-                raise InputError(
-                    f"the prior of {name} must be probabilities in the shape [{values}] or "
-                    f"[{size}, {values}], not {prior!r}"
-                )
-        return log_priors
-
-    def _unknown_values(self, name: Value, wanted: Any) -> list[Value]:
-        if name not in self.declarations.priors:
-            raise InputError(
-                f"{self.name} has no unknown {name!r}; it has: "
-                + (listed(self.declarations.priors) or "none")
-            )
-        values = list(self.declarations.priors[name])
-        for value in wanted:
-            if value not in values:
-                raise InputError(
-                    f"{value!r} is not a value of the unknown {name}, "
-                    f"which takes {listed(map(repr, values), 'or')}"
-                )
-        return values
 
 
 def _zipped(lists: dict[str, Any], depth: int) -> Any:

@@ -155,7 +155,7 @@ class ABLModel:
 
     def counts(self, batch: Batch) -> Arrays:
         """By group, each example's number of rows."""
-        return self.kb.rows(batch.lengths) if self.kb else dict.fromkeys(self.models, batch.lengths)
+        return batch.rows(self.kb) if self.kb else dict.fromkeys(self.models, batch.lengths)
 
     def show_indices(self, targets: Targets, batch: Batch) -> list[Any]:
         return _unless_skipped(as_entries(targets.best(), self.counts(batch), lists=True), targets)

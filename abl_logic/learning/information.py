@@ -8,6 +8,7 @@ import numpy as np
 
 from abl_logic.data.batch import Batch
 from abl_logic.knowledge import KnowledgeBase, Query
+from abl_logic.knowledge.structure import by_structure
 from abl_logic.learning.abl_model import ABLModel
 
 SAMPLED_INPUTS, LEAST_EXAMPLES = 1_024, 32
@@ -51,11 +52,11 @@ def _mean_everywhere(log_probs: np.ndarray) -> np.ndarray:
 
 
 def _queries(kb: KnowledgeBase, examples: Batch) -> Iterator[tuple[Batch, Query]]:
-    """A fixed sample of the examples, by length."""
+    """A fixed sample of the examples, by structure."""
     if kb.engine != "compiled":
         return
     size = min(len(examples), max(LEAST_EXAMPLES, SAMPLED_INPUTS // examples.index.shape[1]))
     examples = examples[np.random.default_rng(0).choice(len(examples), size, replace=False)]
-    for length in np.unique(examples.lengths).tolist():
-        sample = replace(examples[examples.lengths == length], has_strays=True)
+    for _, rows in by_structure(examples.structures(kb)):
+        sample = replace(examples if rows is None else examples[rows], has_strays=True)
         yield sample, sample.query(kb)

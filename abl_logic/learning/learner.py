@@ -14,6 +14,7 @@ from abl_logic.data.rows import Arrays, flattened, is_real, padded
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
 from abl_logic.knowledge.declarations import ATTRIBUTES
+from abl_logic.knowledge.structure import by_structure
 from abl_logic.learning import estimators
 from abl_logic.learning.basic_nn import BasicNN
 from abl_logic.learning.head import watching_layers
@@ -38,7 +39,8 @@ class Learner:
         self.spreads = self._multi_label and ATTRIBUTES not in groups
         self.has_rows = self.spreads or whole_example  # an input gives several rows
         self._rows_an_input: dict[str, int] = {}
-        self._sees_all = not (self.has_rows or (kb and kb.declarations.shows))
+        self._by_shows = bool(kb and (kb.declarations.shows or kb.declarations.own_shows))
+        self._sees_all = not (self.has_rows or self._by_shows)
         if self._is_network:
             model.whole_example = whole_example
         if len(groups) > 1 and not (self._is_network and _may_give_a_dict(model.model)):
@@ -134,7 +136,7 @@ class Learner:
 
     def _positions(self, group: str, batch: Batch, width: int) -> np.ndarray:
         kb, lengths = self._kb, batch.lengths
-        counts = kb.rows(lengths)[group] if kb else lengths
+        counts = batch.rows(kb)[group] if kb else lengths
         longest = max(kb.lengths if kb and kb.lengths else lengths, default=0)
         # A network that sees a whole example may leave out the inputs that do not show the group.
         is_compact = self.has_rows and width != longest
@@ -142,11 +144,13 @@ class Learner:
             width < counts.max(initial=0) or (kb and len(kb.lengths) == 1 and width != counts[0])
         ):
             raise InputError(f"the model gives {width} rows of {group} an example, but it has {counts.max()}")
-        if not kb or not kb.declarations.shows or is_compact:
+        if not kb or not self._by_shows or is_compact:
             return is_real(counts, width)
         mask = np.zeros((len(batch), width), bool)
-        for length in np.unique(lengths).tolist():
-            mask[np.ix_(lengths == length, kb.shown(length)[group])] = True
+        for structure, members in by_structure(batch.structures(kb)):
+            mask[slice(None) if members is None else members[:, None], list(kb.shown(structure)[group])] = (
+                True
+            )
         return mask
 
     def _laid_out(

@@ -200,7 +200,7 @@ class Reasoner(ZooptHooks):
             return methods.least_cost(problem, partial(self._costs, self.dist_func, data, problem))
         if self.dist_func != "similarity":
             return methods.likeliest(problem)
-        counts, shapes = self.kb.rows(problem.batch.lengths), dict.fromkeys(self.kb.groups, (-1,))
+        counts, shapes = problem.batch.rows(self.kb), dict.fromkeys(self.kb.groups, (-1,))
         embeddings = value_of(
             data, "embeddings", lambda each, _: from_entries("embeddings", each, shapes, counts)
         )
@@ -212,7 +212,7 @@ class Reasoner(ZooptHooks):
 
     def _costs(self, cost: Cost, data: ListData, problem: Problem, example: int, candidates: Arrays) -> Any:
         copies = np.full(len(next(iter(candidates.values()))), example)
-        lengths = problem.batch.lengths[copies]
+        lengths = problem.batch.structures(self.kb)[copies]
         indices = as_entries(self.columns.labels_to_model(candidates), self.kb.rows(lengths), lists=True)
         labels = self.kb.decode_all(candidates, lengths)
         return cost(data[example], labels, indices, problem.results_of(copies, candidates))
@@ -248,16 +248,14 @@ class Reasoner(ZooptHooks):
         return labels
 
     def _show_labels(self, targets: Targets, batch: Batch) -> list[Any]:
-        entries = self.kb.decode_all(targets.best(), batch.lengths)
+        entries = self.kb.decode_all(targets.best(), batch.structures(self.kb))
         return [
             entry if usable else [] for entry, usable in zip(entries, targets.usable.tolist(), strict=True)
         ]
 
     def show_soft(self, targets: Targets, batch: Batch) -> list[Any]:
         soft = {g: rows[..., 1] if g == ATTRIBUTES else rows for g, rows in (targets.soft or {}).items()}
-        entries = as_entries(
-            soft, {g: counts * targets.usable for g, counts in self.kb.rows(batch.lengths).items()}
-        )
+        entries = as_entries(soft, {g: counts * targets.usable for g, counts in batch.rows(self.kb).items()})
         return [
             entry if usable or len(soft) == 1 else []
             for entry, usable in zip(entries, targets.usable, strict=True)
@@ -274,7 +272,7 @@ class Reasoner(ZooptHooks):
                 raise InputError("there is nothing to revise: the examples have no field `pred_prob`")
             log_probs = {g: np.zeros((*rows.shape, len(columns.labels[g]))) for g, rows in labels.items()}
         if log_priors:
-            log_probs = aligned(log_probs, kb.rows(batch.lengths), log_priors)
+            log_probs = aligned(log_probs, batch.rows(kb), log_priors)
         # Correcting asks what the constraints accept with no result, which is no question for that method.
         is_own = getattr(kb, "revises_itself", False) and options.get("observed", True)
         kind = OwnCandidates if is_own else Problem

@@ -59,7 +59,7 @@ class VerificationReasoner(Reasoner):
     def _list(self, data: ListData, problem: Problem) -> None:
         ranked = problem.best(self.top_k)
         for name, lists in (
-            ("top_k_candidates", self.kb.decode_all(ranked.labels, problem.batch.lengths)),
+            ("top_k_candidates", self.kb.decode_all(ranked.labels, problem.batch.structures(self.kb))),
             ("top_k_probs", np.exp(ranked.scores).tolist()),
         ):
             data[name] = [each[:found] for each, found in zip(lists, ranked.found.tolist(), strict=True)]

@@ -128,8 +128,8 @@ def predictions(
             status[rejected[mended]] = "corrected"
         facts = [None] * len(status) if examples.facts is None else examples.facts
         found = zip(
-            kb.decode_all(labels, examples.lengths),
-            label_texts(kb, labels, examples.lengths),
+            kb.decode_all(labels, examples.structures(kb)),
+            label_texts(kb, labels, examples.structures(kb)),
             examples.query(kb, observed=False, known=labels).deduce(otherwise=None),
             np.exp(scored.log_prob(kb, labels), dtype=np.float64).tolist(),
             status.tolist(),

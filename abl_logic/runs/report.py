@@ -90,7 +90,7 @@ def _card(run: Run, case: Case) -> dict[str, Any]:
         "text": examples.texts(at) or blank,
         "read": case.read,
         "revised": case.revised or blank,
-        "true": label_texts(run.kb, labels, examples.lengths[[at]])[0] if labels else blank,
+        "true": label_texts(run.kb, labels, examples[[at]].structures(run.kb))[0] if labels else blank,
     }
     return {
         "name": f"{examples.name(at)} ({case.split})",

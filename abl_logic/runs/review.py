@@ -145,5 +145,5 @@ def _examine(run: Run, batch: Scored, split: str, found: Scan) -> None:
 
 def _texts(kb: KnowledgeBase, batch: Scored, labels: Arrays, at: int) -> list[str]:
     return label_texts(
-        kb, {group: rows[[at]] for group, rows in labels.items()}, batch.examples.lengths[[at]]
+        kb, {group: rows[[at]] for group, rows in labels.items()}, batch.examples[at : at + 1].structures(kb)
     )[0]

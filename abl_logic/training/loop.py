@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-import numpy as np
-
 from abl_logic.data import ranks
 from abl_logic.data.batch import Batch
 from abl_logic.data.rows import Arrays, Index
@@ -80,7 +78,7 @@ class Loop:
         self.steps, self.schedule, self.chores, self.kb = steps, schedule, chores, steps.method.kb
         self.events: list[str] = []
         self.seconds, self._clock = 0.0, time.perf_counter()
-        self.kb.prepare(np.unique(steps.batch.length).tolist())
+        self.kb.prepare(steps.batch.lengths, steps.batch.facts)
         for (
             name,
             prior,

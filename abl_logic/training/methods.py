@@ -73,7 +73,7 @@ def most_similar(problem: Problem, embeddings: Arrays) -> Targets:
 
     ranked = problem.best(_SIMILARITY_CANDIDATES)
     ((concept, candidates),) = ranked.labels.items()
-    counts = problem.kb.rows(problem.batch.lengths)[concept]
+    counts = problem.batch.rows(problem.kb)[concept]
     scores = np.where(ranked.status[:, None] == USABLE, ranked.scores, -np.inf)
     return _chosen(problem, ranked, choose_by_similarity(embeddings[concept], counts, candidates, scores))
 
@@ -117,5 +117,6 @@ def _chosen(problem: Problem, ranked: Ranked, place: np.ndarray | int = 0) -> Ta
     beliefs = {
         name: values[at][:, None] == np.arange(len(problem.kb.priors[name]))
         for name, values in ranked.unknowns.items()
+        if name in problem.kb.priors
     }
     return Targets(ranked.status, labels.copy, None, beliefs)

@@ -46,7 +46,7 @@ class Probe:
     def __init__(self, method: Method, batch: Batch, log_probs: Arrays) -> None:
         self.method, self.batch, self.log_probs, kb = method, batch, log_probs, method.kb
         self.probs = {group: _doubted(np.exp(rows)) for group, rows in log_probs.items()}
-        self.counts = kb.rows(batch.lengths)
+        self.counts = batch.rows(kb)
         self._problem = Problem(kb, batch, log_probs, method.limits | {"budget": _SOLVER_SECONDS})
         self._k = None if kb.is_compiled() or method.limits.get("approximate") else _SOLVER_CANDIDATES
         self.sweeps = 0

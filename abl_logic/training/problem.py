@@ -97,7 +97,7 @@ class Problem:
 
     def total(self, numbers: Arrays) -> np.ndarray:
         """The sum of one number a label over each example's labels."""
-        counts, total = self.kb.rows(self.batch.lengths), np.zeros(len(self.batch), np.int64)
+        counts, total = self.batch.rows(self.kb), np.zeros(len(self.batch), np.int64)
         for group, rows in numbers.items():
             by_row = rows.sum(tuple(range(2, rows.ndim)))
             total = total + np.where(is_real(counts[group], rows.shape[1]), by_row, 0).sum(1)

@@ -21,7 +21,7 @@ from abl_logic.diagnosis.survey import survey_all, survey_given
 from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.errors import BudgetError, InputError
 from abl_logic.knowledge import KnowledgeBase
-from abl_logic.knowledge.space import NoResult
+from abl_logic.knowledge.space import ExampleError, NoResult
 from abl_logic.wording import listed
 
 if TYPE_CHECKING:
@@ -46,7 +46,8 @@ def find_shortcuts(
     kb.prepare(lengths if examples is None else ())
     if lengths and kb.is_compiled(lengths[:1]):
         # Numba loads or compiles a sweep on first use, which must not come out of the budget.
-        unobserved(kb, lengths[0]).query(time.monotonic() + kb.limits.seconds).holds()
+        with suppress(ExampleError):  # Its program may make no sense without facts.
+            unobserved(kb, lengths[0]).query(time.monotonic() + kb.limits.seconds).holds()
     start = time.monotonic()
     lone, found = lengths == (1,) and kb.is_compiled(), None
     if lone and examples is None:

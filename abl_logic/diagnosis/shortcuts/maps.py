@@ -42,7 +42,7 @@ class MapCount:
         self._kb, self._deadline = kb, deadline
         self._symbols = symbols = Symbols(kb, lengths or [each.length for each in survey.cases], survey.cases)
         self.found, self._readings = Shortcuts(), dict[int, set[int]]()
-        compiled = kb.is_compiled(list(symbols.first_entries))
+        compiled = all(kb.space(length).is_compiled for length in symbols.first_entries)
         everything = bool(lengths) and compiled and symbols.plain  # can be asked about without being listed
         tests = list(zip(survey.cases, symbols.entries, strict=True))
         if not everything:

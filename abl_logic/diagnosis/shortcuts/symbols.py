@@ -8,6 +8,7 @@ import numpy as np
 
 from abl_logic.diagnosis.cases import Cases, label_names, values_of
 from abl_logic.knowledge import KnowledgeBase
+from abl_logic.knowledge.structure import Length
 
 
 class Symbols:
@@ -17,12 +18,12 @@ class Symbols:
     that is an entry for each of its values.
     """
 
-    def __init__(self, kb: KnowledgeBase, lengths: Sequence[int], cases: Sequence[Cases]) -> None:
+    def __init__(self, kb: KnowledgeBase, lengths: Sequence[Length], cases: Sequence[Cases]) -> None:
         self.names: list[str] = []  # by entry: its concept or attribute
         self.identity: list[int] = []  # by entry: the true value
         self.entries = [np.empty_like(each.labels, dtype=np.int64) for each in cases]
         self.first_entries = {length: np.zeros(kb.layout(length).labels, np.int64) for length in lengths}
-        kinds: dict[tuple[str, ...], dict[int, np.ndarray]] = defaultdict(dict)
+        kinds: dict[tuple[str, ...], dict[Length, np.ndarray]] = defaultdict(dict)
         for length in lengths:
             for kind, inputs in _inputs_by_kind(kb, length).items():
                 kinds[kind][length] = np.array(inputs)
@@ -60,7 +61,7 @@ class Symbols:
         return self._all_listed and bool(self.uses.all())
 
 
-def _inputs_by_kind(kb: KnowledgeBase, length: int) -> dict[tuple[str, ...], list[list[int]]]:
+def _inputs_by_kind(kb: KnowledgeBase, length: Length) -> dict[tuple[str, ...], list[list[int]]]:
     """For each set of names that some inputs show, those inputs' label variables."""
     by_input = defaultdict(list)
     for variable, (at, name) in enumerate(label_names(kb, length)):

@@ -6,8 +6,10 @@ import numpy as np
 
 from abl_logic.engines.diagram.diagram import FREE, Diagram
 from abl_logic.engines.diagram.engine import DiagramEngine
+from abl_logic.engines.programs.forest import ForestEngine
 from abl_logic.errors import BudgetError
 from abl_logic.knowledge import KnowledgeBase, Query
+from abl_logic.knowledge.structure import Length
 from abl_logic.languages.functions import TableSpace
 
 
@@ -22,15 +24,19 @@ class Whole(NamedTuple):
 
 def diagrams(query: Query) -> list[tuple[np.ndarray | slice, Diagram, np.ndarray]]:
     """Of a compiled space: some of the examples, their diagram, and what they give its variables."""
-    found = []
+    found: list[tuple[np.ndarray | slice, Diagram, np.ndarray]] = []
     for rows, engine, given in query.parts[0].routes:
         if not isinstance(engine, DiagramEngine):
             raise BudgetError("the knowledge base is too large for a diagram")
-        found.append((slice(None) if rows is None else rows, engine.diagram, given))
+        if isinstance(engine, ForestEngine):
+            places = np.arange(len(given)) if rows is None else rows
+            found += [(places[[at]], engine.diagram_of(at), given[[at]]) for at in range(len(given))]
+        else:
+            found.append((slice(None) if rows is None else rows, engine.diagram, given))
     return found
 
 
-def whole_of(kb: KnowledgeBase, length: int) -> Whole:
+def whole_of(kb: KnowledgeBase, length: Length) -> Whole:
     """With every unknown at its most probable value."""
     space: Any = kb.space(length)
     if isinstance(space, TableSpace):

@@ -30,7 +30,7 @@ class Batch(NamedTuple):
     given: np.ndarray  # [examples, variables]
     around: np.ndarray  # [examples, leading variables whose changes count]
     allowance: np.ndarray  # [examples]: how many of them may change
-    places: np.ndarray  # [examples, PLACE_FIELDS] if each has its own diagram, and otherwise empty
+    places: np.ndarray  # [examples or 1, PLACE_FIELDS] if each has its own diagram, and otherwise empty
 
 
 class _Graph(NamedTuple):
@@ -74,7 +74,7 @@ def _unfold(diagram: Diagram, batch: Batch, row: int, graph: _Graph) -> tuple[in
     """Fill `graph` for one example; return the number of nodes that decide a variable, and of all nodes."""
     order, first, value, child = diagram
     if len(batch.places):
-        at = batch.places[row]
+        at = batch.places[min(row, len(batch.places) - 1)]
         order, first, value, child = order[at[0] : at[1]], first[at[2] :], value[at[3] :], child[at[4] :]
     weights, given, around = batch.weights[row], batch.given[row], batch.around[row]
     lanes, stamp, scored = batch.allowance[row] + 1, row + 1, len(weights)

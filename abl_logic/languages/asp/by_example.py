@@ -1,6 +1,6 @@
 """The labellings of examples whose facts give each its own program."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from operator import attrgetter
@@ -33,6 +33,8 @@ class ByExample(Space):
     for those of them that do not compile.
     """
 
+    _of_length: "ByExample | None" = None  # the one that speaks for all layouts of its length
+
     def __init__(
         self,
         programs: Programs,
@@ -56,6 +58,22 @@ class ByExample(Space):
             self.reason += whole.reason.replace(
                 "the solver answers, because", ", because as a whole"
             ).lstrip()
+
+    def of(self, layout: Layout) -> Space:
+        own = ByExample(self._programs, layout, None, self._effort, is_preferred=False)
+        own._of_length = self
+        return own
+
+    def prepare(self, facts: Sequence[Any]) -> None:
+        if not self.is_whole(facts):
+            list(self._pieces(Examples(len(facts), None, facts, None, 0)))
+
+    @property
+    def observations(self) -> Observations:
+        """Those of an example with no facts."""
+        if self._preferred:
+            return self._preferred.observations
+        return self._programs.entries(self.layout.structure, [()], self._effort)[1][0].observations
 
     def is_whole(self, facts: Any) -> bool:
         """Whether the one program for all examples takes these."""
@@ -99,10 +117,10 @@ class ByExample(Space):
         if examples.check_kinds and examples.results is not None:
             examples = replace(examples, check_kinds=are_of_one_kind(examples.results))
         if len(rows := np.flatnonzero(numbers != NOT_COMPILED)):
-            mine = [entries[row] for row in rows.tolist()]
+            ready = [entries[row] for row in rows.tolist()]
             yield (
                 rows,
-                _Compiled(self.layout, shelf.forest, numbers[rows], mine, self._has_result),
+                _Compiled(self.layout, shelf.forest, numbers[rows], ready, self._has_result),
                 examples[rows],
             )
         sharing: dict[int, list[int]] = {}
@@ -111,23 +129,28 @@ class ByExample(Space):
             is_external = self.whole and not self._preferred and self.whole.observations.takes([facts[row]])
             sharing.setdefault(0 if is_external else id(entries[row]), []).append(row)
         for key, members in sharing.items():
-            some = examples[rows := np.array(members)]
+            some = examples[np.array(members)]
+            mine = None if len(members) == examples.size else np.array(members)
             if self.whole and not key:
-                yield rows, self.whole, some
+                yield mine, self.whole, some
             else:
-                yield rows, self._searched(entries[members[0]]), replace(some, facts=None)
+                yield mine, self._searched(entries[members[0]]), replace(some, facts=None)
 
     def _give_up(self, row: int, entry: Entry) -> None:
         if self._programs.requested_engine == "compiled":
             raise ExampleError(
                 row, f"its program does not compile: {entry.obstacle}. The auto engine takes it"
             )
-        if self.is_compiled:
-            self.is_compiled, self.advice = False, '; or load with engine="compiled", which tries harder'
-            self.reason = f"the solver answers for some examples, because {entry.obstacle}"
+        for space in self, self._of_length:
+            if space and space.is_compiled:
+                space.is_compiled, space.advice = (
+                    False,
+                    '; or load with engine="compiled", which tries harder',
+                )
+                space.reason = f"the solver answers for some examples, because {entry.obstacle}"
 
     def _searched(self, entry: Entry) -> AspSpace:
-        if space := self._solvers.get(entry.atoms):
+        if space := self._solvers.get(key := (entry.atoms, entry.observations)):
             return space
         layout, observations = self.layout, entry.observations
         engine = SearchEngine(
@@ -140,8 +163,8 @@ class ByExample(Space):
         )
         if len(self._solvers) >= _MOST_SOLVERS:
             self._solvers.clear()
-        self._solvers[entry.atoms] = AspSpace(layout, observations, engine, entry.obstacle, self._has_result)
-        return self._solvers[entry.atoms]
+        self._solvers[key] = AspSpace(layout, observations, engine, entry.obstacle, self._has_result)
+        return self._solvers[key]
 
 
 class _Compiled(Space):

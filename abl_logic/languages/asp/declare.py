@@ -74,7 +74,8 @@ class DeclarationReader:
             bool({WHOLE, PARTS} & statements.heads.keys()),
             defined=tuple(f"{name}/{arity}" for name, arity in sorted(statements.defined)),
             has_externals=bool(statements.externals),
-            varies=self._by_facts(_BY_LENGTH),
+            own_shows=self._by_facts([SHOWS]),
+            own_unknowns=self._by_facts([UNKNOWN, PRIOR]),
         )
         statements.check_predicates({INPUT, LENGTH, CHOSEN, *label_signatures(declared)})
         if CHOSEN in statements.read and UNKNOWN not in statements.heads.keys() | statements.defined:
@@ -91,7 +92,7 @@ class DeclarationReader:
     def structure(self, declared: Declarations, length: int, atoms: Sequence[str]) -> Structure:
         """What an example with these facts declares, where that is not what one without them does."""
         facts = self._facts_at(length, atoms)
-        shows = self._shows(declared, facts, length, may_be_empty=not atoms)
+        shows = self._shows(declared, facts, length)
         unknowns = tuple(
             (name, (), ()) if prior == declared.priors.get(name) else (name, (*prior,), (*prior.values(),))
             for name, prior in self._priors(facts).items()
@@ -199,9 +200,7 @@ class DeclarationReader:
                 raise self._error(COLUMNS, str(error), name) from None
         return declared
 
-    def _shows(
-        self, declared: Declarations, facts: Facts, length: int, *, may_be_empty: bool
-    ) -> dict[str, tuple[int, ...]] | None:
+    def _shows(self, declared: Declarations, facts: Facts, length: int) -> dict[str, tuple[int, ...]] | None:
         if SHOWS not in self.statements.heads and not facts[SHOWS]:
             return None
         shows: dict[str, set[int]] = defaultdict(set)
@@ -212,13 +211,13 @@ class DeclarationReader:
                 )
             for name in declared.attributes if term.name == ATTRIBUTES else [term.name]:
                 shows[name].update([at.number] if 0 <= at.number < length else [])
-        if length and not any(shows.values()) and not may_be_empty:
+        if length and not any(shows.values()) and not declared.own_shows:
             raise self._error(SHOWS, f"with {length} inputs, none shows anything")
         return {name: tuple(sorted(inputs)) for name, inputs in shows.items()}
 
     def _with_length(self, declared: Declarations, length: int) -> Declarations:
         facts = self._facts_at(length)
-        if (shown := self._shows(declared, facts, length, may_be_empty=self._by_facts([SHOWS]))) is not None:
+        if (shown := self._shows(declared, facts, length)) is not None:
             declared = replace(declared, shows=declared.shows | {length: shown})
         priors = self._priors(facts)
         for unknown, prior in priors.items():

@@ -88,6 +88,9 @@ class AspKB(KnowledgeBase):
         effort = self._effort(has_solver=bool(whole and splits and not declared.defined))
         return ByExample(self.programs, self.layout(length), whole, effort, is_preferred=not splits)
 
+    def _structures(self, length: int, facts: Sequence[Any]) -> list[Structure]:
+        return self.programs.structures(length, facts)
+
     def _compiles_alone(self, length: int) -> bool:
         """Whether it compiles with no external set. If not, examples are unlikely to."""
         try:
