@@ -12,6 +12,7 @@ PEERS = {
     "ablkit": ["ablkit==1.0.0", "scikit-learn"],
     "deeplog": ["pydeeplog[mvsdd]==5.0.0"],
     "fastabx": ["fastabx==0.10.0"],
+    "graphillion": ["graphillion==2.1"],
     "klay": ["klaycircuits", "pysdd", "torch", "numpy"],
     "quapy": ["quapy==0.2.3", "torch"],
 }

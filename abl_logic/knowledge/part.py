@@ -78,7 +78,7 @@ class Part:
         routes = space.unobserved if self._is_blank and space.is_compiled else self._routes
         request = Request(numbers, numbers, self._examples.budget, None, None, k is None)
         status, totals, derivatives = self._ask("gradient", request, layout.forms[log], most, routes=routes)
-        if not space.is_compiled:
+        if np.count_nonzero(status):
             self._require_sum(status, k)
         return totals, layout.split_derivatives(derivatives, probs)
 

@@ -8,6 +8,7 @@ import pytest
 
 from abl_logic.engines.diagram import builder, cuts, frontier, schedule
 from abl_logic.engines.diagram.encoding import TooLarge
+from abl_logic.engines.diagram.observed import ResultCompiler
 from abl_logic.engines.diagram.order import orders
 from abl_logic.engines.diagram.outline import Outline
 from abl_logic.engines.diagram.program import Unsupported
@@ -70,3 +71,17 @@ def test_top_down_changes_no_answer(programs, monkeypatch, strained):
             assert assignments(frontier.top_down(outline, NODES)) == expected, text
             compiled += 1
     assert compiled > PROGRAMS / 2
+
+
+def test_a_result_alone_has_the_assignments_that_the_whole_gives_it(programs):
+    chance = random.Random(0)
+    for text, outline, expected in programs:
+        free, results = len(outline.program.free), []
+        for _ in range(3):
+            results.append(
+                [chance.randrange(len(part)) * chance.randrange(2) for part in outline.program.observed]
+            )
+        compiler = ResultCompiler.suited_to(outline.program, results[:1], NODES)
+        for result in results:
+            mine = [each[:free] for each in expected if [value for _, value in each[free:]] == result]
+            assert assignments(compiler.compile(result)) == mine, text

@@ -41,7 +41,8 @@ class Builder:
         self.in_cycle = False  # where an attempt that failed had got to
         self._sums: dict[tuple[tuple[BDDFunction, ...], tuple[int, ...]], _Sum] = {}
 
-    def build(self) -> Diagram:
+    def derive(self) -> None:
+        """Fill in `truth`, and what is `required` whatever the result."""
         outline, encoding, truth = self.outline, self.encoding, self.truth
         for variable, literals in enumerate(outline.program.free):
             truth.update(
@@ -50,8 +51,12 @@ class Builder:
         if self._attempt.cuts:
             self._derive_with_cuts()
         else:
-            self._derive(outline.strata)
+            self._derive_strata(outline.strata)
         self.required += [~self._any_body(rules) for rules in outline.constraints.values()]
+
+    def build(self) -> Diagram:
+        outline, encoding, truth = self.outline, self.encoding, self.truth
+        self.derive()
         for part, literals in zip(outline.parts, outline.program.observed, strict=True):
             self.required.append(encoding.select(part, [truth[literal] for literal in literals]))
 
@@ -63,7 +68,7 @@ class Builder:
             encoding.check_size()
         return encoding.layers(stable, len(outline.program.variables))
 
-    def _derive(self, strata: Iterable[Stratum]) -> None:
+    def _derive_strata(self, strata: Iterable[Stratum]) -> None:
         for stratum in strata:
             if stratum.recursive:
                 self._least_model(stratum)
@@ -77,7 +82,7 @@ class Builder:
             strata[outline.vertex.get(stratum.atoms[0], -1)].append(stratum)
         exported, cases_left = exports(outline, cuts), MOST_CASES
         for vertex in sorted(strata):
-            self._derive(strata[vertex])
+            self._derive_strata(strata[vertex])
             if cuts.get(vertex) in flags:
                 cases_left //= self._guess(exported[vertex], cuts[vertex], cases_left)
             elif vertex in cuts:

@@ -29,9 +29,7 @@ def compile_program(program: GroundProgram, most_nodes: int) -> tuple[Diagram, s
 
     No heuristic always wins and a bad order can take for ever, so they take turns under a growing allowance.
     """
-    # A large program needs nodes in proportion even under a perfect order.
-    share = _NODES_A_LITERAL * sum(len(rule.body) for rule in program.rules if rule.weights is None)
-    nodes, outline = min(_FIRST_NODES, most_nodes), Outline(program)
+    nodes, share, outline = min(_FIRST_NODES, most_nodes), share_of(program), Outline(program)
 
     @cache
     def by_frontier() -> Diagram | None:
@@ -61,6 +59,11 @@ def compile_program(program: GroundProgram, most_nodes: int) -> tuple[Diagram, s
                 return diagram, "frontier"
             raise TooLarge
         nodes, races = more, survivors
+
+
+def share_of(program: GroundProgram) -> int:
+    """A large program needs nodes in proportion even under a perfect order."""
+    return _NODES_A_LITERAL * sum(len(rule.body) for rule in program.rules if rule.weights is None)
 
 
 def _races(outline: Outline) -> list[Race]:

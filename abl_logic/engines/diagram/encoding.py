@@ -23,6 +23,7 @@ class Encoding:
         self._manager = BDDManager(nodes * 5 // 4, min(nodes, _LARGEST_CACHE), 1)
         self._sizes, self._order, self._nodes = sizes, order, nodes
         self.steps = 0  # how many times the size has been checked and found small enough
+        self._collections = 0  # that were asked for
         self.true, self.false = self._manager.true(), self._manager.false()
         self.levels: dict[int, range] = {}
         end = 0
@@ -31,9 +32,20 @@ class Encoding:
         self.bits = [self._manager.var(level) for level in self._manager.add_vars(end)]
 
     def check_size(self) -> None:
-        if self._manager.approx_num_inner_nodes() > self._nodes or self._manager.gc_count():
+        if (
+            self._manager.approx_num_inner_nodes() > self._nodes
+            or self._manager.gc_count() > self._collections
+        ):
             raise TooLarge
         self.steps += 1
+
+    def nodes_made(self) -> int:
+        return self._manager.num_inner_nodes()
+
+    def collect(self) -> None:
+        """Forget the nodes that no function uses."""
+        self._manager.gc()
+        self._collections = self._manager.gc_count()
 
     def height(self, function: BDDFunction) -> int:
         """How far from the bottom the function's top variable lies."""

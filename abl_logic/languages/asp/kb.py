@@ -12,6 +12,8 @@ import numpy as np
 
 from abl_logic.engines.diagram.engine import DiagramEngine
 from abl_logic.engines.limits import Limits
+from abl_logic.engines.programs.by_result import ByResult
+from abl_logic.engines.programs.library import NOT_COMPILED
 from abl_logic.engines.solver.engine import SearchEngine
 from abl_logic.engines.solver.pool import Pool
 from abl_logic.engines.sums.choice import engine_for
@@ -125,12 +127,17 @@ class AspKB(KnowledgeBase):
             return AspSpace(
                 layout, observations, DiagramEngine(diagram, sizes, layout.scored), reason, self.has_result
             )
-        if self.requested_engine == "compiled":
-            raise self._not_compiled(length, reason)
         runner = self._pool.runner(layout.structure)
         engine = SearchEngine(
             runner, sizes, layout.scored, self.limits.labellings, listing=evidence.weak, splitting=self.limits
         )
+        if self.requested_engine != "solver" and evidence.values and not evidence.facts:
+            fetch = partial(self.programs.of_results, layout.structure)
+            if fetch([[]])[1] != [NOT_COMPILED]:
+                reason = f"each observed result is compiled, because as a whole {reason}"
+                return AspSpace(layout, observations, ByResult(fetch, engine), reason, self.has_result)
+        if self.requested_engine == "compiled":
+            raise self._not_compiled(length, reason)
         reason = f"the solver answers, because {reason}"
         space = AspSpace(layout, observations, engine, reason, self.has_result)
         if self.requested_engine == "auto":

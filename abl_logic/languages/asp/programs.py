@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from abl_logic.engines.programs.forest import Tree
+from abl_logic.engines.programs.forest import Forest, Tree
 from abl_logic.engines.programs.library import Built, Library, Program, Shelf
 from abl_logic.engines.solver.pool import Pool
 from abl_logic.engines.worker import cores
@@ -65,6 +65,24 @@ class Programs:
             return _derived(shelf, program.note, lambda: notes.read_structure(program.note))
 
         return self._each(shelf, "structure", (length,), facts, structure)
+
+    def of_results(self, structure: Structure, results: list[list[int]]) -> tuple[Forest, list[int]]:
+        """The whole program's diagrams for these results. That for [] says if it is worth asking."""
+
+        def build(places: list[int]) -> list[Built]:
+            built: dict[int, Built] = {}
+            with suppress(AblError):  # Out of time or memory.
+                while waiting := [at for at in places if at not in built][: cores() * _TASKS_A_CORE]:
+                    replies = self.pool.share(
+                        "results", (structure,), [results[at] for at in waiting], "compiling"
+                    )
+                    built |= {at: _built(reply) for at, reply in zip(waiting, replies, strict=True) if reply}
+            return [built.get(at, Built("", None, lasting=False)) for at in places]
+
+        shelf, prefix = self.library.shelf(), repr(("result", structure, self.limits.nodes))
+        with _fetching():
+            programs = self.library.fetch(shelf, [f"{prefix}{result}" for result in results], build)
+        return shelf.forest, [program.number for program in programs]
 
     def _each(
         self,
@@ -131,7 +149,7 @@ class Programs:
                 if isinstance(reply, AblError):
                     raise self._error(what, about, examples[at][0], examples[at][2], reply)
                 if reply is not None:
-                    built[at] = Built(reply[0], reply[1] and Tree.of(reply[1]), *reply[2:])
+                    built[at] = _built(reply)
             waiting[:0] = [at for at in some if at not in built]
         return [built[at] for at in range(len(examples))]
 
@@ -161,6 +179,10 @@ class Programs:
             (again,) = self.pool.share(what, about, [self.reader.as_given(given).atoms], "grounding")
             error = again if isinstance(again, AblError) else error
         return ExampleError(row, str(error))
+
+
+def _built(reply: tuple[Any, ...]) -> Built:
+    return Built(reply[0], reply[1] and Tree.of(reply[1]), *reply[2:])
 
 
 def _derived(shelf: Shelf, key: Hashable, make: Callable[[], Any]) -> Any:

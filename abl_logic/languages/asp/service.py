@@ -26,6 +26,7 @@ from abl_logic.languages.asp.statements import Statements
 
 if TYPE_CHECKING:
     from abl_logic.engines.diagram.diagram import Diagram
+    from abl_logic.engines.diagram.observed import ResultCompiler
     from abl_logic.engines.programs.workshop import Workshop
     from abl_logic.engines.sums.table import SumTable
 
@@ -115,13 +116,12 @@ class AspPrograms:
     service: AspService
     declarations: Declarations
     _optimisers: dict[tuple[Structure, Atoms | None], Optimiser] = field(default_factory=dict)
+    _by_result: dict[Structure, "ResultCompiler | None"] = field(default_factory=dict)
 
     def searcher(self, structure: Structure, atoms: Atoms | None = None) -> Optimiser:
         limits = self.service.limits
         if (optimiser := self._optimisers.pop((structure, atoms), None)) is None:
-            if self._optimisers and _memory_gb() > limits.memory_gb / 4:
-                self._optimisers.clear()
-                gc.collect()
+            self._make_room()
             if len(self._optimisers) >= _MOST_OPTIMISERS:
                 del self._optimisers[next(iter(self._optimisers))]
             optimiser = Optimiser(lambda: self._ground(structure, atoms).session, limits.labellings)
@@ -151,11 +151,30 @@ class AspPrograms:
 
         return for_one_turn(build, examples)
 
+    def results(self, structure: Structure, results: Sequence[Sequence[int]]) -> list[Any]:
+        from abl_logic.engines.programs.rehearsal import result_compiler
+
+        if structure not in self._by_result:
+            self._make_room()
+            self._by_result[structure] = result_compiler(
+                self._ground(structure, None).session, self.service.limits
+            )
+        compiler = self._by_result[structure]
+        return for_one_turn(
+            lambda result: ("", compiler and compiler.compile(result or compiler.sample)), results
+        )
+
     @cached_property
     def _workshop(self) -> "Workshop":
         from abl_logic.engines.programs.workshop import Workshop
 
         return Workshop()
+
+    def _make_room(self) -> None:
+        if (self._optimisers or self._by_result) and _memory_gb() > self.service.limits.memory_gb / 4:
+            self._optimisers.clear()
+            self._by_result.clear()
+            gc.collect()
 
     def _ground(self, structure: Structure, atoms: Atoms | None) -> Instance:
         service = self.service
