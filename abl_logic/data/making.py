@@ -79,7 +79,7 @@ class Maker:
         self._require_every_value(set(codes[members].tolist()), split)
         count = max(1, len(members) // sum(kb.lengths))
         if self.examples:
-            share = len(members) / max(1, np.count_nonzero(usable & (self.classes.splits == "train")))
+            share = len(members) / max(1, int(np.count_nonzero(usable & (self.classes.splits == "train"))))
             count = max(1, round(self.examples * share / len(kb.lengths)))
         by_kind = {
             kind: Deck(members[np.isin(codes[members], list(meanings))], self.random)

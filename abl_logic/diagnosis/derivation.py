@@ -27,7 +27,11 @@ def derive(
 ) -> tuple[list[Step], list[Rule]]:
     """The steps, premises first; and other rules for the atoms that those need to be false."""
     reader = program.read()
-    answer = AnswerSet(program.ground(reader, length), given, seconds, program.source.path)
+    halves = program.long_sum(length)
+    instance = program.ground(halves.settled(given) if halves else reader, length)
+    if halves:  # It has one answer set, and fewer results, which it numbers in its own way.
+        given = [*given[: len(instance.session.program.free)], *[0] * len(instance.evidence.values)]
+    answer = AnswerSet(instance, given, seconds, program.source.path)
     statements = [each for written in reader.statements.written for each in written.unpool()]
     supports = _well_founded(uses_in(statements, reader.statements.arguments, answer.atoms))
     steps, blocked = [], dict[Rule, None]()

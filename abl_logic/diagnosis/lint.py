@@ -17,7 +17,7 @@ def lint(program: Program, labels: dict[int, Sequence[tuple[int, str]]]) -> list
     rules, applying, unread = dict[Rule, None](), set[Rule](), dict[tuple[int, str], bool]()
     for length, names in labels.items():
         if rules and applying == rules.keys():  # Switches make a long example far slower to ground.
-            ground = program.ground(program.read(), length).session.program
+            ground = program.ground(program.read_for(length), length).session.program
         else:
             switched = Switched(program, length)
             rules |= dict.fromkeys(switched.rules.values())

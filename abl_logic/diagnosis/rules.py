@@ -1,18 +1,23 @@
 """An ASP program as a child process sees it, with its rules as the user wrote them."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from clingo import ast
 
+from abl_logic.engines.diagram.program import Unsupported
 from abl_logic.engines.limits import Limits
 from abl_logic.knowledge.declarations import Declarations
 from abl_logic.languages.asp.declare import DeclarationReader
 from abl_logic.languages.asp.instance import Evidence, Instance
 from abl_logic.languages.asp.source import Source
 from abl_logic.languages.asp.statements import Statements
+from abl_logic.languages.asp.sums.halves import Halves, is_ours
+
+_LONG = 16  # inputs; a sum of more is slow to ground as it stands
 
 
 class Rule(NamedTuple):
@@ -36,6 +41,16 @@ class Program:
     def read(self) -> DeclarationReader:
         return DeclarationReader(Statements(self.source, self.constants), self.limits.rules)
 
+    def long_sum(self, length: int) -> Halves | None:
+        with suppress(Unsupported):
+            if length > _LONG and "{" in self.source.code and getattr(self, "facts", None) is None:
+                return Halves(self.read(), self.declarations, length, self.limits.rules, _LONG)
+        return None
+
+    def read_for(self, length: int) -> DeclarationReader:
+        """A form that is quick to ground."""
+        return halves.tied() if (halves := self.long_sum(length)) else self.read()
+
     def ground(self, reader: DeclarationReader, length: int) -> Instance:
         return Instance(reader, self.declarations, length, self.limits.rules, self.facts)
 
@@ -43,7 +58,9 @@ class Program:
         return self.ground(self.read(), length).evidence
 
     def rule(self, statement: ast.AST) -> Rule | None:
-        """None for a statement of our own in a translation."""
+        """None for a statement of our own, as in a translation."""
+        if is_ours(statement):
+            return None
         begin, end = statement.location
         if self.axioms is not None:
             return self.axioms.get(begin.line)

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 # By whether it is compiled: how many labellings are listed rather than sampled, and how many are sampled.
 _LISTED = {True: 10_000, False: 256}
 _SAMPLED = {True: 256, False: 8}
+_MOST_LABELS_SAMPLED = 1 << 15
 
 
 @dataclass
@@ -106,7 +107,7 @@ def _draw(kb: KnowledgeBase, length: int, deadline: float) -> np.ndarray:
     Half of them favour the same few values in every input, since such examples tell the most about those.
     """
     random, layout, anything = np.random.default_rng(0), kb.layout(length), unobserved(kb, length)
-    count = _SAMPLED[anything.is_compiled]
+    count = min(_SAMPLED[anything.is_compiled], max(_SAMPLED[False], _MOST_LABELS_SAMPLED // layout.scored))
     scores = {}
     for group, shape in layout.shapes.items():
         favour = 3 * random.gumbel(size=(count, shape[-1])) * (np.arange(count) % 2)[:, None]

@@ -19,7 +19,7 @@ class Switched:
     """
 
     def __init__(self, program: Program, length: int) -> None:
-        self._program, reader = program, program.read()
+        self._program, reader = program, program.read_for(length)
         self.plain = program.ground(reader, length)
         atoms = self.plain.session.control.symbolic_atoms
         self._undecided = {atom.symbol.name for atom in atoms if not atom.is_fact}

@@ -11,6 +11,7 @@ import pytest
 import torch
 
 from abl_logic import AspKB, KnowledgeError, load_kb
+from abl_logic.diagnosis import check_kb, explain_example
 from abl_logic.engines.sums import choice
 from abl_logic.engines.sums.engine import SumEngine
 from abl_logic.languages.asp import kb as asp
@@ -33,6 +34,13 @@ SUMS = {
     f"result(S) :- S = {SUM}.": lambda x, e, f: [sum(x)],
     f"t(S) :- {SUM} = S. result(|S| \\ 2) :- t(S).": lambda x, e, f: [sum(x) % 2],
     f"result(1) :- {SUM} >= 3. result(0) :- {SUM} < 3.": lambda x, e, f: [int(sum(x) >= 3)],
+    f"result(0) :- S = {SUM}, S \\ 2 = 0. result(1) :- not result(0).": lambda x, e, f: [sum(x) % 2],
+    f"q(|S|) :- S = {SUM}. q(S - 3) :- q(S), S > 2. result(S) :- q(S), S < 3.": lambda x, e, f: [
+        abs(sum(x)) % 3
+    ],
+    "k(I, 1) :- c(I, 3). k(I, 2) :- input(I), not k(I, 1). result(S) :- S = #sum { K, I : k(I, K) }.": (
+        lambda x, e, f: [2 * LENGTH - x.count(3)]
+    ),
     f"result(1) :- not 0 < {SUM} <= 5.": lambda x, e, f: [] if 0 < sum(x) <= 5 else [1],
     f"result(S..S + 1) :- S = {SUM}, S != 2.": lambda x, e, f: [sum(x), sum(x) + 1] * (sum(x) != 2),
     f":- {SUM} > 4. result(V) :- c(0, V).": lambda x, e, f: None if sum(x) > 4 else [x[0]],
@@ -76,6 +84,10 @@ NO_SUMS = {
     f"result(A - B) :- A = {LEFT}, B = {RIGHT}, A > 0.": lambda x, e, f: [difference(x)] * (sum(x[:2]) > 0),
     f"a(S) :- S = {LEFT}. b(S) :- S = {RIGHT}. result(A - B) :- a(A), b(B), not b(3).": (
         lambda x, e, f: [difference(x)] * (sum(x[2:]) != 3)
+    ),
+    f"a :- b. b :- a. a :- {SUM} > 2. result(1) :- b.": lambda x, e, f: [1] * (sum(x) > 2),
+    f"g(S) :- S = {SUM}. g(S + 1) :- g(S), S < 400. result(1) :- g(400), not g(0).": lambda x, e, f: (
+        [1] * (sum(x) > 0)
     ),
     "result(N) :- c(0, V), N = #count { I : c(I, V) }.": lambda x, e, f: [x.count(x[0])],
     "{ p(0) }. result(S) :- S = #sum { V, I : c(I, V), not p(I) }.": lambda x, e, f: [sum(x), sum(x[1:])],
@@ -248,3 +260,45 @@ def test_a_parity_of_many_digits_is_a_narrow_diagram():
     kb = AspKB.from_text("concept(d, 0..9). inputs(300). result(S \\ 2) :- S = #sum { V, I : d(I, V) }.")
     assert is_summed(kb, "edges")
     assert kb.count(1) == 10**300 // 2
+
+
+HALVES = """concept(d, 0..3). inputs(200).
+left(S) :- S = #sum { V, I : d(I, V), 0 < I < 100 }.
+right(S) :- S = #sum { 2 * V, I : d(I, V), I >= 100 }.
+result(A - B) :- left(A), right(B).
+:- d(5, 4).
+:- left(A), right(B), A - B > 290.
+"""
+
+
+def test_a_long_sum_is_checked():
+    found = check_kb(AspKB.from_text(HALVES, name="halves.lp"), budget=0.5)
+    assert found.warnings == [
+        "halves.lp:5: this rule never applies, whatever the labels: :- d(5, 4).",
+        "halves.lp: no rule reads d of input 0 (inputs count from 0)",
+    ]
+
+
+def test_a_long_sum_is_explained():
+    kb = AspKB.from_text(HALVES, name="halves.lp")
+    steps = explain_example(kb, labels=[1] * 200).derivation
+    assert {step.conclusion: len(step.premises) for step in steps} == {
+        "left(99)": 99,
+        "right(200)": 100,
+        "result(-101)": 2,
+    }
+    conflict = explain_example(kb, labels=[None] * 200, result=295, budget=0.3).conflict
+    assert conflict.observations == ["the result is 295"]
+    assert "halves.lp:6" in [rule.place for rule in conflict.rules]
+
+
+def test_few_changes_to_a_long_sum():
+    query, around = (
+        load_kb("sum", constants={"digits": 300}).query(300, [1518, 1519]),
+        {"digit": np.full((2, 300), 5)},
+    )
+    scores = {"digit": np.zeros((2, 300, 10))}
+    # Five digits rise by 4, but for 2 or 1 in all.
+    ways = math.comb(300, 5) * np.array([15, 5])
+    assert np.exp(query.posterior(scores, around=around, max_changes=5).log_total) == pytest.approx(ways)
+    assert query.best(scores, around=around, max_changes=[4, 5]).found.tolist() == [0, 1]

@@ -14,7 +14,7 @@ from abl_logic.engines.sums.table import FORBIDDEN, MOST_CELLS, SumTable, after
 from abl_logic.engines.sums.worlds import TOTAL, Definitions, Worlds
 
 _MOST_OPTIONS, _MOST_IN_A_STAGE = 1 << 21, 1 << 12
-_MOST_TOTALS = 1 << 19
+_MOST_TOTALS, _MOST_BESIDE = 1 << 19, 1 << 10
 
 
 class Term(NamedTuple):
@@ -27,6 +27,7 @@ class Stages(NamedTuple):
     """The variables, in the smallest groups such that no term and no constraint reads two."""
 
     variables: list[list[int]]
+    sizes: list[int]  # by variable
     first: np.ndarray  # a stage's options are first[stage]:first[stage + 1]
     allowed: np.ndarray  # bool [options]
     added: np.ndarray  # [sums, options]
@@ -55,7 +56,21 @@ class Stages(NamedTuple):
                     added[user.sum, begin:end][list(worlds.holding(user.atom))] += user.weight
                 else:
                     allowed[begin:end][list(worlds.firing([user]))] = False
-        return cls(variables, first, allowed, added)
+        return cls(variables, definitions.sizes, first, allowed, added)
+
+    def adding(self) -> int:
+        """How many stages have a say in some sum."""
+        least, most = (
+            each.reduceat(self.added, self.first[:-1], axis=1) for each in (np.minimum, np.maximum)
+        )
+        return int((least < most).any(axis=0).sum())
+
+    def sums_under(self, given: Sequence[int]) -> list[int]:
+        options = [
+            np.ravel_multi_index([given[each] for each in stage], [self.sizes[each] for each in stage])
+            for stage in self.variables
+        ]
+        return self.added[:, self.first[:-1] + options].sum(axis=1).tolist()
 
 
 class Total:
@@ -89,7 +104,8 @@ class Total:
             raise Unsupported("its labels are read together")
         last = [variable for at in closing for variable in stages[at]]
         reached = _reached([self._shifts[at] for at in chain])
-        options = definitions.options(last, len(reached))
+        if (options := definitions.options(last, len(reached))) > _MOST_BESIDE:
+            raise Unsupported("too much is read beside the sum")
 
         # FORBIDDEN becomes minus infinity, which no other shift makes up for.
         shifts = [np.where(self._shifts[at] == FORBIDDEN, -math.inf, self._shifts[at]) for at in closing]

@@ -11,6 +11,7 @@ TOTAL = -1
 
 _MOST_WORLDS = 1 << 20
 _MOST_KEPT = 1 << 24
+_DEEPEST = 150  # rules, one upon another; Python's stack must hold them
 
 
 class Definitions:
@@ -28,14 +29,16 @@ class Definitions:
         for variable, literals in enumerate(program.free):
             self._reads |= dict.fromkeys(map(abs, literals), frozenset([variable]))
 
-    def read_by(self, literals: Iterable[int]) -> frozenset[int]:
+    def read_by(self, literals: Iterable[int], depth: int = 0) -> frozenset[int]:
         """The variables on which these depend."""
         found: set[int] = set()
         for atom in map(abs, literals):
-            if atom not in self._reads:
+            if atom not in self._reads and depth < _DEEPEST:
                 self._reads[atom] = None
-                self._reads[atom] = self.read_by(each for rule in self.rules[atom] for each in rule.body)
-            if (read := self._reads[atom]) is None:
+                self._reads[atom] = self.read_by(
+                    (each for rule in self.rules[atom] for each in rule.body), depth + 1
+                )
+            if (read := self._reads.get(atom)) is None:
                 raise Unsupported("it is recursive")
             found |= read
         return frozenset(found)

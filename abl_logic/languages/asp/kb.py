@@ -153,7 +153,9 @@ class AspKB(KnowledgeBase):
         if (cached := cache.load(path)) and (cached.diagram or not insist):
             return cached._replace(reason=f"{cached.reason} (cached)")
         if "{" in self.source.code and self.layout(length).labels >= FEWEST_SUMMED:
-            found = self._worker.call("compile_sum", self.declarations, length, doing="grounding")
+            found = self._worker.call(
+                "compile_sum", self.declarations, length, FEWEST_SUMMED, doing="grounding"
+            )
             if found:
                 cache.save(path, compiled := cache.Compiled(found[0], found[1], "from the terms of its sum"))
                 return compiled

@@ -64,12 +64,14 @@ class AspService:
         self._instance = Instance(self.reader, declarations, length, self.limits.rules)
         return self._instance.evidence
 
-    def compile_sum(self, declarations: Declarations, length: int) -> tuple[Evidence, "SumTable"] | None:
+    def compile_sum(
+        self, declarations: Declarations, length: int, fewest: int
+    ) -> tuple[Evidence, "SumTable"] | None:
         """In place of grounding and compiling, for a program that is one long sum."""
-        from abl_logic.languages.asp.sums.compile import compile_sum
+        from abl_logic.languages.asp.sums.halves import Halves
 
         with suppress(Unsupported):
-            return compile_sum(self.reader, declarations, length, self.limits.rules)
+            return Halves(self.reader, declarations, length, self.limits.rules, fewest).tabulated()
         return None
 
     def compile(self, insist: bool) -> tuple["Diagram | None", str]:

@@ -51,12 +51,12 @@ class Split:
                 self._needs[head] |= predicates(*rule.body)
         self._labelled = self._readers_of(self._labels)
         self._varying = self._readers_of({*self._labels, CHOSEN, *statements.externals})
-        self._refuse_recursion()
         sums = [[at for at, each in enumerate(rule.body) if self._is_sum(each, rule)] for rule in rules]
         if not any(sums):
             raise Unsupported("it has no sum over labels")
         summing = [rule for rule, places in zip(rules, sums, strict=True) if places]
         self._later = self._readers_of({head for rule in summing for head in _heads(rule)})
+        self._refuse_recursion(rules)
         if self._later & statements.externals:
             raise Unsupported("an external depends on a sum")
         for rule, places in zip(rules, sums, strict=True):
@@ -85,11 +85,14 @@ class Split:
             found = found | more
         return found
 
-    def _refuse_recursion(self) -> None:
-        numbers = {head: at for at, head in enumerate(self._varying)}
-        needs = {
-            at: {numbers[each] for each in self._needs[head] & self._varying} for head, at in numbers.items()
-        }
+    def _refuse_recursion(self, rules: list[AST]) -> None:
+        """A state that is carried from input to input would show only after a long grounding."""
+        numbers = {head: at for at, head in enumerate(self._varying - self._later)}
+        needs: dict[int, set[int]] = {at: set() for at in numbers.values()}
+        for rule in rules:
+            for head in _heads(rule) & numbers.keys():
+                read = predicates(*(each for each in rule.body if not str(each).startswith("not ")))
+                needs[numbers[head]] |= {numbers[each] for each in read & numbers.keys()}
         if any(len(cycle) > 1 or cycle[0] in needs[cycle[0]] for cycle in components(needs)):
             raise Unsupported("it is recursive")
 
