@@ -43,7 +43,7 @@ class Program:
 
     def long_sum(self, length: int) -> Halves | None:
         with suppress(Unsupported):
-            if length > _LONG and "{" in self.source.code and getattr(self, "facts", None) is None:
+            if length > _LONG and "{" in self.source.code and self.facts is None:
                 return Halves(self.read(), self.declarations, length, self.limits.rules, _LONG)
         return None
 

@@ -41,6 +41,12 @@ SUMS = {
     "k(I, 1) :- c(I, 3). k(I, 2) :- input(I), not k(I, 1). result(S) :- S = #sum { K, I : k(I, K) }.": (
         lambda x, e, f: [2 * LENGTH - x.count(3)]
     ),
+    f":- {SUM} != 2.": lambda x, e, f: [] if sum(x) == 2 else None,
+    f":- not {SUM} > 99.": lambda x, e, f: None,
+    f"bad :- c(1, 3). bad :- {SUM} > 99. :- bad. :- c(2, 0).": lambda x, e, f: (
+        None if x[1] == 3 or x[2] == 0 else []
+    ),
+    f"-p :- c(0, 3). p :- {SUM} > 4.": lambda x, e, f: None if x[0] == 3 and sum(x) > 4 else [],
     f"result(1) :- not 0 < {SUM} <= 5.": lambda x, e, f: [] if 0 < sum(x) <= 5 else [1],
     f"result(S..S + 1) :- S = {SUM}, S != 2.": lambda x, e, f: [sum(x), sum(x) + 1] * (sum(x) != 2),
     f":- {SUM} > 4. result(V) :- c(0, V).": lambda x, e, f: None if sum(x) > 4 else [x[0]],

@@ -58,6 +58,20 @@ class Stages(NamedTuple):
                     allowed[begin:end][list(worlds.firing([user]))] = False
         return cls(variables, definitions.sizes, first, allowed, added)
 
+    def not_enforced(self, definitions: Definitions) -> list[Rule]:
+        """The constraints of another program over these variables that some allowed options may break."""
+        places = {variable: at for at, stage in enumerate(self.variables) for variable in stage} | {TOTAL: -1}
+        by_stage: dict[int, list[Rule]] = defaultdict(list)
+        for rule in definitions.constraints:
+            read = {places[variable] for variable in definitions.read_by(rule.body)}
+            by_stage[read.pop() if len(read) == 1 else -1].append(rule)
+        found = by_stage.pop(-1, [])
+        for at, rules in by_stage.items():
+            allowed = np.flatnonzero(self.allowed[self.first[at] : self.first[at + 1]])
+            worlds = Worlds(definitions, self.variables[at], set(allowed.tolist()), {})
+            found += [rule for rule in rules if worlds.firing([rule])]
+        return found
+
     def adding(self) -> int:
         """How many stages have a say in some sum."""
         least, most = (
@@ -86,11 +100,13 @@ class Total:
             raise Unsupported("it has too many totals")
         self._shifts = np.split(np.where(stages.allowed, above // self._step, FORBIDDEN), starts[1:])
         self.values: list[int] = (self._least + self._step * np.flatnonzero(_reached(self._shifts))).tolist()
+        if not self.values:
+            raise Unsupported("it has no total")
 
     def table(self, program: GroundProgram, atoms: dict[int, int], unknowns: range) -> SumTable:
         """The program reads the sum by `atoms`: one for each of its values."""
         definitions, stages = Definitions(program, atoms.values()), self._stages.variables
-        constraints = [rule for rule in definitions.constraints if TOTAL in definitions.read_by(rule.body)]
+        constraints = self._stages.not_enforced(definitions)
         results = [
             (variable, code, literal)
             for variable, literals in enumerate(program.observed, len(program.free))
