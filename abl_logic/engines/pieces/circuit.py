@@ -26,6 +26,7 @@ class Circuit:
         self.guessed: set[int] = set()  # atoms that the variables may leave undecided
         self.loops: list[list[int]] = []  # atoms that negate each other, and may so rule a labelling out
         self._plain: set[int] = set()  # atoms that hold exactly if one of their bodies does
+        self._first_with: dict[frozenset[object], int] = {}  # by its bodies
         self._same = {abs(literal): abs(literal) for literals in program.free for literal in literals}
         self._readers = Counter(abs(literal) for rule in program.rules for literal in rule.body)
         for stratum in outline.strata:
@@ -75,6 +76,10 @@ class Circuit:
                 return
             if len(rules) == 1 and is_literal(rules[0]):
                 self._same[atom] = rules[0].body[0]
+                return
+            # The grounder makes its helpers anew for each value of an aggregate.
+            self._same[atom] = self._first_with.setdefault(frozenset(rule[2:] for rule in rules), atom)
+            if self._same[atom] != atom:
                 return
             self._plain.add(atom)
             rules = list(dict.fromkeys(each for rule in rules for each in self._inlined(rule)))

@@ -19,6 +19,7 @@ _FLOOR = 1e-100  # A product of three is still a number.
 _DAMPING = 0.5
 _SETTLED, _SETTLED_FOR_A_DRAW, _SETTLED_EXACTLY = 1e-3, 5e-2, 1e-12
 _ROUNDS_A_DRAW = 2
+_WORK_A_VALUE = 16  # An exponential and a logarithm take as long as so many edges.
 
 
 class Beliefs(NamedTuple):
@@ -40,6 +41,7 @@ class _State(NamedTuple):
     root: np.ndarray  # by variable: another in its tree
     load: np.ndarray  # by variable: the sum of its pieces' shares
     floored: np.ndarray  # [1]
+    work: np.ndarray  # [1]: about how many edges have been swept
 
 
 @jit
@@ -57,6 +59,7 @@ def _state(graph: Graph) -> _State:
         np.empty(variables, np.int64),
         np.empty(variables),
         np.empty(1),
+        np.zeros(1),
     )
 
 
@@ -128,6 +131,7 @@ def _forward(graph: Graph, state: _State, piece: int) -> float:
                 state.floored[0] = 1.0
         low, high, end = graph.layer[port, 0], graph.layer[port, 1], graph.layer[port, 2]
         _fill(ahead, high, end, 0.0)
+        state.work[0] += first[high] - first[low] + _WORK_A_VALUE * (stop - start)
         for node in range(low, high):
             weight = ahead[node]
             if weight > 0:
@@ -324,10 +328,10 @@ def _propagate(graph: Graph, weights: np.ndarray, trust: np.ndarray, rounds: int
 
 
 @inner
-def _decide(graph: Graph, state: _State, spare: _State, uniforms: np.ndarray) -> float:
+def _decide(graph: Graph, state: _State, spare: _State, uniforms: np.ndarray, work: float) -> float:
     """Draw a value for one variable after another, those with fewest first.
 
-    Returns the log of the chance of that, and -inf at a dead end.
+    Returns the log of the chance of that, and -inf at a dead end or past so much `work`.
     """
     chance, rounds = 0.0, min(_ROUNDS_A_DRAW, len(state.belief))  # no literal, for which Numba compiles anew
     for step in range(len(state.belief) + 1):
@@ -338,6 +342,9 @@ def _decide(graph: Graph, state: _State, spare: _State, uniforms: np.ndarray) ->
                 variable, fewest = other, left
         if variable < 0:
             break
+        state.work[0] += len(state.belief) + len(state.message)
+        if state.work[0] > work:
+            return -np.inf
         low, high = graph.slots[variable], graph.slots[variable + 1]
         total, rest, taken = _log_sum(graph, state, variable), uniforms[step], low
         for slot in range(low, high):
@@ -366,11 +373,17 @@ def _decide(graph: Graph, state: _State, spare: _State, uniforms: np.ndarray) ->
 
 
 def drawn(
-    graph: Graph, weights: np.ndarray, rounds: int, trust: float, random: np.random.Generator, n: int
+    graph: Graph,
+    weights: np.ndarray,
+    rounds: int,
+    trust: float,
+    work: float,
+    random: np.random.Generator,
+    n: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """For one example, the values and log-chances of those of n draws that come to no dead end."""
     choices, chances = np.empty((n, len(graph.slots) - 1), np.int64), np.full(n, -np.inf)
-    _draw(graph, weights, rounds, trust, random.random((n, len(weights) + 1)), choices, chances)
+    _draw(graph, weights, rounds, trust, float(work), random.random((n, len(weights) + 1)), choices, chances)
     return choices[chances > -np.inf], chances[chances > -np.inf]
 
 
@@ -380,6 +393,7 @@ def _draw(
     weights: np.ndarray,
     rounds: int,
     trust: float,
+    work: float,
     uniforms: np.ndarray,
     choices: np.ndarray,
     chances: np.ndarray,
@@ -394,7 +408,7 @@ def _draw(
         _copy(start.belief, state.belief)
         _copy(start.message, state.message)
         _fill(state.stale, 0, len(state.stale), 0.0)
-        chances[row] = _decide(graph, state, spare, uniforms[row])
+        chances[row] = _decide(graph, state, spare, uniforms[row], work)
         for variable in range(choices.shape[1]):
             for slot in range(graph.slots[variable], graph.slots[variable + 1]):
                 if state.belief[slot] > -np.inf:

@@ -12,7 +12,9 @@ from abl_logic.engines.engine import Request, Status, allowed
 from abl_logic.engines.pieces import branching, messages
 from abl_logic.engines.pieces.graph import Pieces
 
-_ROUNDS, _FEWEST_ROUNDS, _EDGES_A_SECOND = 30, 2, 5e7
+_ROUNDS, _FEWEST_ROUNDS = 30, 2
+_EDGES_A_SECOND = 5e7  # Work is counted and not timed, so that an answer is the same each time.
+_MOST_SURVEY_SECONDS = 4
 _REMEMBERED = 1 << 14
 _SURVEY_DRAWS, _SURVEY_TRUST, _TRUST_WITHOUT_DRAWS = (2, 6), 0.5, 0.8
 _DRAWS_FOR_EACH = 4
@@ -35,9 +37,9 @@ class Propagation:
         return Propagation, (self.pieces, self._scored)
 
     def surveys(self, request: Request) -> list[Survey]:
-        rounds = self._rounds(request)
+        effort = self._rounds(request), min(request.budget, _MOST_SURVEY_SECONDS) * _EDGES_A_SECOND / 2
         return [
-            self._surveys(given.tobytes(), rounds) for given in request.given.astype(np.int32, copy=False)
+            self._surveys(given.tobytes(), *effort) for given in request.given.astype(np.int32, copy=False)
         ]
 
     def posterior(self, request: Request) -> tuple[np.ndarray, ...]:
@@ -57,7 +59,8 @@ class Propagation:
         deadline, found, tried = time.monotonic() + example.budget, np.empty((0, self._scored), np.int64), 0
         while len(found) < n and tried < _DRAWS_FOR_EACH * (n + 2) and time.monotonic() < deadline:
             count = min(n - len(found), 1 + tried // 2)
-            choices, _ = messages.drawn(self.pieces.graph, weights, rounds, survey.trust, random, count)
+            work = example.budget * _EDGES_A_SECOND
+            choices, _ = messages.drawn(self.pieces.graph, weights, rounds, survey.trust, work, random, count)
             found, tried = np.concatenate([found, choices[:, : self._scored]]), tried + count
         return found
 
@@ -82,7 +85,7 @@ def _even_weights(pieces: Pieces, given: np.ndarray) -> np.ndarray:
     return np.where(allowed(padded, sizes), 0, -np.inf)
 
 
-def _survey(pieces: Pieces, given: bytes, rounds: int) -> Survey:
+def _survey(pieces: Pieces, given: bytes, rounds: int, work: float) -> Survey:
     """Where pieces overlap in short loops, full trust counts what they know many times over.
 
     It then finds far too few labellings and is sure of one, while no trust finds too many. A few draws
@@ -94,7 +97,7 @@ def _survey(pieces: Pieces, given: bytes, rounds: int) -> Survey:
         return Survey(trusting.totals[0], 1.0, exact=True)
     random, tried = np.random.default_rng(0), 0
     for count in _SURVEY_DRAWS:
-        _, chances = messages.drawn(graph, weights[0], rounds, _SURVEY_TRUST, random, count)
+        _, chances = messages.drawn(graph, weights[0], rounds, _SURVEY_TRUST, work, random, count)
         tried += count
         if len(chances):
             estimate = np.logaddexp.reduce(-chances) - np.log(tried)
