@@ -20,13 +20,13 @@ TEST_BOARDS, BOARDS_A_STEP = 1000, 8
 def log_probs(network, digits, boards, images):
     """An empty cell may hold anything."""
     logits = torch.zeros(*boards.shape, 9)
-    logits[torch.from_numpy(boards > 0)] = network(torch.as_tensor(digits.pool[images[boards > 0]])).float()
+    logits[torch.from_numpy(boards > 0)] = network(digits.pool[images[boards > 0]]).float()
     return logits.log_softmax(2)
 
 
 def dealt(digits, boards, split, seed):
     images = np.zeros(boards.shape, int)
-    images[boards > 0] = digits.draw([boards[boards > 0]], split, seed).index[0]
+    images[boards > 0] = digits.draw([boards[boards > 0]], split, seed).table[0]
     return images
 
 

@@ -32,6 +32,10 @@ class Propagation:
     def __init__(self, pieces: Pieces, scored: int) -> None:
         self.pieces, self._scored = pieces, scored
         self._surveys = lru_cache(_REMEMBERED)(partial(_survey, pieces))
+        # Numba loads or compiles its code now, and not out of the first example's budget.
+        nothing = np.full((1, pieces.graph.slots[-1]), -np.inf)
+        messages.beliefs_of(pieces.graph, nothing, 0, np.ones(1))
+        messages.drawn(pieces.graph, nothing[0], 0, 1.0, 0, np.random.default_rng(0), 0)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Propagation, (self.pieces, self._scored)
