@@ -68,7 +68,7 @@ def test_pieces_of_any_size_bound_the_sum_and_draw_only_what_is_consistent(seed,
         return
     _, totals, marginals = whole.posterior(request)
     for most_edges in 1, 8, 1000:
-        pieces = split(session.program, session.scored, 60, most_edges)
+        pieces = split(session.program, session.scored, math.inf, most_edges)
         propagation = Propagation(pieces, session.scored)
         for row, total in enumerate(totals):
             example = request[np.array([row])]

@@ -178,7 +178,9 @@ class _Splitter:
             return own.union(*{scopes[atom] for atom in atoms if atom in scopes})
 
         needs = {atom: self._read_by(atom) for atom in self._circuit.cone(roots)}
+        cycle: dict[int, int] = {}
         for atoms in components(needs):
+            cycle.update(dict.fromkeys(atoms, atoms[0]))
             scopes.update(dict.fromkeys(atoms, scope_of(chain(*map(needs.__getitem__, atoms)))))
         narrow = range(2, len(scope_of(roots)) // 2 + 1)
         helpers, waiting, seen = set[int](), list(map(abs, roots)), set[int]()
@@ -191,14 +193,16 @@ class _Splitter:
                 continue
             alike: dict[Scope, list[Rule]] = defaultdict(list)
             for rule in rules[atom]:
-                alike[frozenset() if is_literal(rule) else scope_of(rule.body)].append(rule)
+                # A cycle is cut whole or not at all.
+                stays = is_literal(rule) or any(cycle.get(abs(each)) == cycle[atom] for each in rule.body)
+                alike[frozenset() if stays else scope_of(rule.body)].append(rule)
             rules[atom] = []
             for scope, bodies in alike.items():
                 if len(scope) in narrow:
                     helpers.add(new := self._circuit.new_atom())
                     rules[new], scopes[new] = [rule._replace(head=(new,)) for rule in bodies], scope
                 rules[atom] += [Rule(False, (atom,), (new,))] if len(scope) in narrow else bodies
-            waiting += self._read_by(atom)
+            waiting += [each for each in self._read_by(atom) if each in cycle]
         return helpers
 
     def _read_by(self, atom: int) -> list[int]:
@@ -221,7 +225,7 @@ class _Splitter:
                     body = tuple(derived.get(literal, literal) for literal in rule.body)
                     rule = rule._replace(head=(copy,), body=body)
                     if rule.choice:  # It derives the atom only where that is chosen.
-                        offer = circuit.new_atom()
+                        self._defining.add(offer := circuit.new_atom())
                         rules[offer] = [rule._replace(choice=False, head=(offer,))]
                         rule = Rule(False, (copy,), (offer, atom))
                     rules[copy].append(rule)
