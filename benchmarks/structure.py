@@ -21,7 +21,7 @@ RELIABILITY = """
 import json, sys
 from graphillion import GraphSet
 edges, probs, ends = json.load(sys.stdin)
-GraphSet.set_universe([tuple(edge) for edge in edges])
+GraphSet.set_universe(sorted(map(tuple, edges)), traversal="as-is")
 print(GraphSet.reliability(dict(zip(map(tuple, edges), probs)), ends))
 """
 

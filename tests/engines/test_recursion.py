@@ -2,14 +2,18 @@
 
 import itertools
 import random
+from contextlib import suppress
 
 import numpy as np
 import pytest
 
 from abl_logic import AspKB, BudgetError, Limits, load_kb
+from abl_logic.engines.diagram.closure import linearised
+from abl_logic.engines.diagram.encoding import TooLarge
 from abl_logic.engines.diagram.engine import DiagramEngine
 from abl_logic.engines.diagram.frontier import top_down
 from abl_logic.engines.diagram.outline import Outline
+from abl_logic.engines.diagram.searches import one_by_one
 from tests.engines.test_rewritings import NODES, assignments, grounded, plainly
 from tests.laws import check_laws
 from tests.oracle import Oracle
@@ -17,6 +21,9 @@ from tests.oracle import Oracle
 REACHED = "reached(0). reached(B) :- reached(A), link(A, B)."
 LEFT = "path(A, B) :- link(A, B). path(A, C) :- path(A, B), link(B, C)."
 RIGHT = "path(A, B) :- link(A, B). path(A, C) :- link(A, B), path(B, C)."
+DOUBLE = "path(A, B) :- link(A, B). path(A, C) :- path(A, B), path(B, C)."
+SYMMETRIC = "path(B, A) :- path(A, B)."
+EVERY_PAIR = "apart :- node(A), node(B), A != B, not path(A, B). yes :- not apart."
 YES = "result(1) :- yes. result(0) :- not yes."
 ENDS = "yes :- path(0, n - 1)." + YES
 
@@ -25,6 +32,8 @@ QUESTIONS = {
     "two ends": (REACHED + "yes :- reached(n - 1)." + YES, lambda far: len(far) - 1 in far[0]),
     "left": (LEFT + ENDS, lambda far: len(far) - 1 in far[0]),
     "right": (RIGHT + ENDS, lambda far: len(far) - 1 in far[0]),
+    "double": (DOUBLE + ENDS, lambda far: len(far) - 1 in far[0]),
+    "every pair": (DOUBLE + EVERY_PAIR + YES, lambda far: all(len(each) == len(far) for each in far)),
     "all reached": (
         REACHED + "yes :- reached(N) : node(N)." + YES,
         lambda far: len(far[0] | {0}) == len(far),
@@ -81,13 +90,16 @@ class Graph:
 def test_the_laws_hold_for_diagrams_made_from_the_top_down(question, kind):
     (rules, answer), seed = QUESTIONS[question], list(QUESTIONS).index(question)
     edges = sparse(6, 7, random.Random(seed))
+    if question == "every pair":  # Arcs must lead back, or the grounder knows the answer.
+        edges[:5] = itertools.pairwise(range(6))
     graph = Graph([*edges, (5, 0), edges[0][::-1]], kind)
     kb = AspKB.from_text(graph.text(rules))
     space = kb.query(graph.length, [None]).parts[0].space
     engine = space._engine
-    space._engine = DiagramEngine(
-        top_down(Outline(grounded(graph.text(rules))), NODES), engine.sizes, engine.scored
-    )
+    outline = Outline(grounded(graph.text(rules)))
+    outline = Outline(linearised(outline) or outline.program)
+    diagram = (one_by_one if question == "every pair" else top_down)(outline, NODES)
+    space._engine = DiagramEngine(diagram, engine.sizes, engine.scored)
     oracle = Oracle.of_function([0, 1], graph.length, lambda labels: [int(answer(graph.far(labels)))])
     check_laws(kb, oracle, np.random.default_rng(seed), [(result, [], None) for result in (1, 0, 3, None)])
 
@@ -115,8 +127,11 @@ def test_random_cycles_with_joins_negation_and_choices_agree_with_iteration():
         (grid(7), "vertices", "two ends"),
         (grid(5) + [edge[::-1] for edge in grid(5)], "directed", "two ends"),
         (sparse(60, 80, random.Random(0)), "undirected", "two ends"),
+        (grid(5), "undirected", "double"),
+        (sparse(30, 70, random.Random(0)), "directed", "double"),
+        (grid(4), "undirected", "every pair"),
     ],
-    ids=["diagonals", "right", "vertices", "directed", "sparse"],
+    ids=["diagonals", "right", "vertices", "directed", "sparse", "double", "directed double", "every pair"],
 )
 def test_large_graphs_compile_whatever_the_order_of_their_edges(edges, kind, question):
     (rules, answer), graph = QUESTIONS[question], Graph(random.Random(1).sample(edges, len(edges)), kind)
@@ -128,6 +143,48 @@ def test_large_graphs_compile_whatever_the_order_of_their_edges(edges, kind, que
     expected = [answer(graph.far(labels)) for labels in labellings]
     assert [kb.deduce(list(map(int, labels))) for labels in labellings] == expected
     assert len(set(expected)) == 2
+
+
+def test_closures_with_guards_and_holes_mean_the_same_once_rewritten():
+    leaning = apart = 0
+    for seed in range(60):
+        chance = random.Random(seed)
+        graph = Graph([*sparse(5, 6, chance), (4, 0)], chance.choice(["directed", "undirected", "vertices"]))
+        guard = chance.choice(["", ", A != C", ", B != 2", ", (A + 2 * B + C) \\ 4 != 0", ", A < C"])
+        rules = [f"path(A, B) :- link(A, B). path(A, C) :- path(A, B), path(B, C){guard}."]
+        extras = [
+            SYMMETRIC,
+            "path(A, A) :- node(A).",
+            "link(1, 3).",
+            "{ path(2, 4) }.",
+            ":- path(3, 3), on(0, 0).",
+        ]
+        rules += [each for each in extras if chance.random() < 0.25]
+        rules.append(
+            chance.choice(
+                [
+                    ENDS,
+                    EVERY_PAIR + YES,
+                    "result(N, 1) :- path(N, 1).",
+                    "result(1) :- path(A, B) : node(A), node(B).",
+                ]
+            )
+        )
+        outline = Outline(grounded(graph.text("\n".join(rules))))
+        expected = plainly(outline)
+        if rewritten := linearised(outline):
+            outline = Outline(rewritten)
+            leaning += len(rewritten.rules) < len(grounded(graph.text("\n".join(rules))).rules) / 2
+            assert plainly(outline) == expected, (seed, rules)
+        with suppress(TooLarge):
+            assert assignments(one_by_one(outline, NODES)) == expected, (seed, rules)
+            apart += 1
+    assert min(leaning, apart) >= 5
+
+
+def test_a_symmetric_closure_is_one_search():
+    text = Graph(grid(5), "directed").text(DOUBLE + SYMMETRIC + ":- node(N), N > 0, not path(0, N).")
+    assert AspKB.from_text(text, limits=Limits(nodes=1 << 17)).count() == 10_286_937_043
 
 
 @pytest.mark.parametrize(("size", "count"), [(3, 431), (4, 555_195), (5, 10_286_937_043)])

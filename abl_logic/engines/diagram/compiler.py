@@ -8,6 +8,7 @@ from itertools import tee
 from oxidd.util import DDMemoryError
 
 from abl_logic.engines.diagram.builder import Builder
+from abl_logic.engines.diagram.closure import linearised
 from abl_logic.engines.diagram.cuts import Attempt, flags_of, with_cuts, without_reading
 from abl_logic.engines.diagram.diagram import Diagram
 from abl_logic.engines.diagram.encoding import TooLarge
@@ -15,6 +16,7 @@ from abl_logic.engines.diagram.frontier import top_down
 from abl_logic.engines.diagram.order import orders
 from abl_logic.engines.diagram.outline import Outline
 from abl_logic.engines.diagram.program import GroundProgram
+from abl_logic.engines.diagram.searches import one_by_one
 
 _FIRST_NODES = 1 << 16
 _NODES_A_LITERAL = 8
@@ -33,8 +35,10 @@ def compile_program(program: GroundProgram, most_nodes: int) -> tuple[Diagram, s
 
     @cache
     def by_frontier() -> Diagram | None:
-        with suppress(TooLarge, DDMemoryError):
-            return top_down(outline, most_nodes)
+        linear = Outline(rewritten) if (rewritten := linearised(outline)) else outline
+        for way in top_down, one_by_one:
+            with suppress(TooLarge, DDMemoryError):
+                return way(linear, most_nodes)
         return None
 
     races = _races(outline)
@@ -55,7 +59,7 @@ def compile_program(program: GroundProgram, most_nodes: int) -> tuple[Diagram, s
             progress.sort(key=lambda each: -each[0])
             survivors.append([each[1:] for each in progress[: max(1, most_nodes // more // 2)]])
         if nodes == most_nodes:
-            if any(stratum.recursive for stratum in outline.strata) and (diagram := by_frontier()):
+            if outline.cycle and (diagram := by_frontier()):
                 return diagram, "frontier"
             raise TooLarge
         nodes, races = more, survivors

@@ -24,9 +24,9 @@ _WHERE_SET = [np.uint64(sum(1 << bit for bit in range(64) if bit >> slot & 1)) f
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def top_down(outline: Outline, most_nodes: int) -> Diagram:
+def top_down(outline: Outline, most_nodes: int, order: list[int] | None = None) -> Diagram:
     """Raises `TooLarge`."""
-    schedule = Schedule(outline)
+    schedule = Schedule(outline, order)
     diagram, variables = (
         _reduced(*_layers(schedule, outline.sizes, most_nodes)),
         len(outline.program.variables),

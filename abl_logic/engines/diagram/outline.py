@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 
 from abl_logic.engines.diagram.components import components
@@ -68,6 +69,11 @@ class Outline:
         sinks = chain(self.constraints, self.parts.values(), cycles)
         self.sinks = list(dict.fromkeys(self._vertex_reading(read) for read in sinks if read))
         self.readers = Counter(vertex for read in self.reads for vertex in read)
+
+    @cached_property
+    def cycle(self) -> dict[int, int]:
+        """For each atom of a recursive stratum, that stratum's number."""
+        return {atom: at for at, each in enumerate(self.strata) if each.recursive for atom in each.atoms}
 
     def _sort_rules(self) -> list[Rule]:
         constraints: list[Rule] = []

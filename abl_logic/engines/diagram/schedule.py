@@ -40,9 +40,10 @@ class Schedule:
     """Its `steps` may read an atom of a cycle, but no other, before all the rules for it have been applied.
 
     The atoms of `tallies` say that a sum has reached some level, and are updated in place.
+    The variables are decided in the `order`, if one is given.
     """
 
-    def __init__(self, outline: Outline) -> None:
+    def __init__(self, outline: Outline, order: list[int] | None = None) -> None:
         self._outline, program = outline, outline.program
         self._fresh = count(program.unused_atom())
         self._decisions = [
@@ -53,12 +54,7 @@ class Schedule:
             values = range(outline.sizes[variable]) if variable in outline.parts else [1]
             self._decisions.append(Decide(variable, {next(self._fresh): value for value in values}))
         self._variable = {atom: variable for variable, atoms in self._decisions for atom in atoms}
-        self._cycle = {
-            atom: at
-            for at, stratum in enumerate(outline.strata)
-            if stratum.recursive
-            for atom in stratum.atoms
-        }
+        self._cycle = outline.cycle
         self._sums: dict[tuple[tuple[int, int], ...], list[int]] = {}
         self.tallies: dict[int, int] = {}
         tasks = self._needed_tasks()
@@ -66,7 +62,8 @@ class Schedule:
         for task in tasks:
             self._tasks[task.head].append(task)
         self._local = self._local_atoms()
-        self.steps = self._steps(self._ordered([task for task in tasks if task.head not in self._local]))
+        tasks = [task for task in tasks if task.head not in self._local]
+        self.steps = self._steps(self._following(tasks, order) if order else self._ordered(tasks), order)
 
     def _needed_tasks(self) -> list[_Task]:
         """What the constraints and results depend on, as normal rules."""
@@ -146,6 +143,24 @@ class Schedule:
                         local[atom] = variables
         return local
 
+    def _following(self, tasks: list[_Task], order: list[int]) -> list[_Task]:
+        """Each as soon as its variables are decided, and its atoms have come up in a task that reads one."""
+        place = {variable: at for at, variable in enumerate(order)}
+        moments = [
+            max(
+                (place[variable] for atom in task.reads for variable in self._local.get(atom, ())), default=-1
+            )
+            for task in tasks
+        ]
+        first: dict[int, int] = {}
+        for moment, task in zip(moments, tasks, strict=True):
+            for atom in task.reads | {task.head} if moment >= 0 else ():
+                first[atom] = min(moment, first.get(atom, moment))
+        for at, task in enumerate(tasks):
+            if moments[at] < 0:
+                moments[at] = max((first.get(atom, 0) for atom in task.reads), default=0)
+        return [tasks[at] for at in sorted(range(len(tasks)), key=moments.__getitem__)]
+
     def _ordered(self, tasks: list[_Task]) -> list[_Task]:
         """Tasks are linked by the variables and atoms that they share, but for those that very many do."""
 
@@ -177,10 +192,11 @@ class Schedule:
 
         return [tasks[at] for at in sorted(range(len(tasks)), key=moment)]
 
-    def _steps(self, tasks: list[_Task]) -> list[Decide | Derive]:
+    def _steps(self, tasks: list[_Task], order: list[int] | None) -> list[Decide | Derive]:
         """A task that reads an unfinished atom outside the cycles is put off until that is finished."""
         steps: list[Decide | Derive] = []
-        undecided, known = dict(enumerate(self._decisions)), set[int]()
+        undecided = {variable: self._decisions[variable] for variable in order or range(len(self._decisions))}
+        known = set[int]()
         unapplied = Counter(task.head for task in tasks)
         waiting: dict[int, list[_Task]] = defaultdict(list)
         stack = tasks[::-1]
@@ -191,8 +207,8 @@ class Schedule:
             elif lacking := [atom for atom in task.reads if atom in self._local and atom not in known]:
                 known.add(atom := min(lacking))
                 stack += [task, *self._tasks.get(atom, ())]
-                if self._variable.get(atom) in undecided:
-                    steps.append(undecided.pop(self._variable[atom]))
+                while self._variable.get(atom) in undecided:
+                    steps.append(undecided.pop(next(iter(undecided)) if order else self._variable[atom]))
             else:
                 steps += task.rules
                 if task.head not in self._local:
