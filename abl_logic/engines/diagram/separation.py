@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-_WIDEST = 64
+_WIDEST, _MOST_VERTICES = 64, 1 << 15
 _GREEDY_STEPS = 4096  # for all starts together
 _MOST_SPECTRAL, _DIRECTIONS = 400, 16
 
@@ -36,6 +36,8 @@ def _best(neighbours: list[list[int]]) -> list[int] | None:
     count = len(neighbours)
     if count <= 2:
         return list(range(count))
+    if count > _MOST_VERTICES:  # Sets of them, as bits, take memory quadratic in this.
+        return None
     flat, degrees = np.concatenate(neighbours), np.array([len(each) for each in neighbours])
     offsets = np.cumsum(degrees) - degrees
 
