@@ -1,13 +1,17 @@
-"""Loss and gradient on CLUTRR's graphs, each its own program, beside clingo's grounding, Dolphin and DeepProbLog."""
+"""Loss and gradient on CLUTRR's graphs, each its own program, beside clingo, Dolphin and DeepProbLog."""
 
 import argparse
 import gzip
 import json
 import os
+import random
 import sys
 import tempfile
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import clingo
 import psutil
@@ -27,6 +31,13 @@ named(K, I) :- asked(_, B), kin(B, K, I).  named(spouse, I) :- named(self, I).
 result(R) :- named(K, I), relation(I, Last), word(Last, _, G), word(R, K, G).
 """
 
+GRAPHS = """
+concept(open, 0..1).  inputs(10).  #defined link/3.  #defined asked/2.
+reached(A) :- asked(A, _).
+reached(B) :- reached(A), link(I, A, B), open(I, 1).
+result(yes) :- reached(B), asked(_, B).  result(no) :- not result(yes).
+"""
+
 LogProb = Callable[[list[Story], list[torch.Tensor]], torch.Tensor]
 
 
@@ -34,7 +45,12 @@ def cpu_seconds(work: Callable[[], object]) -> float:
     """Of this process and all its children, so more cores do not flatter us."""
 
     def used() -> float:
-        return sum(sum(each.cpu_times()[:4]) for each in (psutil.Process(), *psutil.Process().children()))
+        ended = sum(psutil.Process().cpu_times()[2:4])
+        return (
+            time.process_time()
+            + ended
+            + sum(sum(each.cpu_times()[:2]) for each in psutil.Process().children())
+        )
 
     start = used()
     work()
@@ -59,56 +75,58 @@ def pass_over(log_prob: LogProb, stories: list[Story], times: int = 1) -> float:
     return 1e3 * cpu_seconds(work) / len(stories) / times
 
 
-def grounding(stories: list[Story]) -> None:
-    for story in stories:
-        control = clingo.Control()
-        labels = (
-            f"input(0..{len(story.probs) - 1}). {{ relation(I, R) : concept(relation, R) }} = 1 :- input(I)."
-        )
-        control.add(TEXT + labels + "".join(f"{fact}." for fact in story.facts))
-        control.ground()
+def graphs(count: int) -> Iterator[Story]:
+    """Ten links among six nodes, each open or not, with a way from the first node to the last."""
+    chance = random.Random(0)
+    for _ in range(count):
+        links = [(at, at + 1) for at in range(5)] + [chance.sample(range(6), 2) for _ in range(5)]
+        facts = [*(f"link({at},n{a},n{b})" for at, (a, b) in enumerate(links)), "asked(n0,n5)"]
+        yield Story([], [], "yes", facts, torch.rand(10, 2).softmax(1).requires_grad_(), [])
 
 
-def against_clingo(stories: list[Story]) -> list[object]:
-    """Over stories that all differ in shape, once the processes have started."""
+def against_clingo(name: str, text: str, stories: list[Story]) -> list[object]:
+    """Over programs that all differ in more than names. The first few, which start the processes, are left out."""
     with tempfile.TemporaryDirectory() as os.environ["ABL_LOGIC_CACHE"]:
-        kb = AspKB.from_text(TEXT)
+        kb = AspKB.from_text(text)
         kb.prepare()
         distinct = list({kb.programs.reader.canonical(each.facts).atoms: each for each in stories}.values())
-        pass_over(ours(kb), distinct[: BATCH // 8])
-        new, known = (pass_over(ours(kb), distinct[BATCH // 8 :], times) for times in (1, 50))
-    plain = 1e3 * cpu_seconds(lambda: grounding(distinct)) / len(distinct)
-    return [len(distinct) - BATCH // 8, plain, new, new / plain, known, f"1/{new / known:.0f}"]
+        pass_over(ours(kb), distinct[:16])
+        timed = distinct[16:]
+        new, known = (pass_over(ours(kb), timed, times) for times in (1, 30))
+
+    def ground() -> None:
+        labels = "{{ {0}(I, V) : concept({0}, V) }} = 1 :- input(I).".format(*kb.concepts)
+        for story in timed:
+            control = clingo.Control()
+            control.add(f"{text} {labels} input(0..{len(story.probs) - 1}). {'. '.join(story.facts)}.")
+            control.ground()
+
+    plain = 1e3 * cpu_seconds(ground) / len(timed)
+    return [name, len(timed), plain, new, new / plain, known, new / known, plain / known]
 
 
-def against_peers(name: str, stories: list[Story], fewer: int) -> list[list[object]]:
-    rows: list[list[object]] = []
+def against_peers(
+    name: str, stories: list[Story], systems: dict[str, Any], fewer: int
+) -> Iterator[list[object]]:
     with tempfile.TemporaryDirectory() as os.environ["ABL_LOGIC_CACHE"]:
-        kbs: list[AspKB] = []
-        first = 1e3 * cpu_seconds(lambda: kbs.append(AspKB.from_text(TEXT))) / len(stories)
-        first, later = first + pass_over(ours(kbs[0]), stories), pass_over(ours(kbs[0]), stories, 5)
-        rows.append([name, "abl_logic", first, later, "", ""])
-        for system, make in (
-            ("Dolphin", dolphin),
-            ("Dolphin, batched", dolphin_by_length),
-            ("DeepProbLog", deepproblog),
-        ):
-            theirs, some = make(TEXT), stories[::fewer]
-            compiling, known = pass_over(theirs, some), pass_over(theirs, some)
-            # What the sample took to compile is spread over all stories, as if the others needed no more.
-            whole = known + max(0, compiling - known) * len(some) / len(stories)
-            rows.append([name, system, whole, known, whole / first, known / later])
-            probs = [each.probs for each in some[:BATCH]]
-            torch.testing.assert_close(
-                theirs(some[:BATCH], probs), ours(kbs[0])(some[:BATCH], probs), atol=1e-3, rtol=0
-            )
-    return rows
+        made: list[LogProb] = []
+        first = 1e3 * cpu_seconds(lambda: made.append(ours(AspKB.from_text(TEXT)))) / len(stories)
+        first, later = first + pass_over(made[0], stories), pass_over(made[0], stories, 5)
+    yield [name, "abl_logic", first, later, "", ""]
+    for system, make in systems.items():
+        theirs, some = make(TEXT), stories[:: fewer if make is deepproblog else 1]
+        compiling, known = pass_over(theirs, some), pass_over(theirs, some)
+        # What a sample took to compile is spread over all stories, as if the others needed no more.
+        whole = known + (compiling - known) * len(some) / len(stories)
+        found = [each(some[:BATCH], [story.probs for story in some[:BATCH]]) for each in (theirs, made[0])]
+        torch.testing.assert_close(*found, atol=1e-3, rtol=0)
+        yield [name, system, whole, known, whole / first, known / later]
 
 
 def errors(stories: list[Story]) -> list[list[object]]:
     """DeepProbLog is exact, and is the reference."""
-    some = [each.with_every_way() for each in stories if len(each.probs) <= 5]
-    some = [each for each in some if len(each.ways) > 1][:20]
+    some = [each.with_every_way() for each in stories if len(each.probs) <= 6]
+    some = [each for each in some if len(each.ways) > 1 and max(map(len, each.ways)) <= 4][:12]
     probs = [each.probs for each in some]
     exact = deepproblog(TEXT)(some, probs)
     systems = {"abl_logic": ours(AspKB.from_text(EVERY_WAY)), "Dolphin": dolphin(TEXT)}
@@ -124,7 +142,7 @@ def main() -> None:
     parser.add_argument(
         "peers", type=Path, nargs="*", help="a checkout of Dolphin, and where deepproblog is installed"
     )
-    parser.add_argument("--fewer", type=int, default=8, help="the peers are timed on one story in so many")
+    parser.add_argument("--fewer", type=int, default=20, help="DeepProbLog is timed on one story in so many")
     arguments = parser.parse_args()
     sys.path += map(str, arguments.peers)
     torch.set_num_threads(1)
@@ -136,14 +154,26 @@ def main() -> None:
     )
     pass_over(ours(AspKB.from_text(TEXT)), train[:2])  # Numba loads or compiles.
     print_table(
-        ["Programs", "clingo grounds, ms", "New, ms", "Ratio", "Known, ms", "Of new"], [against_clingo(test)]
+        [
+            "Programs",
+            "Number",
+            "clingo, ms",
+            "New, ms",
+            "New / clingo",
+            "Known, ms",
+            "New / known",
+            "clingo / known",
+        ],
+        [against_clingo("kinship", TEXT, test), against_clingo("graphs", GRAPHS, list(graphs(1040)))],
     )
     if arguments.peers:
-        rows = against_peers("training", train, arguments.fewer) + against_peers(
-            "test", test, arguments.fewer
+        dolphins = {"Dolphin": dolphin, "Dolphin, batched by hand": dolphin_by_length}
+        rows = chain(  # DeepProbLog takes seconds to compile a way of five links, and far longer for six.
+            against_peers("training", train, dolphins | {"DeepProbLog": deepproblog}, arguments.fewer),
+            against_peers("test", test, dolphins, 1),
         )
         print_table(
-            ["Stories", "System", "First pass, ms a story", "Later", "First, ratio", "Later, ratio"], rows
+            ["Stories", "System", "First pass, ms", "Later, ms", "First, ratio", "Later, ratio"], rows
         )
         print_table(["Every way", "Stories", "Largest relative error"], errors(test))
 

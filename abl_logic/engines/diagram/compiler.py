@@ -26,12 +26,14 @@ _MANY_READERS = 24
 Race = Iterable[tuple[str, Attempt]]
 
 
-def compile_program(program: GroundProgram, most_nodes: int) -> tuple[Diagram, str]:
+def compile_program(
+    program: GroundProgram, most_nodes: int, first_nodes: int = _FIRST_NODES
+) -> tuple[Diagram, str]:
     """The diagram, and the heuristic whose order gave it. Raises `Unsupported` or `TooLarge`.
 
     No heuristic always wins and a bad order can take for ever, so they take turns under a growing allowance.
     """
-    nodes, share, outline = min(_FIRST_NODES, most_nodes), share_of(program), Outline(program)
+    nodes, share, outline = min(first_nodes, most_nodes), share_of(program), Outline(program)
 
     @cache
     def by_frontier() -> Diagram | None:

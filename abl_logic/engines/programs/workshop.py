@@ -11,6 +11,7 @@ from abl_logic.engines.diagram.program import GroundProgram
 from abl_logic.engines.programs.essence import essence
 
 _REMEMBERED_EDGES, _FIXED_COST = 1 << 22, 100
+_FIRST_NODES = 1 << 14  # Setting up for more would cost a small program more than compiling it.
 
 
 class Workshop:
@@ -28,7 +29,7 @@ class Workshop:
         if key not in self._diagrams:
             if self._edges > _REMEMBERED_EDGES:
                 self._diagrams, self._edges = {}, 0
-            self._diagrams[key] = compile_program(small, most_nodes)
+            self._diagrams[key] = compile_program(small, most_nodes, _FIRST_NODES)
             self._edges += len(self._diagrams[key][0].child) + _FIXED_COST
         diagram, heuristic = self._diagrams[key]
         return diagram._replace(order=np.array(variables, np.int32)[diagram.order]), heuristic

@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import clingo
@@ -84,26 +84,32 @@ class Instance:
                 trial._refuse_if_witnessed(complaints)
             reader.check_unchanged(grounding, length, facts)
             reader.sound_lengths.update([length] * (facts is None))
-        self._program = grounding.program
+        self.program = grounding.program
         self._meaning: dict[Symbol, tuple[int, int]] = {}
         self._value = cache(value_of)
-        self.evidence = Evidence(weak=bool(self._program.minimised))
+        self.evidence = Evidence(weak=bool(self.program.minimised))
 
         atoms = {signature: self.atoms(signature) for signature in shown}
         with grounding.control.backend() as self._backend:
             self._add_labels(atoms, declarations, length)
-            if not self._program.free:  # The layout's filler.
-                self._program.free.append([self._backend.add_atom()])
-            scored = len(self._program.free)
+            if not self.program.free:  # The layout's filler.
+                self.program.free.append([self._backend.add_atom()])
+            self._scored = len(self.program.free)
             self._add_facts(atoms)
             self._add_result(atoms, is_own=facts is not None)
-            grounding.recording = False  # The compiler knows what follows from the variables alone.
-            for literals in self._program.free:
+
+    @cached_property
+    def session(self) -> Session:
+        """For solving. The compiler knows what follows from the variables alone."""
+        grounding = self._grounding
+        grounding.recording = False
+        with grounding.control.backend() as self._backend:
+            for literals in self.program.free:
                 # The grounder may put an external in a head of its own making, which would leave it false.
                 self._backend.add_rule([literal for literal in literals if literal > 0], choice=True)
                 if literals[0] > 0:
                     self._require_one(literals)
-        self.session = Session(grounding.control, self._program, scored, self._meaning)
+        return Session(grounding.control, self.program, self._scored, self._meaning)
 
     def undeclared(self, facts: Sequence[str]) -> list[str]:
         """Of an example's own program: those of its facts that need an `#external`, and may have none."""
@@ -140,9 +146,9 @@ class Instance:
             for owner, values in choices.items():
                 symbols = [found[owner, value] for value in values]
                 self._meaning.update(
-                    {symbol: (len(self._program.free), at) for at, symbol in enumerate(symbols)}
+                    {symbol: (len(self.program.free), at) for at, symbol in enumerate(symbols)}
                 )
-                self._program.free.append([atoms[signature][symbol] for symbol in symbols])
+                self.program.free.append([atoms[signature][symbol] for symbol in symbols])
 
         for name, values in declarations.concepts.items():
             add_choices((name, 2), dict.fromkeys(declarations.inputs_showing(name, length), values))
@@ -159,7 +165,7 @@ class Instance:
 
     def _add_facts(self, atoms: dict[Signature, dict[Symbol, int]]) -> None:
         externals = self._grounding.externals
-        rules = self._program.rules if self._externals else []
+        rules = self.program.rules if self._externals else []
         derived = {atom for rule in rules if rule.choice or len(rule.head) == 1 for atom in rule.head}
         for signature in self._externals:
             for symbol, atom in sorted(atoms[signature].items()):
@@ -173,8 +179,8 @@ class Instance:
                 self.evidence.facts.append(str(symbol))
 
     def _add_switch(self, symbol: Symbol, atom: int) -> None:
-        self._meaning[symbol] = len(self._program.free), 1
-        self._program.free.append([-atom, atom])
+        self._meaning[symbol] = len(self.program.free), 1
+        self.program.free.append([-atom, atom])
 
     def _add_result(self, atoms: dict[Signature, dict[Symbol, int]], is_own: bool) -> None:
         """A part's values are: not observed, each value that a rule can derive, and any other value.
@@ -197,17 +203,17 @@ class Instance:
         self.evidence.values = [list(groups) for groups in values]
         true = self._any_of([[]])
         for (key,), groups in zip(keys.values(), values, strict=True):
-            variable, literals = len(self._program.free) + len(self._program.observed), [true]
+            variable, literals = len(self.program.free) + len(self.program.observed), [true]
             for terms in groups.values():
                 symbols = [parts[key][term] for term in terms]
                 self._meaning.update(dict.fromkeys(symbols, (variable, len(literals))))
                 bodies = [[atoms[signature][symbol]] for symbol in symbols]
                 literals.append(bodies[0][0] if len(bodies) == 1 else self._any_of(bodies))
-            self._program.observed.append([*literals, -true])
+            self.program.observed.append([*literals, -true])
         if is_own and self.evidence.keys is not None:
             self.evidence.keys.append(None)
             self.evidence.values.append([])
-            self._program.observed.append([true, -true])
+            self.program.observed.append([true, -true])
 
     def _any_of(self, bodies: list[list[int]]) -> int:
         atom = self._backend.add_atom()

@@ -13,7 +13,6 @@ from abl_logic.engines.limits import Limits
 from abl_logic.engines.programs.turns import for_one_turn
 from abl_logic.engines.solver.listing import list_answer_sets
 from abl_logic.engines.solver.optimiser import Optimiser
-from abl_logic.engines.solver.session import Session
 from abl_logic.errors import InputError
 from abl_logic.knowledge.declarations import Declarations, Structure
 from abl_logic.languages.asp import notes
@@ -79,16 +78,16 @@ class AspService:
         # A process that only solves has no use for NumPy and OxiDD, which are slow to import.
         from abl_logic.engines.diagram.compiler import compile_program
 
-        return _compiled(self._instance.session, Effort.of(self.limits, insist), compile_program)
+        return _compiled(self._instance, Effort.of(self.limits, insist), compile_program)
 
 
 def _compiled(
-    session: Session, effort: Effort, compile_program: Callable[[GroundProgram, int], tuple["Diagram", str]]
+    instance: Instance, effort: Effort, compile_program: Callable[[GroundProgram, int], tuple["Diagram", str]]
 ) -> tuple["Diagram | None", str]:
     from abl_logic.engines.diagram.answer_sets import diagram_of
     from abl_logic.engines.diagram.encoding import TooLarge
 
-    program, (nodes, labellings, insist) = session.program, effort
+    program, (nodes, labellings, insist) = instance.program, effort
     try:
         diagram, heuristic = compile_program(program, nodes)
         return diagram, f"from the ground program, in the {heuristic} order"
@@ -100,7 +99,9 @@ def _compiled(
     if not insist and math.prod(map(len, program.free)) > labellings:
         return None, too_many
     anything = [-1] * len(program.variables)
-    finished, listed = list_answer_sets(session, anything, labellings + 1, math.inf, with_results=True)
+    finished, listed = list_answer_sets(
+        instance.session, anything, labellings + 1, math.inf, with_results=True
+    )
     if finished and len(listed) <= labellings:
         with suppress(TooLarge):
             return diagram_of(listed, program, nodes), f"by enumeration, because {obstacle}"
@@ -146,7 +147,7 @@ class AspPrograms:
             if doubtful := instance.undeclared(atoms):
                 self._require_externals(structure, atoms, doubtful)
             if effort.nodes:
-                diagram, obstacle = _compiled(instance.session, effort, self._workshop.compile)
+                diagram, obstacle = _compiled(instance, effort, self._workshop.compile)
             return notes.written(
                 {"evidence": instance.evidence, "obstacle": "" if diagram else obstacle}
             ), diagram
