@@ -8,8 +8,9 @@ import random
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Callable, Iterator
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +39,8 @@ reached(B) :- reached(A), link(I, A, B), open(I, 1).
 result(yes) :- reached(B), asked(_, B).  result(no) :- not result(yes).
 """
 
-LogProb = Callable[[list[Story], list[torch.Tensor]], torch.Tensor]
+LogProb = Callable[[list[Story], Any], torch.Tensor]
+Clock = Callable[[Callable[[], object]], float]
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:
@@ -63,16 +65,26 @@ def ours(kb: AspKB) -> LogProb:
     )
 
 
-def pass_over(log_prob: LogProb, stories: list[Story], times: int = 1) -> float:
-    """Milliseconds a story. Each batch has a story's rows as one leaf, for every system."""
-    batches = [stories[start : start + BATCH] for start in range(0, len(stories), BATCH)]
+def wall_seconds(work: Callable[[], object]) -> float:
+    return timeit.timeit(work, number=1)
+
+
+def batches_of(stories: list[Story]) -> list[tuple[list[Story], torch.Tensor]]:
+    """Stories of one length, with one tensor for what a network gave."""
+    groups = [list(group) for _, group in groupby(sorted(stories, key=len), len)]
+    batches = [group[start : start + BATCH] for group in groups for start in range(0, len(group), BATCH)]
+    return [(batch, torch.stack([each.probs for each in batch]).requires_grad_()) for batch in batches]
+
+
+def pass_over(log_prob: LogProb, stories: list[Story], times: int = 1, clock: Clock = cpu_seconds) -> float:
+    """Milliseconds a story."""
+    batches = batches_of(stories) * times
 
     def work() -> None:
-        for batch in batches * times:
-            probs = [each.probs for each in batch]
-            torch.autograd.grad(-log_prob(batch, probs).clamp(min=-99).mean(), probs, allow_unused=True)
+        for batch, probs in batches:
+            torch.autograd.grad(-log_prob(batch, probs).clamp(min=-99).mean(), probs)
 
-    return 1e3 * cpu_seconds(work) / len(stories) / times
+    return 1e3 * clock(work) / len(stories) / times
 
 
 def graphs(count: int) -> Iterator[Story]:
@@ -81,7 +93,7 @@ def graphs(count: int) -> Iterator[Story]:
     for _ in range(count):
         links = [(at, at + 1) for at in range(5)] + [chance.sample(range(6), 2) for _ in range(5)]
         facts = [*(f"link({at},n{a},n{b})" for at, (a, b) in enumerate(links)), "asked(n0,n5)"]
-        yield Story([], [], "yes", facts, torch.rand(10, 2).softmax(1).requires_grad_(), [])
+        yield Story([], [], "yes", facts, torch.rand(10, 2).softmax(1), [])
 
 
 def against_clingo(name: str, text: str, stories: list[Story]) -> list[object]:
@@ -106,21 +118,22 @@ def against_clingo(name: str, text: str, stories: list[Story]) -> list[object]:
 
 
 def against_peers(
-    name: str, stories: list[Story], systems: dict[str, Any], fewer: int
+    name: str, stories: list[Story], systems: dict[str, Any], fewer: int, clock: Clock
 ) -> Iterator[list[object]]:
+    """Our first pass has an empty cache, and includes loading the file."""
     with tempfile.TemporaryDirectory() as os.environ["ABL_LOGIC_CACHE"]:
         made: list[LogProb] = []
-        first = 1e3 * cpu_seconds(lambda: made.append(ours(AspKB.from_text(TEXT)))) / len(stories)
-        first, later = first + pass_over(made[0], stories), pass_over(made[0], stories, 5)
-    yield [name, "abl_logic", first, later, "", ""]
-    for system, make in systems.items():
-        theirs, some = make(TEXT), stories[:: fewer if make is deepproblog else 1]
-        compiling, known = pass_over(theirs, some), pass_over(theirs, some)
-        # What a sample took to compile is spread over all stories, as if the others needed no more.
-        whole = known + (compiling - known) * len(some) / len(stories)
-        found = [each(some[:BATCH], [story.probs for story in some[:BATCH]]) for each in (theirs, made[0])]
-        torch.testing.assert_close(*found, atol=1e-3, rtol=0)
-        yield [name, system, whole, known, whole / first, known / later]
+        first = 1e3 * clock(lambda: made.append(ours(AspKB.from_text(TEXT)))) / len(stories)
+        first, later = first + pass_over(made[0], stories, 1, clock), pass_over(made[0], stories, 10, clock)
+        yield [name, "abl_logic", first, later, "", ""]
+        for system, make in systems.items():
+            theirs, some = make(TEXT), stories[:: fewer if make is deepproblog else 1]
+            compiling, known = (pass_over(theirs, some, 1, clock) for _ in range(2))
+            # What a sample took to compile is spread over all stories, as if the others needed no more.
+            whole = known + (compiling - known) * len(some) / len(stories)
+            batch = batches_of(some)[-1]
+            torch.testing.assert_close(theirs(*batch), made[0](*batch), atol=1e-3, rtol=0)
+            yield [name, system, whole, known, whole / first, known / later]
 
 
 def errors(stories: list[Story]) -> list[list[object]]:
@@ -142,8 +155,12 @@ def main() -> None:
     parser.add_argument(
         "peers", type=Path, nargs="*", help="a checkout of Dolphin, and where deepproblog is installed"
     )
-    parser.add_argument("--fewer", type=int, default=20, help="DeepProbLog is timed on one story in so many")
+    parser.add_argument("--fewer", type=int, default=100, help="DeepProbLog is timed on one story in so many")
+    parser.add_argument(
+        "--cpu", action="store_true", help="compare with the peers by CPU time, not by the clock"
+    )
     arguments = parser.parse_args()
+    clock = cpu_seconds if arguments.cpu else wall_seconds
     sys.path += map(str, arguments.peers)
     torch.set_num_threads(1)
     torch.manual_seed(0)
@@ -169,8 +186,8 @@ def main() -> None:
     if arguments.peers:
         dolphins = {"Dolphin": dolphin, "Dolphin, batched by hand": dolphin_by_length}
         rows = chain(  # DeepProbLog takes seconds to compile a way of five links, and far longer for six.
-            against_peers("training", train, dolphins | {"DeepProbLog": deepproblog}, arguments.fewer),
-            against_peers("test", test, dolphins, 1),
+            against_peers("training", train, dolphins | {"DeepProbLog": deepproblog}, arguments.fewer, clock),
+            against_peers("test", test, dolphins, 1, clock),
         )
         print_table(
             ["Stories", "System", "First pass, ms", "Later, ms", "First, ratio", "Later, ratio"], rows

@@ -28,11 +28,14 @@ class Story:
             f'asked("{start}","{end}")',
         ]
         truth = torch.eye(len(columns))[[columns.index(relation) for _, relation, _ in row["edges"]]]
-        probs = (3 * truth + torch.randn(truth.shape)).softmax(1).requires_grad_()
+        probs = (3 * truth + torch.randn(truth.shape)).softmax(1)
         ways: dict[str, list[int]] = {start: []}
         for _ in links:
             ways = {b: [*ways[a], at] for at, (a, b) in reversed(list(enumerate(links))) if a in ways} | ways
         return cls(links, row["query"], row["target"], facts, probs, [ways[end]])
+
+    def __len__(self) -> int:
+        return len(self.probs)
 
     def with_every_way(self) -> Self:
         def onward(person: str, first: int) -> Iterator[list[int]]:
@@ -99,11 +102,12 @@ def dolphin_by_length(text: str) -> Any:
     """Batched by hand: the stories whose one way has the same length go together."""
     along, words = _dolphin(text)
 
-    def log_prob(stories: list[Story], probs: list[torch.Tensor]) -> torch.Tensor:
+    def log_prob(stories: list[Story], probs: torch.Tensor) -> torch.Tensor:
         order, found = sorted(range(len(stories)), key=lambda at: len(stories[at].ways[0])), []
         for _, group in groupby(order, lambda at: len(stories[at].ways[0])):
             members = list(group)
-            answers = along(torch.stack([probs[at][stories[at].ways[0]] for at in members]).unbind(1))
+            ways = torch.tensor([stories[at].ways[0] for at in members])
+            answers = along(probs[torch.tensor(members)[:, None], ways].unbind(1))
             targets = [words.index(stories[at].target) for at in members]
             found.append(answers.get_probabilities().reshape(len(members), -1)[range(len(members)), targets])
         return torch.cat(found)[torch.tensor(order).argsort()].log()
@@ -147,7 +151,7 @@ def deepproblog(text: str) -> Any:
         }
         return Query(Term("answer", ways, Constant(words.index(story.target))), inputs)
 
-    def log_prob(stories: list[Story], probs: list[torch.Tensor]) -> torch.Tensor:
+    def log_prob(stories: list[Story], probs: Sequence[torch.Tensor]) -> torch.Tensor:
         answers = model.solve(list(map(query, range(len(stories)), stories, probs)))
         return torch.stack([torch.as_tensor(next(iter(each.result.values()))) for each in answers]).log()
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import chain, count
+from itertools import chain, filterfalse
 from typing import Any
 
 import numpy as np
@@ -83,10 +83,10 @@ class Observations:
         """Of no result, and of each derivable one unless it has parts."""
         return {None: 0} | (self._codes[0] if self._codes and self.evidence.keys is None else {})
 
-    def takes(self, facts: Iterable[Iterable[str] | None]) -> bool:
+    def takes(self, facts: Iterable[Iterable[str]]) -> bool:
         """Whether these examples set only externals."""
-        atoms = chain.from_iterable(map(checked_facts, count(), facts))
-        return all(_unspaced(text) in self._facts for text in set(map(str, atoms)) - self._facts.keys())
+        others = filterfalse(self._facts.__contains__, map(str, chain.from_iterable(facts)))
+        return all(_unspaced(text) in self._facts for text in others)
 
     def decode(self, codes: Sequence[int]) -> Any:
         keys, values = self.evidence.keys, self.evidence.values

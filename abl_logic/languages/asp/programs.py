@@ -13,7 +13,7 @@ from abl_logic.engines.solver.pool import Pool
 from abl_logic.engines.worker import cores
 from abl_logic.errors import AblError, InputError
 from abl_logic.forks import ProcessLock
-from abl_logic.knowledge.space import ExampleError, checked_facts
+from abl_logic.knowledge.space import ExampleError, listed_facts
 from abl_logic.knowledge.structure import Structure
 from abl_logic.languages.asp import notes
 from abl_logic.languages.asp.cache import compiler_fingerprint
@@ -94,10 +94,10 @@ class Programs:
     ) -> list[Any]:
         """What is derived from each example's program. Where all are known, no Python runs for any."""
         known = _derived(shelf, (what, about), dict)
-        if {*map(type, facts)} <= {list, tuple}:
-            with suppress(KeyError, TypeError):
-                return list(map(known.__getitem__, map(tuple, facts)))
-        given = [tuple(map(str, checked_facts(row, atoms))) for row, atoms in enumerate(facts)]
+        facts = listed_facts(facts)
+        with suppress(KeyError, TypeError):
+            return list(map(known.__getitem__, map(tuple, facts)))
+        given = [tuple(map(str, atoms)) for atoms in facts]
         with _fetching():
             firsts: dict[tuple[str, ...], int] = {}
             for row, atoms in enumerate(given):
