@@ -97,7 +97,7 @@ def graphs(count: int) -> Iterator[Story]:
 
 
 def against_clingo(name: str, text: str, stories: list[Story]) -> list[object]:
-    """Over programs that all differ in more than names. The first few, which start the processes, are left out."""
+    """Over programs that differ in more than names, without the first few, which start the processes."""
     with tempfile.TemporaryDirectory() as os.environ["ABL_LOGIC_CACHE"]:
         kb = AspKB.from_text(text)
         kb.prepare()

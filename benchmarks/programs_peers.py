@@ -1,4 +1,4 @@
-"""Kinship for Dolphin and DeepProbLog. They are handed a story's ways, which our program works out for itself."""
+"""Kinship for Dolphin and DeepProbLog. They are handed a story's ways, which our program works out."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
