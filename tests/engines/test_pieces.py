@@ -96,7 +96,7 @@ def test_pieces_of_any_size_bound_the_sum_and_draw_only_what_is_consistent(seed,
 
 @random_cases()
 def test_integer_programming_alone_finds_the_best(seed, text, monkeypatch):
-    monkeypatch.setattr(optimiser, "_turns", lambda: itertools.repeat((optimiser._INTEGER, 0, 60)))
+    monkeypatch.setattr(optimiser, "_turns", lambda _: itertools.repeat((optimiser._INTEGER, 0, 60)))
     session, random = grounded(text), np.random.default_rng(seed)
     try:
         whole, request = whole_and_request(session, random)

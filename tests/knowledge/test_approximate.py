@@ -120,6 +120,12 @@ def test_bounds_tighten_with_the_budget(sudoku):
     assert tight_high - tight_low < 1e-3
 
 
+def test_what_only_the_solver_can_refute_is_impossible():
+    text = "concept(hole, 1..11). inputs(12). :- hole(I, V), hole(J, V), I < J."
+    kb = AspKB.from_text(text, engine="solver", limits=Limits(nodes=1 << 14))
+    assert kb.log_prob(np.ones((1, 12, 11)), approximate=True, budget=4).item() == -math.inf
+
+
 class Thirds(KBBase):
     def logic_forward(self, labels):
         return sum(labels) % 3

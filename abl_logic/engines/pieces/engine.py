@@ -49,13 +49,13 @@ class Approximation(Engine):
         return self._either(
             request,
             lambda rows: self._search.posterior(request[rows]),
-            lambda rows: self._estimate(request[rows]),
+            lambda rows: self._estimate(_rest(request)[rows]),
         )
 
     def sample(self, request: Request, uniforms: np.ndarray) -> tuple[np.ndarray, ...]:
         def drawn(rows: np.ndarray) -> tuple[np.ndarray, ...]:
             status, choices = zip(
-                *(self._draw(request[row[None]], uniforms[row]) for row in rows), strict=True
+                *(self._draw(_rest(request)[row[None]], uniforms[row]) for row in rows), strict=True
             )
             return np.array(status, np.int8), np.array(choices)
 
@@ -63,8 +63,7 @@ class Approximation(Engine):
 
     def bounds(self, request: Request) -> tuple[np.ndarray, ...]:
         def bounded(rows: np.ndarray) -> tuple[np.ndarray, ...]:
-            rest = replace(request, budget=request.budget * 3 / 4)  # Trying to list took the other quarter.
-            low, high = np.array([self._bounds(rest[row[None]]) for row in rows]).T
+            low, high = np.array([self._bounds(_rest(request)[row[None]]) for row in rows]).T
             return np.where(high > -np.inf, _APPROXIMATE, np.int8(Status.IMPOSSIBLE)), low, high
 
         return self._either(request, lambda rows: Engine.bounds(self._search, request[rows]), bounded)
@@ -78,7 +77,7 @@ class Approximation(Engine):
         few = max(_CHEAP_LABELS // self.scored, _HANDFUL)
         if math.prod(self.sizes[: self.scored].tolist()) <= few or not (pieces := self._usable(request)):
             return [_MANY] * len(request)
-        return [_worth(survey, pieces.pieces.determined, few) for survey in pieces.surveys(request)]
+        return [_worth(survey, pieces.pieces.determined, few) for survey in pieces.surveys(_rest(request))]
 
     def _usable(self, request: Request) -> Propagation | None:
         found = self._search.propagation if request.around is None else None
@@ -89,9 +88,20 @@ class Approximation(Engine):
             return sampling.estimate(self._search, request)
         return _by(
             self._suit(pieces, request),
-            lambda rows: pieces.posterior(request[rows]),
-            lambda rows: sampling.estimate(self._search, request[rows]),
+            lambda rows: self._propagated(pieces, request[rows]),
+            lambda rows: sampling.estimate(self._search, _rest(request)[rows]),
         )
+
+    def _propagated(self, pieces: Propagation, request: Request) -> tuple[np.ndarray, ...]:
+        """Messages may settle where nothing is consistent. If no draw found a labelling, the solver must."""
+        status, totals, marginals = pieces.posterior(request)
+        unseen = [survey.log_count is None for survey in pieces.surveys(request)]
+        if len(rows := np.flatnonzero(unseen & (status == _APPROXIMATE))):
+            even = np.where(request.weights[rows] > -np.inf, 0, -np.inf)
+            found, _, scores = self._search.best(replace(_rest(request)[rows], weights=even), 1)
+            rows, found = rows[scores[:, 0] == -np.inf], found[scores[:, 0] == -np.inf]
+            status[rows], totals[rows], marginals[rows] = found, -np.inf, 0
+        return status, totals, marginals
 
     def _suit(self, pieces: Propagation, request: Request) -> np.ndarray:
         """Pieces that share a guess count answer sets, not labellings. Draws do better, if they hit."""
@@ -132,6 +142,11 @@ class Approximation(Engine):
                 if high <= low + 1e-9:
                     break
         return min(low, high), high
+
+
+def _rest(request: Request) -> Request:
+    """With the budget that is left after a try, which takes a quarter."""
+    return replace(request, budget=request.budget * 3 / 4)
 
 
 def _by(first: np.ndarray, *asks: Ask) -> tuple[np.ndarray, ...]:

@@ -41,7 +41,7 @@ class Propagation:
         return Propagation, (self.pieces, self._scored)
 
     def surveys(self, request: Request) -> list[Survey]:
-        effort = self._rounds(request), min(request.budget, _MOST_SURVEY_SECONDS) * _EDGES_A_SECOND / 2
+        effort = self._rounds(request), min(request.budget, _MOST_SURVEY_SECONDS) * _EDGES_A_SECOND
         return [
             self._surveys(given.tobytes(), *effort) for given in request.given.astype(np.int32, copy=False)
         ]

@@ -4,6 +4,7 @@ Its rows are the program's completion. Every answer set meets them, so nothing i
 but in a positive cycle atoms may support each other there, so the optimum must be checked.
 """
 
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import chain
@@ -12,7 +13,7 @@ import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, milp
 from scipy.sparse import csr_array
 
-from abl_logic.engines.diagram.program import GroundProgram, Rule
+from abl_logic.engines.diagram.program import Rule
 from abl_logic.engines.pieces.circuit import Circuit, is_literal
 
 Row = tuple[Iterable[tuple[int, int]], int]
@@ -25,10 +26,10 @@ _NEARLY = 1e-7
 
 
 class IntegerProgram:
-    """A column for each atom. Raises `Unsupported`."""
+    """A column for each atom."""
 
-    def __init__(self, program: GroundProgram) -> None:
-        self._circuit = circuit = Circuit(program)
+    def __init__(self, circuit: Circuit) -> None:
+        self._circuit = circuit
         self._variables = [*circuit.free, *circuit.observed]
         rows: list[Row] = []
         for literals in circuit.free:
@@ -54,6 +55,7 @@ class IntegerProgram:
 
         `costs` are literals with integers, and the literals that are `fixed` must hold.
         """
+        deadline = time.monotonic() + seconds
         chosen = [
             literals[value] for literals, value in zip(self._variables, given, strict=True) if value >= 0
         ]
@@ -70,11 +72,11 @@ class IntegerProgram:
         constraints += [LinearConstraint(*self._matrix(more))] if more else []
         problem = {"bounds": Bounds(low, high), "constraints": constraints}
         # The linear relaxation is often whole already, and several times quicker.
-        found = milp(objective, options={"time_limit": seconds / 2}, **problem)
+        found = milp(objective, options={"time_limit": seconds}, **problem)
         if found.status != _SOLVED:
             return found.status == _INFEASIBLE, None
         if abs(found.x - found.x.round()).max() > _NEARLY:
-            options = {"time_limit": seconds, "mip_rel_gap": 0}
+            options = {"time_limit": max(deadline - time.monotonic(), 0), "mip_rel_gap": 0}
             found = milp(objective, integrality=1, options=options, **problem)
         if found.x is None:
             return found.status == _INFEASIBLE, None

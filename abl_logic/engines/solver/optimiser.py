@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import accumulate, chain, count
 from typing import TYPE_CHECKING, Any
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import clingo
 
 from abl_logic.engines.diagram.program import AnswerSet, Unsupported
+from abl_logic.engines.pieces.circuit import Circuit
 from abl_logic.engines.solver.listing import list_answer_sets
 from abl_logic.engines.solver.searcher import Found, Searcher, Task
 from abl_logic.engines.solver.session import Session
@@ -28,7 +29,7 @@ _FIRST_CONFLICTS, _MOST_CONFLICTS = 200, 2**31
 _SECONDS_A_CONFLICT = 2e-4
 _FEWEST_RULES_BEFORE_RESTART = 500
 _INTEGER = "integer programming"
-_GLANCE_SECONDS = 0.01
+_GLANCE_SECONDS, _LATE_TURN = 0.01, 3
 _MOST_RULES_AS_ROWS = 200_000
 
 
@@ -47,19 +48,38 @@ class Optimiser(Searcher):
         self._settings: tuple[str, str, str] | None = None
         self._spent_rules = 0
 
+    @contextmanager
+    def _setting_up(self) -> Iterator[None]:
+        """Like grounding, it does not count against an example's budget."""
+        start = time.monotonic()
+        yield
+        self._deadline += time.monotonic() - start
+
+    @cached_property
+    def _circuit(self) -> Circuit | None:
+        with self._setting_up(), suppress(Unsupported):
+            if len(self._session.program.rules) <= _MOST_RULES_AS_ROWS:
+                return Circuit(self._session.program)
+        return None
+
+    @cached_property
+    def _is_direct(self) -> bool:
+        """Whether it constrains its labels with little in between, which a linear relaxation would blur."""
+        if not (circuit := self._circuit):
+            return False
+        return sum(len(circuit.rules[atom]) for atom in circuit.cone(circuit.roots())) <= 2 * len(
+            self._literals
+        )
+
     @cached_property
     def _integer(self) -> "IntegerProgram | None":
-        """Making it is like grounding, and no more counts against an example's budget."""
-        start, program = time.monotonic(), self._session.program
-        try:
+        if not (circuit := self._circuit):
+            return None
+        with self._setting_up():
             # Most processes never get this far, and SciPy is slow to import.
             from abl_logic.engines.solver.integer import IntegerProgram
 
-            return IntegerProgram(program) if len(program.rules) <= _MOST_RULES_AS_ROWS else None
-        except Unsupported:
-            return None
-        finally:
-            self._deadline += time.monotonic() - start
+            return IntegerProgram(circuit)
 
     def pieces(self, task: Task) -> "Pieces | None":
         """Of at most `task.most` edges each, where several conditions share one."""
@@ -164,7 +184,7 @@ class Optimiser(Searcher):
             solution = session.read(model)[0][: session.scored]
             met.append((sum(self._paid(weights, solution)), solution))
 
-        for strategy, conflicts, seconds in _turns():
+        for strategy, conflicts, seconds in _turns(lambda: self._is_direct):
             if strategy == _INTEGER:
                 proved = self._by_integers(weighted, assumptions, seconds, keep)
             else:
@@ -232,19 +252,21 @@ def _narrowed(costs: Sequence[float], variables: int) -> Sequence[float]:
     return [cost - mask + enough if cost >= mask > enough else cost for cost in costs]
 
 
-def _turns() -> Iterator[tuple[str, int, float]]:
+def _turns(is_direct: Callable[[], bool]) -> Iterator[tuple[str, int, float]]:
     """Strategies, with the conflicts and seconds that each may take.
 
     Branch and bound is best on small problems and always has a solution in hand. Core-guided search is far
     faster under a confident network, but can run away under an untrained one without counting conflicts.
-    Integer programming proves at once what takes them for ever, such as an assignment, but is slow to start.
+    Integer programming proves at once what takes them for ever, such as an assignment, but is slow to start,
+    and poor at arithmetic.
     """
     yield "bb", _FIRST_CONFLICTS, math.inf
     for turn in count(1):
         conflicts = min(_FIRST_CONFLICTS * 4**turn, _MOST_CONFLICTS)
-        if turn == 1:
+        if turn == 1 and is_direct():
             yield "usc,oll,disjoint,succinct", conflicts, _GLANCE_SECONDS
-        yield _INTEGER, 0, conflicts * _SECONDS_A_CONFLICT
+        if is_direct() or turn >= _LATE_TURN:
+            yield _INTEGER, 0, conflicts * _SECONDS_A_CONFLICT / (1 if is_direct() else 16)
         yield "usc,oll,disjoint,succinct", conflicts, conflicts * _SECONDS_A_CONFLICT
         yield "usc,oll,disjoint,succinct,stratify", conflicts, conflicts * _SECONDS_A_CONFLICT
         yield "bb", conflicts, math.inf
