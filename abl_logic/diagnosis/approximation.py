@@ -7,7 +7,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from abl_logic.diagnosis.cases import Cases, cases_of
-from abl_logic.diagnosis.inspection import in_child, program_of
+from abl_logic.diagnosis.example import Example
+from abl_logic.diagnosis.inspection import in_child, looked_into
 from abl_logic.diagnosis.minimal import minimal
 from abl_logic.diagnosis.rules import Program, Rule
 from abl_logic.diagnosis.switches import Switched
@@ -25,11 +26,11 @@ _FEWER_NODES = 16  # Each trial is meant to fail, and what is hopeless shows it 
 
 def will_be_exact(kb: KnowledgeBase, examples: "Batch", budget: float) -> bool:
     """Judged by a few examples of each length."""
-    return all(are_exact(cases, budget) for cases in cases_of(kb, examples))
+    return not any(first_estimated(cases, budget) for cases in cases_of(kb, examples))
 
 
-def are_exact(cases: Cases, budget: float) -> bool:
-    """Whether `approximate=True` leaves the sums of the first few exact, with so many seconds for each."""
+def first_estimated(cases: Cases, budget: float) -> Cases | None:
+    """One of the first few whose sums `approximate=True` leaves inexact, with so many seconds for each."""
     for at in range(0 if cases.kb.reads_inputs else min(len(cases), _TRIED)):
         facts = None if cases.facts is None else [cases.facts[at]]
         results = cases.results[[at]].tolist()
@@ -39,15 +40,18 @@ def are_exact(cases: Cases, budget: float) -> bool:
         if query.parts[0].space.is_compiled:
             continue
         if query.posterior(query.layout.even_scores()).status[0] in (Status.APPROXIMATE, Status.BUDGET):
-            return False
-    return True
+            return cases[[at]]
+    return None
 
 
-def costly_rules(kb: KnowledgeBase, length: int) -> list[Rule]:
+def costly_rules(case: Cases) -> list[Rule]:
     """Rules that are too much to compile together, and would not be without any one. There may be none."""
-    if isinstance(kb, AspKB):
+    if isinstance(kb := case.kb, AspKB):
+        facts = [] if case.facts is None else list(map(str, case.facts[0] or ()))
         with suppress(AblError):
-            return in_child(kb, partial(_costly, program_of(kb), length), "looking for what does not compile")
+            example = Example(kb, case.length, {}, None, facts, {}, kb.limits.budget)
+            work = partial(_costly, looked_into(kb, example)[0], example.layout.length)
+            return in_child(kb, work, "looking for what does not compile")
     return []
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from abl_logic.diagnosis.approximation import are_exact, costly_rules
+from abl_logic.diagnosis.approximation import costly_rules, first_estimated
 from abl_logic.diagnosis.cases import Cases, unobserved
 from abl_logic.errors import BudgetError
 from abl_logic.knowledge import KnowledgeBase, Status
@@ -56,11 +56,9 @@ def measure(
         if cases and kb.declarations.defined:
             anything = replace(anything, facts=cases[:1].facts)
         (found.accepted,) = anything.query(soon()).count()
-    if not are_exact(cases or unobserved(kb, length), _TRAINING_BUDGET):
+    if case := first_estimated(cases or unobserved(kb, length), _TRAINING_BUDGET):
         found.marginals = "approximate"
-        found.causes = [
-            f"{rule.place}: {' '.join(rule.text.split())}" for rule in costly_rules(kb, found.length)
-        ]
+        found.causes = [f"{rule.place}: {' '.join(rule.text.split())}" for rule in costly_rules(case)]
     if cases is None:
         return found
     if kb.has_result:

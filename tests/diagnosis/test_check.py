@@ -1,9 +1,14 @@
 import json
+import re
 
+import numpy as np
 import pytest
 
 from abl_logic import AspKB, KnowledgeError, Limits, load_kb
 from abl_logic.diagnosis import check_kb
+from abl_logic.diagnosis.approximation import costly_rules, first_estimated
+from abl_logic.diagnosis.cases import Cases, objects
+from tests.puzzles import colouring
 
 START = "concept(digit, 0..3).\ninputs(2).\n"
 
@@ -91,3 +96,11 @@ def test_it_says_whether_marginals_will_be_exact_and_which_rules_stand_in_the_wa
     assert [cause.split(": ")[0] for cause in found.lengths[0].causes] == ["latin.lp:3", "latin.lp:5"]
     found = check_kb(AspKB.from_text(text.replace(":- clash.", "").replace("clash :-", "%")), budget=0.5)
     assert "training will use exact marginals" in str(found) and not found.lengths[0].causes
+
+
+def test_it_names_the_rule_that_an_examples_facts_make_too_much():
+    text = "concept(c, 1..4). inputs(30). #defined edge/2.\n:- c(0, 1).\n:- edge(I, J), c(I, V), c(J, V)."
+    kb = AspKB.from_text(text, "graph.lp", limits=Limits(nodes=1 << 12))
+    edges = re.findall(r"edge\(\d+, \d+\)", colouring(30, 70, 4))
+    cases = Cases(kb, 30, np.full((2, 30), -1), np.full(2, None), objects([edges[:1], edges]))
+    assert [rule.place for rule in costly_rules(first_estimated(cases, 60))] == ["graph.lp:3"]
