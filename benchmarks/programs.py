@@ -5,6 +5,7 @@ import gzip
 import json
 import os
 import random
+import subprocess
 import sys
 import tempfile
 import time
@@ -14,7 +15,6 @@ from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
-import clingo
 import psutil
 import torch
 
@@ -37,6 +37,16 @@ concept(open, 0..1).  inputs(10).  #defined link/3.  #defined asked/2.
 reached(A) :- asked(A, _).
 reached(B) :- reached(A), link(I, A, B), open(I, 1).
 result(yes) :- reached(B), asked(_, B).  result(no) :- not result(yes).
+"""
+# clingo is quicker in a process of its own.
+GROUND = """
+import clingo, json, sys, time
+texts, start = json.load(sys.stdin), time.process_time()
+for text in texts:
+    control = clingo.Control()
+    control.add(text)
+    control.ground()
+print(1e3 * (time.process_time() - start) / len(texts))
 """
 
 LogProb = Callable[[list[Story], Any], torch.Tensor]
@@ -105,15 +115,9 @@ def against_clingo(name: str, text: str, stories: list[Story]) -> list[object]:
         pass_over(ours(kb), distinct[:16])
         timed = distinct[16:]
         new, known = (pass_over(ours(kb), timed, times) for times in (1, 30))
-
-    def ground() -> None:
-        labels = "{{ {0}(I, V) : concept({0}, V) }} = 1 :- input(I).".format(*kb.concepts)
-        for story in timed:
-            control = clingo.Control()
-            control.add(f"{text} {labels} input(0..{len(story.probs) - 1}). {'. '.join(story.facts)}.")
-            control.ground()
-
-    plain = 1e3 * cpu_seconds(ground) / len(timed)
+    labels = "{{ {0}(I, V) : concept({0}, V) }} = 1 :- input(I).".format(*kb.concepts)
+    texts = [f"{text} {labels} input(0..{len(each) - 1}). {'. '.join(each.facts)}." for each in timed]
+    plain = float(subprocess.check_output([sys.executable, "-c", GROUND], input=json.dumps(texts), text=True))
     return [name, len(timed), plain, new, new / plain, known, new / known, plain / known]
 
 
