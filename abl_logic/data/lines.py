@@ -100,8 +100,8 @@ def _result(value: Any) -> Any:
     if isinstance(value, dict):
         return _without_repeats([(parse_value(key), _result(part)) for key, part in value.items()])
     if isinstance(value, float):
-        if math.isinf(value) or abs(value) > 2**53:
-            raise InputError(f"the result {value} is rounded: write it in full")
+        if abs(value) > 2**53:
+            raise InputError(f"the result {value} is no exact number: write all of its digits")
         return None if math.isnan(value) else int(value) if value.is_integer() else value
     if isinstance(value, str) and isinstance(parsed := parse_value(value), Fraction | tuple):
         return parsed

@@ -87,7 +87,8 @@ class TextPool(Pool):
         super().__init__(np.array([unicodedata.normalize("NFC", each) for each in sentences], object))
 
     def _hashes(self) -> np.ndarray:
-        digests = (hashlib.shake_128(each.encode()).digest(8) for each in self[np.arange(len(self))])
+        plain = (" ".join(each.split()) for each in self[np.arange(len(self))])  # Any spacing reads alike.
+        digests = (hashlib.shake_128(each.encode()).digest(8) for each in plain)
         return np.frombuffer(b"".join(digests), "<u8")
 
     def __getitem__(self, indices: np.ndarray) -> Any:

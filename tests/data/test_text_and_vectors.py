@@ -119,7 +119,8 @@ def test_what_is_wrong_or_ambiguous_is_an_error_that_says_where(load, saved, mes
 
 
 def test_no_held_out_sentence_occurs_in_training(load):
-    pairs = [(f"coin {n % 40}", f"coin {40 + n % 40}") for n in range(120)]
+    pairs = [(f"coin{' ' * (1 + n // 40)}{n % 40}", f"coin {40 + n % 40}") for n in range(120)]
     dataset = load("text_0,text_1,result\n" + "".join(f"{a},{b},2\n" for a, b in pairs), test_share=0.2)
     assert (len(dataset.train), len(dataset.test)) == (96, 24)
-    assert set(dataset.train.picked()).isdisjoint(dataset.test.picked())
+    train, test = ({each.split()[1] for each in part.picked()} for part in (dataset.train, dataset.test))
+    assert train.isdisjoint(test)
