@@ -1,6 +1,7 @@
 """A caller's `probs`, in any form, as padded arrays; and answers back in that form."""
 
 import math
+from collections import UserList
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ from abl_logic.knowledge.space import ExampleError, check_size
 from abl_logic.knowledge.values import as_array
 from abl_logic.knowledge.vocabulary import Vocabulary
 
-_LISTS = list, tuple
+_LISTS = list, tuple, UserList  # The last is what a model predicts.
 _LARGEST_HALF = 65504
 
 
