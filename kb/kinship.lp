@@ -35,6 +35,13 @@ then(grandparent, child, parents_sibling).    then(parents_sibling, parent, gran
 then(siblings_child, parent, sibling).    then(siblings_spouse, child, siblings_child).
 then(childs_spouse, child, grandchild).   then(childs_spouse, spouse, child).
 then(spouses_parent, child, spouses_sibling). then(spouses_sibling, parent, spouses_parent).
+% A long story passes through relatives for whom its words have no name.
+then(parents_sibling, child, cousin).     then(cousin, parent, parents_sibling).
+then(siblings_spouse, spouse, sibling).   then(spouses_sibling, child, siblings_child).
+then(K, spouse, K) :- K = (parents_sibling; spouses_sibling; siblings_child; grandchild; cousin).
+younger(grandchild, great_grandchild; siblings_child, siblings_grandchild).
+then(K, child, Y; Y, parent, K; Y, sibling, Y) :- younger(K, Y).
+then(cousin, sibling, cousin).
 then(K0, K, K3) :- means(K, K1, K2), then(K0, K1, Between), then(Between, K2, K3).
 
 % A story may lead to a person in several ways. Follow the shortest, and of those the first that it tells.

@@ -52,7 +52,7 @@ def write_table(path, rows):
         writer.writerows(rows)
 
 
-def write_encoder(folder, words):
+def write_encoder(folder, words, **settings):
     """A Hugging Face text model, tiny and untrained, that knows `words`."""
     import torch
     from transformers import BertConfig, BertModel, BertTokenizer
@@ -60,6 +60,7 @@ def write_encoder(folder, words):
     tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *sorted(set(words))]
     BertTokenizer(vocab={token: at for at, token in enumerate(tokens)}).save_pretrained(folder)
     sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2, "num_hidden_layers": 1}
+    sizes |= settings
     torch.manual_seed(0)
     BertModel(BertConfig(vocab_size=len(tokens), max_position_embeddings=128, **sizes)).save_pretrained(
         folder
