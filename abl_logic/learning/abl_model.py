@@ -18,10 +18,10 @@ from abl_logic.data.targets import Targets
 from abl_logic.errors import InputError, UnsupportedError
 from abl_logic.knowledge import KnowledgeBase
 from abl_logic.knowledge.declarations import ATTRIBUTES
-from abl_logic.learning.basic_nn import BasicNN, required_path
+from abl_logic.learning.basic_nn import BasicNN
 from abl_logic.learning.estimator_storage import restore, state_of
 from abl_logic.learning.learner import Learner
-from abl_logic.learning.storage import read_state, write_state
+from abl_logic.learning.storage import read_state, required_path, write_state
 
 
 class ABLModel:

@@ -1,9 +1,8 @@
 """A PyTorch network with its loss and optimiser, behind scikit-learn's verbs."""
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from abl_logic.checks import check_count
 from abl_logic.data import ranks
-from abl_logic.data.inputs import Picked, count_of
+from abl_logic.data.inputs import Picked
 from abl_logic.data.rows import take, to_log_probs, to_probs
 from abl_logic.errors import InputError
 from abl_logic.knowledge.declarations import ATTRIBUTES
@@ -23,9 +22,10 @@ from abl_logic.learning.calls import Outputs, called, collated, each, logits_of,
 from abl_logic.learning.channels_last import channels_last, convolution_stacks
 from abl_logic.learning.estimators import LEAST_PROBABILITY
 from abl_logic.learning.head import features_of
+from abl_logic.learning.lessons import Lessons
 from abl_logic.learning.modes import Modes
 from abl_logic.learning.parallel import shared_forward, sum_gradients
-from abl_logic.learning.storage import read_state, write_state
+from abl_logic.learning.storage import read_state, required_path, write_state
 from abl_logic.learning.torch_dataset import Transform
 
 Loss = Callable[[Tensor, Tensor], Tensor]
@@ -97,7 +97,7 @@ class BasicNN:
 
         For a dict of logits, `y` is a dict too. There, and with `whole_example`, -1 stands for no target.
         """
-        lessons = _Lessons(self, X, y) if data_loader is None else data_loader
+        lessons = Lessons(X, y, self.batch_size, self._taught) if data_loader is None else data_loader
         for epoch in range(1, self.num_epochs + 1):
             self.loss = self.train_epoch(lessons)
             if self.save_interval and epoch % self.save_interval == 0:
@@ -113,8 +113,8 @@ class BasicNN:
     def train_epoch(self, data_loader: Iterable[Any]) -> float:
         """One pass over batches of (inputs, targets). Returns the mean loss."""
         self._modes.train()
-        if type(data_loader) is _Lessons:
-            passes = data_loader.passes()
+        if type(data_loader) is Lessons:
+            passes = self._passes(data_loader)
         else:
             passes = ((partial(self._forward, self._prepared(x)), y, None) for x, y in data_loader)
         total: Any = 0
@@ -204,6 +204,19 @@ class BasicNN:
 
     def _is_yes_no(self, name: str) -> bool:
         return self.multi_label or name == ATTRIBUTES
+
+    def _passes(self, lessons: Lessons) -> Iterable[tuple[Callable[[], Outputs], Any, Outputs]]:
+        """For each batch: how to run the network on it, its targets, and its outputs if a pass was kept."""
+        inputs, kept, self._kept = lessons.inputs, self._kept, None
+        if kept is not None and (places := inputs.places_in(kept[0])) is not None:
+            outputs = kept[1] if type(places) is slice else take(kept[1], places)
+            return [(partial(self._training_pass, inputs), lessons.targets, outputs)]
+        return ((partial(self._training_pass, part), targets, None) for part, targets in lessons.batches())
+
+    def _taught(self, inputs: Picked, targets: Any) -> tuple[Any, Any]:
+        """One batch as a subclass's own `train_epoch` gets it."""
+        batch = self._prepared(self._collated(inputs, self.train_transform))
+        return batch, moved(targets, self.device, self._dtype)
 
     def _descend(self, forward: Callable[[], Outputs], targets: Any, kept: Outputs) -> Tensor:
         """One update. Returns the loss before it."""
@@ -313,55 +326,3 @@ class MultiLabelBasicNN(BasicNN):
     """A network with one logit for each yes/no attribute, trained with a loss such as BCEWithLogitsLoss."""
 
     multi_label = True
-
-
-class _Lessons:
-    """Inputs and targets as a loader of shuffled batches."""
-
-    def __init__(self, network: BasicNN, X: Any, y: Any) -> None:
-        self._network, self._inputs = network, Picked.of(() if X is None else X)
-        size = len(self._inputs.index_in_pool)
-        if y is None or not size or count_of(y) != size:
-            raise InputError("fit needs a data loader, or inputs X with as many targets y")
-        self._targets = (
-            torch.from_numpy(y) if type(y) is np.ndarray else each(lambda _, part: collated(part), y)
-        )
-
-    def passes(self) -> Iterable[tuple[Callable[[], Outputs], Any, Outputs]]:
-        """For each batch: how to run the network on it, its targets, and its outputs if a pass was kept."""
-        network, inputs = self._network, self._inputs
-        kept, network._kept = network._kept, None
-        if kept is not None and (places := inputs.places_in(kept[0])) is not None:
-            outputs = kept[1] if type(places) is slice else take(kept[1], places)
-            return [(partial(network._training_pass, inputs), self._targets, outputs)]
-        return ((partial(network._training_pass, part), targets, None) for part, targets in self._batches())
-
-    def __iter__(self) -> Iterator[tuple[Any, Any]]:
-        network = self._network
-        for inputs, targets in self._batches():
-            targets = each(
-                lambda _, part: part.to(network._dtype) if part.is_floating_point() else part, targets
-            )
-            yield network._prepared(network._collated(inputs, network.train_transform)), targets
-
-    def __len__(self) -> int:
-        return len(self._starts())
-
-    def _starts(self) -> range:
-        """A last batch of one input joins the batch before it, since batch norm cannot train on one."""
-        size = self._network.batch_size
-        return range(0, max(len(self._inputs) - (size > 1), 1), size)
-
-    def _batches(self) -> Iterator[tuple[Picked, Any]]:
-        inputs, targets = self._inputs, self._targets
-        if len(inputs) > self._network.batch_size:
-            order = ranks.agreed(torch.randperm(len(inputs)).numpy())
-            inputs, targets = inputs.take(order), take(targets, order)
-        for start, stop in pairwise([*self._starts(), len(inputs)]):
-            yield inputs[start:stop], take(targets, slice(start, stop))
-
-
-def required_path(path: Any) -> Path:
-    if not isinstance(path, str | Path):
-        raise InputError(f"saving and loading need a path, not {path!r}")
-    return Path(path)

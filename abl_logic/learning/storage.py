@@ -19,6 +19,12 @@ FORMAT_VERSION = 1
 _ARRAY = "numpy.ndarray"  # The only key of a dict that stands for an array, which a safe load would refuse.
 
 
+def required_path(path: Any) -> Path:
+    if not isinstance(path, str | Path):
+        raise InputError(f"saving and loading need a path, not {path!r}")
+    return Path(path)
+
+
 def write_state(path: str | Path, kind: str, state: dict[str, Any]) -> None:
     path, content = Path(path), io.BytesIO()
     torch.save({"kind": kind, "version": FORMAT_VERSION, "state": _storable(state, kind)}, content)

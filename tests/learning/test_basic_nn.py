@@ -102,3 +102,20 @@ def test_the_faster_layout_changes_no_output_and_leaves_no_trace():
     predicted = wrap(module).fit(X=images, y=LABELS).predict_proba(X=images)
     np.testing.assert_allclose(predicted, module(images).softmax(1).detach(), atol=1e-5)
     assert layouts == [False, False, True]
+
+
+def test_a_subclass_may_write_the_epoch_itself():
+    class Own(BasicNN):
+        def train_epoch(self, data_loader):
+            for inputs, targets in data_loader:
+                self.optimizer.zero_grad()
+                self.loss_fn(self.model(inputs), targets).backward()
+                self.optimizer.step()
+            return float(len(data_loader))
+
+    fitted = []
+    for kind in BasicNN, Own:
+        torch.manual_seed(0)
+        fitted.append(wrap(linear(), kind=kind, batch_size=8).fit(X=X, y=np.eye(4)[LABELS]))
+    assert torch.equal(fitted[0].model.weight, fitted[1].model.weight)
+    assert fitted[1].loss == 4
