@@ -16,7 +16,8 @@ from abl_logic.engines.diagram.outline import Outline
 from abl_logic.engines.diagram.schedule import REJECTED, Decide, Derive, Schedule
 
 _MOST_OPEN = 16
-_WORDS_A_NODE, _WORDS_A_NODE_AT_ONCE = 64, 8
+# What an attempt may use for each node that it is allowed. A state is far cheaper than a node of a BDD.
+_STATES, _WORDS, _WORDS_AT_ONCE = 6, 192, 16
 
 _ALL = ~np.uint64(0)
 # The first six open atoms number the bits of a word. Each further one has an axis of the array.
@@ -26,11 +27,10 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 def top_down(outline: Outline, most_nodes: int, order: list[int] | None = None) -> Diagram:
     """Raises `TooLarge`."""
-    schedule = Schedule(outline, order)
-    diagram, variables = (
-        _reduced(*_layers(schedule, outline.sizes, most_nodes)),
-        len(outline.program.variables),
-    )
+    diagram = _reduced(*_layers(Schedule(outline, order), outline.sizes, most_nodes))
+    if len(diagram.child) > most_nodes:
+        raise TooLarge
+    variables = len(outline.program.variables)
     if len(outline.sizes) == variables:
         return diagram
     encoding = Encoding(outline.sizes, diagram.order.tolist(), most_nodes)
@@ -146,14 +146,14 @@ def _layers(schedule: Schedule, sizes: list[int], most_nodes: int) -> tuple[list
     steps, lives = schedule.steps, _Lives(schedule)
     states, layers = _States(lives.most_open), list[np.ndarray]()
     order = [step.variable for step in steps if isinstance(step, Decide)]
-    nodes = words = 0
+    met = words = 0
     for at, step in enumerate(steps):
         if isinstance(step, Decide):
             layers.append(states.merge(lives.fatal))
             if not states.count:
                 return order, []
-            nodes, words = nodes + states.count, words + (new := states.words * sizes[step.variable])
-            if nodes > most_nodes or max(words / _WORDS_A_NODE, new / _WORDS_A_NODE_AT_ONCE) > most_nodes:
+            met, words = met + states.count, words + (new := states.words * sizes[step.variable])
+            if max(met / _STATES, words / _WORDS, new / _WORDS_AT_ONCE) > most_nodes:
                 raise TooLarge
             read = {atom: value for atom, value in step.atoms.items() if atom in lives.last_read}
             states.branch(sizes[step.variable], read)
@@ -165,7 +165,7 @@ def _layers(schedule: Schedule, sizes: list[int], most_nodes: int) -> tuple[list
             states.tables.pop(step.head, None)
         if lives.last_derived[step.head] == at:
             states.close(step.head)
-        if states.words > most_nodes * _WORDS_A_NODE_AT_ONCE:
+        if states.words > most_nodes * _WORDS_AT_ONCE:
             raise TooLarge
     layers.append(states.merge(lives.fatal))
     return order, [
