@@ -33,7 +33,8 @@ def explained_share(kb: KnowledgeBase, model: ABLModel, examples: Batch) -> floa
     It is 0 for networks that do no better than their mean prediction, and 1 if they are sure and right.
     """
     shares: list[float] = []
-    for sample, query in _queries(kb, examples[np.not_equal(examples.results, np.array(None))]):
+    has_result = np.array([result is not None for result in examples.results], bool)
+    for sample, query in _queries(kb, examples[has_result]):
         read = model.read(sample)
         blind = {group: _mean_everywhere(log_probs) for group, log_probs in read.items()}
         # A network that has collapsed may make the results less likely than an even guess does.
