@@ -27,20 +27,7 @@ from abl_logic.learning.networks import has_fast_bfloat16
 NAME = re.compile(r"\[(\w+)\]")
 PAIRS = """father/mother son/daughter brother/sister husband/wife grandfather/grandmother uncle/aunt
 nephew/niece grandson/granddaughter father-in-law/mother-in-law son-in-law/daughter-in-law"""
-ALIASES = [
-    "Alex",
-    "Sam",
-    "Jordan",
-    "Taylor",
-    "Casey",
-    "Jamie",
-    "Morgan",
-    "Robin",
-    "Riley",
-    "Drew",
-    "Lee",
-    "Pat",
-]
+ALIASES = "Alex Sam Jordan Taylor Casey Jamie Morgan Robin Riley Drew Lee Pat"
 STORIES_A_STEP, PASSAGES_AT_ONCE = 16, 16
 
 
@@ -78,7 +65,7 @@ def links(story):
 
 def disguised(text):
     """The text with other names, and who is who. With the real ones, a network learns names, not words."""
-    aliases = random.Random(text).sample(ALIASES, len(ALIASES))
+    aliases = random.Random(text).sample(ALIASES.split(), len(ALIASES.split()))
     alias = dict(zip(sorted(set(NAME.findall(text))), cycle(aliases)))
     return NAME.sub(lambda found: f"[{alias[found[1]]}]", text), alias
 

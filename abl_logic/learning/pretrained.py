@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -132,8 +131,6 @@ def load_pretrained(name: str | Path, sample: Any, outputs: int, *, weights: boo
         )
     with _loading(name) as transformers:
         config = transformers.AutoConfig.from_pretrained(name, **_NO_CODE)
-        if config.model_type == "timm_wrapper" and not find_spec("timm"):
-            raise SetupError(f'the model {name} needs timm: pip install "abl_logic[timm]"')
         options = {"dtype": torch.float32, **_NO_CODE}
         if weights:
             body = transformers.AutoModel.from_pretrained(name, config=config, weights_only=True, **options)
@@ -174,7 +171,9 @@ def _loading(name: str | Path) -> Iterator[Any]:
     except AblError:
         raise
     except Exception as error:  # The hub, the files and each architecture raise errors of their own.
-        cause = str(error).strip().partition("\n")[0]
+        if isinstance(error, ImportError) and "timm" in str(error):
+            raise SetupError(f'the model {name} needs timm: pip install "abl_logic[timm]"') from error
+        cause = " ".join(str(error).strip().partition("\n\n")[0].split())
         if "trust_remote_code" in str(error):
             cause = "it needs code of its own, which is never run; load it in a package.module:factory"
         raise InputError(f"cannot load the model {name}: {cause}") from error

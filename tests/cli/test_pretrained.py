@@ -3,6 +3,7 @@ import io
 import json
 import shutil
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -144,6 +145,8 @@ def test_a_model_that_will_not_do_is_one_clear_error(cli, notes, monkeypatch):
     Path("tiny/own.py").write_text("open('ran', 'w')")
     Path("tiny/config.json").write_text('{"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}')
     assert "code of its own" in error("--model tiny") and not Path("ran").exists()
+    Path("tiny/config.json").write_text('{"architecture": "resnet18", "pretrained_cfg": {}}')
+    assert find_spec("timm") or 'pip install "abl_logic[timm]"' in error("--model tiny")
     monkeypatch.setitem(sys.modules, "transformers", None)
     assert 'pip install "abl_logic[models]"' in error("")
     assert not Path("runs").exists()
