@@ -48,7 +48,7 @@ class ABXMetric(BaseMetric):
         kb, batch = self.kb, batch_of(data_examples, self.kb)
         if batch.labels is None:
             return
-        predicted, counts = predicted_labels(data_examples, kb, batch), kb.rows(batch.lengths)
+        predicted, counts = predicted_labels(data_examples, kb, batch), kb.row_counts(batch.lengths)
         log_probs = log_probs_in(
             data_examples, kb, batch, {group: len(its) for group, its in kb.groups.items()}
         )

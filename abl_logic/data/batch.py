@@ -67,7 +67,7 @@ class Batch:
 
     def rows(self, kb: KnowledgeBase) -> Arrays:
         """By group, how many of each example's inputs show it."""
-        return kb.rows(self.structures(kb))
+        return kb.row_counts(self.structures(kb))
 
     def name(self, example: int) -> str:
         return f"{self.unit} {self.numbers[example]}"

@@ -134,7 +134,7 @@ class Vocabulary:
         """The inputs that show each concept, and under "attributes" those that show any attribute."""
         return self.layout(length).shown
 
-    def rows(self, lengths: Any) -> dict[str, np.ndarray]:
+    def row_counts(self, lengths: Any) -> dict[str, np.ndarray]:
         """By group, how many of each example's inputs show it."""
         lengths = checked_lengths(lengths)
         counts = {group: np.empty(len(lengths), np.int64) for group in self.groups}
@@ -154,7 +154,7 @@ class Vocabulary:
                     structures[some] = self.structures(
                         [length] * len(some), [facts[at] for at in some.tolist()]
                     )
-                counts = np.stack(list(self.rows(structures[some]).values()), axis=1)
+                counts = np.stack(list(self.row_counts(structures[some]).values()), axis=1)
                 waiting[some] = (counts != wanted[some]).any(axis=1)
         for at in np.flatnonzero(waiting)[:1].tolist():
             given = dict(zip(self.groups, wanted[at].tolist(), strict=True))
@@ -186,7 +186,7 @@ class Vocabulary:
 
     def encode_all(self, labellings: Any, lengths: Any) -> dict[str, np.ndarray]:
         """Labellings as column indices [batch, most rows] by group, with -1 for None and for padding."""
-        rows = self.rows(lengths)
+        rows = self.row_counts(lengths)
         if isinstance(labellings, Mapping) or len(labellings) != len(lengths):
             raise InputError(f"there must be a list with a labelling for each of the {len(lengths)} examples")
         plain_lists = getattr(labellings, "ndim", 0) > 1 or set(map(type, labellings)) <= {list, tuple}
@@ -200,7 +200,7 @@ class Vocabulary:
 
     def decode_all(self, indices: Arrays, lengths: Any) -> list[Any]:
         """Column indices [batch, most rows] or [batch, k, most rows] by group as labellings; -1 is None."""
-        return self._decode(indices, self.rows(lengths)) if self.groups else [{} for _ in lengths]
+        return self._decode(indices, self.row_counts(lengths)) if self.groups else [{} for _ in lengths]
 
     def encode(self, labels: Any) -> dict[str, np.ndarray]:
         """One labelling, which shows its own length, as column indices by group."""

@@ -94,7 +94,7 @@ class _Model:
         self._query, self._rows, self._copies = _distinct(
             kb, plain(results), plain(lengths), facts, inputs, budget
         )
-        self._widths = {group: rows.max() for group, rows in kb.rows(self._query.lengths).items()}
+        self._widths = {group: rows.max() for group, rows in kb.row_counts(self._query.lengths).items()}
         impossible = self._posterior(self.normalised(np.ones(len(self.blocks)))).status == Status.IMPOSSIBLE
         total, self.impossible = int(self._copies.sum()), int(self._copies[impossible].sum())
         self._copies[impossible] = 0

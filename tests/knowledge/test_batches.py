@@ -24,7 +24,7 @@ class Total(KBBase):
 
 def padded_scores(kb, lengths, width):
     random, scores = np.random.default_rng(0), {}
-    for group, rows in kb.rows(lengths).items():
+    for group, rows in kb.row_counts(lengths).items():
         scores[group] = random.normal(size=(len(lengths), width, *kb.declarations.row_shapes[group]))
         scores[group][np.arange(width) >= rows[:, None]] = np.nan
     return scores
@@ -33,7 +33,7 @@ def padded_scores(kb, lengths, width):
 @pytest.mark.parametrize("rows", [slice(None), slice(0, None, 4), slice(1, 2), slice(0)])
 def test_a_mixed_batch_answers_as_its_examples_do_alone(asp, rows):
     kb, lengths, results = asp(SCENE), LENGTHS[rows], RESULTS[rows]
-    scores, counts = padded_scores(kb, lengths, 4), kb.rows(lengths)
+    scores, counts = padded_scores(kb, lengths, 4), kb.row_counts(lengths)
     priors = np.random.default_rng(1).dirichlet([1, 1], len(lengths))
     known = {"d": np.full((len(lengths), 5), 7)}
     known["d"][np.arange(5) < lengths[:, None]] = -1
@@ -97,7 +97,7 @@ def test_errors_name_the_place_in_the_whole_batch():
     known = kb.encode_all([{"d": [0]}, {"d": [0, 0], "attributes": [0, 0]}, {"d": [0]}, None], lengths)
     for ask in (
         lambda: kb.query([1, 2, 1, 4], None),
-        lambda: kb.rows([1, 2, 1, 4]),
+        lambda: kb.row_counts([1, 2, 1, 4]),
         lambda: kb.query(lengths, None, facts=[None, None, None, ["f"]]),
         lambda: kb.query(lengths, [1, 1, 1, 2**40]),
         lambda: kb.query(lengths, None).best(scores),
