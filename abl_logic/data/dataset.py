@@ -74,7 +74,9 @@ def _placing(where: Callable[[int], str]) -> Iterator[None]:
 
 def blank_labels(kb: KnowledgeBase, examples: int, lengths: Sequence[int] | np.ndarray) -> Arrays:
     shapes = kb.declarations.row_shapes
-    return {g: np.full((examples, rows.max(), *shapes[g][:-1]), -1) for g, rows in kb.row_counts(lengths).items()}
+    return {
+        g: np.full((examples, rows.max(), *shapes[g][:-1]), -1) for g, rows in kb.row_counts(lengths).items()
+    }
 
 
 def read_labels(

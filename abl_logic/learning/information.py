@@ -56,7 +56,7 @@ def _queries(kb: KnowledgeBase, examples: Batch) -> Iterator[tuple[Batch, Query]
     """A fixed sample of the examples, by structure."""
     if kb.engine != "compiled":
         return
-    size = min(len(examples), max(LEAST_EXAMPLES, SAMPLED_INPUTS // examples.index.shape[1]))
+    size = min(len(examples), max(LEAST_EXAMPLES, SAMPLED_INPUTS // (examples.index.shape[1] or 1)))
     examples = examples[np.random.default_rng(0).choice(len(examples), size, replace=False)]
     for _, rows in by_structure(examples.structures(kb)):
         sample = replace(examples if rows is None else examples[rows], has_strays=True)

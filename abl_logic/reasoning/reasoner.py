@@ -213,7 +213,9 @@ class Reasoner(ZooptHooks):
     def _costs(self, cost: Cost, data: ListData, problem: Problem, example: int, candidates: Arrays) -> Any:
         copies = np.full(len(next(iter(candidates.values()))), example)
         lengths = problem.batch.structures(self.kb)[copies]
-        indices = as_entries(self.columns.labels_to_model(candidates), self.kb.row_counts(lengths), lists=True)
+        indices = as_entries(
+            self.columns.labels_to_model(candidates), self.kb.row_counts(lengths), lists=True
+        )
         labels = self.kb.decode_all(candidates, lengths)
         return cost(data[example], labels, indices, problem.results_of(copies, candidates))
 
