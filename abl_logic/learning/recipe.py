@@ -21,6 +21,8 @@ WARM_UP = 0.15  # The share of the steps over which the learning rate rises; it 
 MANY_EPOCHS, MANY_INPUTS_SEEN = 4, 300_000
 # Results that settle less than this share of the labels' bits need more inputs, in proportion.
 AMPLE_INFORMATION, MOST_EFFORT = 0.4, 200
+# A batch with both gains less from growing than the run loses in steps.
+AMPLE_EXAMPLES, AMPLE_INPUTS = 10, 2_560
 MARGIN, BALANCE = 3.0, 0.4  # The weights of the loss's aids.
 
 
@@ -52,7 +54,8 @@ class Recipe:
         epochs = epochs or min(40, max(1, round(120_000 * effort / inputs)))
         inputs_a_step = 64 if inputs < 10_000 else 128 if inputs < 500_000 else 256
         if batch_size is None:
-            least = max(1, round(inputs_a_step * max(1, effort / 2) / most_inputs))
+            grown = inputs_a_step * max(1, effort / 2) / most_inputs
+            least = max(1, round(min(grown, max(AMPLE_EXAMPLES, AMPLE_INPUTS / most_inputs))))
             # A nearly empty last batch would jolt both the weights and batch norm's statistics.
             batch_size = next(
                 size for size in count(least) if not 0 < examples % size < min(size / 2, examples)

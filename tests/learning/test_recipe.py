@@ -43,6 +43,7 @@ def test_less_information_gets_more_inputs_in_larger_batches():
     assert scant.batch_size >= 8 > ample.batch_size
     assert scant.width == 16
     assert Recipe.suited_to(5_000, 64, information=0).epochs == 40
+    assert Recipe.suited_to(5_000, 256, information=0.009).batch_size == 10
 
 
 @pytest.mark.parametrize(("progress", "is_revived"), [(0.1, True), (0.7, False)])
