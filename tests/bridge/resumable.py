@@ -69,7 +69,7 @@ if __name__ == "__main__":
         bridge, asked = build(chancy=False, seed=rank, **built), []
         query = bridge.reasoner.kb.query
         bridge.reasoner.kb.query = lambda n, results, query=query, asked=asked, **rest: (
-            asked.append(len(n)) or query(n, results, **rest)
+            asked.append(len(results)) or query(n, results, **rest)
         )
         outcomes[name] = outcome(bridge, checkpoint=folder / name, **options) | {"query sizes": asked}
     torch.save(outcomes, folder / f"{rank}.pt")

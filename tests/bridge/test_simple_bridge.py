@@ -62,7 +62,7 @@ def test_impossible_examples_are_skipped_and_counted(method, caplog):
 def test_examples_over_budget_are_skipped_and_counted_apart():
     pigeons = AspKB.from_text(
         "concept(bit, 0..1). inputs(1). #external hard."
-        "1 { in(P, 1..12) } 1 :- P = 0..12, hard. :- in(P, H), in(Q, H), P < Q.",
+        "1 { in(P, 1..10) } 1 :- P = 0..20, hard. :- in(P, H), in(Q, H), in(R, H), P < Q, Q < R.",
         engine="solver",
     )
     parrot = Parrot()

@@ -112,10 +112,9 @@ def test_large_sudoku_falls_to_the_solver_and_is_truthful_about_its_budget():
 
 
 def test_out_of_budget_is_never_impossible():
-    # The pigeons are no concept: of those, integer programming proves at once that they do not fit.
-    pigeons = (
-        "concept(bit, 0..1). inputs(1). 1 { in(P, 1..14) } 1 :- P = 0..14. :- in(P, H), in(Q, H), P < Q."
-    )
+    # Two pigeons a hole: of one a hole, integer programming proves at once that they do not fit.
+    pigeons = """concept(bit, 0..1). inputs(1). 1 { in(P, 1..10) } 1 :- P = 0..20.
+        :- in(P, H), in(Q, H), in(R, H), P < Q, Q < R."""
     answer = AspKB.from_text(pigeons, engine="solver").abduce(np.full((1, 1, 2), 0.5), budget=0.2)[0]
     assert (answer.status, answer.labels) == ("budget", [])
 
