@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from functools import partial
@@ -152,7 +153,7 @@ class AspKB(KnowledgeBase):
         path = cache.cache_path(self.fingerprint, length, self.limits.nodes, self.limits.labellings)
         if (cached := cache.load(path)) and (cached.diagram or not insist):
             return cached._replace(reason=f"{cached.reason} (cached)")
-        if "{" in self.source.code and self.layout(length).labels >= FEWEST_SUMMED:
+        if _may_sum_many(self.source.code) and self.layout(length).labels >= FEWEST_SUMMED:
             found = self._worker.call(
                 "compile_sum", self.declarations, length, FEWEST_SUMMED, doing="grounding"
             )
@@ -169,6 +170,14 @@ class AspKB(KnowledgeBase):
             return cache.Compiled(evidence, None, str(error).removeprefix(f"{self.name}: "))
         cache.save(path, compiled)
         return compiled
+
+
+def _may_sum_many(code: str) -> bool:
+    """Whether some braces hold a variable, a range or many terms. A closer look costs more than grounding."""
+    return any(
+        re.search(r"\b_*[A-Z]|\b_\b|\.\.", terms) or terms.count(";") + 1 >= FEWEST_SUMMED
+        for terms in re.findall(r"\{([^}]*)", code)
+    )
 
 
 def _term_text(value: object) -> str:
