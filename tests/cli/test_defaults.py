@@ -66,6 +66,12 @@ def test_the_learned_share_of_wrong_results_is_the_true_one(cli):
     assert Run("run").metrics["priors"]["error"]["0"] == pytest.approx(0.75, abs=0.02)
 
 
+def test_results_in_parts_are_judged_too(cli):
+    write_features(8_000, 0.1)
+    cli("train long_addition -c digits=2 --data features.npz --epochs 4 --out run")
+    assert Run("run").metrics["explained"] > 0.9
+
+
 def test_a_run_that_has_not_learned_says_so(cli):
     write_features(2_000, 100)
     assert "not been learned" in cli("train sum.lp -c n=4 --data features.npz --epochs 2 --out run").stdout

@@ -119,3 +119,10 @@ def test_ablkit_s_helpers_on_reasoners():
     example = ListData(pred_pseudo_label=[0, 0], pred_prob=[[0.5, 0.25, 0.25]] * 2, Y=2)
     flags = (SimpleNamespace(get_x=marks.copy) for marks in ([0, 1], [0, 0]))
     assert [reasoner.zoopt_score(2, example, each) for each in flags] == [1 - 0.5 * 0.25, 2]
+
+
+def test_a_subclass_may_keep_rows_and_bounds_of_its_own():
+    kb = Sum([0, 1, 2])
+    kb.rows = kb.bounds = 2
+    data = ListData(pred_prob=[np.array([[0.6, 0.3, 0.1], [0.7, 0.2, 0.1]])], Y=[2])
+    assert Reasoner(kb).batch_abduce(data) == [[2, 0]]
