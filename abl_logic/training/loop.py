@@ -161,6 +161,8 @@ class Loop:
     def _review(self, watch: Watch) -> None:
         """Look at the network, and leave this attempt if it is stuck or has not beaten an earlier one."""
         stuck, attempts = watch.check(self.step), self.attempts
+        if self.step == self.schedule.steps and attempts.count == 1 and self.steps.may_soften:
+            stuck = stuck or watch.fails_its_check()
         if stuck and attempts.may_restart:
             how = ", with its first half on exact marginals" * self.steps.may_soften
             self._go_to(attempts.after_stuck(self._snapshot(), stuck, self._say, how))

@@ -26,6 +26,7 @@ _HEALTHY, _POOR = 0.05, 0.12  # shares of labels revised
 _TELLS_APART, _SURE = 0.2, 0.5  # confidence enough to relabel, and to call a network settled
 _SLOW, _FLAT = 0.85, 0.93  # the share revised, as a part of that at the check before
 _STILL = 1.1  # the confidence, likewise
+_SUSPECT, _VERY_SURE = 0.02, 0.75  # a share revised that is too large, for a network so confident
 _FEWEST_STEPS = 8  # between two checks, for their difference to say anything
 _FEWEST_SWEEPS, _MOST_SWEEPS = 30, 120
 
@@ -48,6 +49,7 @@ class Watch:
         is_quick = np.isin(lengths, [each for each in np.unique(lengths) if method.kb.is_compiled([each])])
         enough = lengths[is_quick].sum() >= _FEWEST_INPUTS
         self._sample = (rows[is_quick] if enough else rows)[: self._examples(_LOOK)]
+        self._is_only_checked = len(set(map(repr, batch.results[self._sample]))) == 1
         inputs_a_step = self._length * schedule.segment_size
         self._next = max(1, min(schedule.steps // 8, math.ceil(8000 / inputs_a_step)))
         # Early on, a network often rests on a plateau that it then leaves by itself.
@@ -80,6 +82,16 @@ class Watch:
         self._earlier.append((step, reading.revised, reading.confidence))
         self._next = self.schedule.steps if reading.revised <= _HEALTHY else math.ceil(1.4 * step)
         return reading if stuck else None
+
+    def fails_its_check(self) -> Reading | None:
+        """How it stands, if no result tells the examples apart and it is sure of labels that often fail.
+
+        A mere check lets many wrong readings through, so a settled one shows few faults and no pattern.
+        """
+        if not self._is_only_checked:
+            return None
+        reading = self.look()
+        return reading if reading.revised > _SUSPECT and reading.confidence > _VERY_SURE else None
 
     def look(self) -> Reading:
         return self._probe(_LOOK).read()

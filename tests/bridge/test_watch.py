@@ -148,3 +148,14 @@ def test_the_best_attempt_is_kept_and_a_tie_goes_to_the_earlier(readings, goes_t
         went.append(attempt if state["step"] else "start")
     assert went == goes_to
     assert said[-1].startswith(f"Keeping attempt {kept},")
+
+
+@pytest.mark.parametrize("seed", [0, 2, 7])
+def test_a_wrong_reading_that_mostly_passes_its_check_gets_a_restart(seed):
+    torch.manual_seed(seed)
+    digits = torch.rand(3000, 10).argsort(1)[:, :4].sort(1).values
+    data = nn.functional.one_hot(digits) + 0.15 * torch.randn(3000, 4, 10), digits, None
+    options = {"method": "verification", "kb": load_kb("sorted"), "loops": 2, "segment_size": 32, "rate": 0.1}
+    network = nn.Linear(10, 10)
+    assert train(network, data, **options)[0] > 0.99
+    assert train(network, data, **options)[1] == []
