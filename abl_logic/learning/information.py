@@ -54,7 +54,7 @@ def _mean_everywhere(log_probs: np.ndarray) -> np.ndarray:
 
 def _queries(kb: KnowledgeBase, examples: Batch) -> Iterator[tuple[Batch, Query]]:
     """A fixed sample of the examples, by structure."""
-    if kb.engine != "compiled":
+    if not kb.is_compiled():
         return
     size = min(len(examples), max(LEAST_EXAMPLES, SAMPLED_INPUTS // (examples.index.shape[1] or 1)))
     examples = examples[np.random.default_rng(0).choice(len(examples), size, replace=False)]

@@ -42,14 +42,13 @@ class Watch:
         say: Callable[[str], None],
     ) -> None:
         self.model, self.method, self._read, self.schedule, self._say = model, method, read, schedule, say
-        self._length = float(batch.lengths.mean())
+        self._length, self._results = float(batch.lengths.mean()), batch.results
         rows = np.random.default_rng([schedule.seed, 2]).permutation(schedule.rows())
         # Searching long examples under a poor network is slow, and short ones show the same faults.
         lengths = batch.lengths[rows]
         is_quick = np.isin(lengths, [each for each in np.unique(lengths) if method.kb.is_compiled([each])])
         enough = lengths[is_quick].sum() >= _FEWEST_INPUTS
         self._sample = (rows[is_quick] if enough else rows)[: self._examples(_LOOK)]
-        self._is_only_checked = len(set(map(repr, batch.results[self._sample]))) == 1
         inputs_a_step = self._length * schedule.segment_size
         self._next = max(1, min(schedule.steps // 8, math.ceil(8000 / inputs_a_step)))
         # Early on, a network often rests on a plateau that it then leaves by itself.
@@ -88,7 +87,7 @@ class Watch:
 
         A mere check lets many wrong readings through, so a settled one shows few faults and no pattern.
         """
-        if not self._is_only_checked:
+        if len(set(map(repr, self._results[self._sample]))) != 1:
             return None
         reading = self.look()
         return reading if reading.revised > _SUSPECT and reading.confidence > _VERY_SURE else None
