@@ -10,6 +10,8 @@ from .data import ReasoningMetric as ReasoningMetric
 from .data import SymbolAccuracy as SymbolAccuracy
 from .data import load_classes as load_classes
 from .data import load_dataset as load_dataset
+from .dialects.load import load_program as load_program
+from .dialects.program import Program as Program
 from .engines.limits import Limits as Limits
 from .errors import AblError as AblError
 from .errors import BudgetError as BudgetError

@@ -1,0 +1,1 @@
+"""Programs written for ProbLog, DeepProbLog and NeurASP, read as they are."""
