@@ -5,7 +5,7 @@ import re
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
-from benchmarks.common import ROOT
+from benchmarks.sides import ROOT
 
 LINES = {
     "DeepLog": "DeepLog",
