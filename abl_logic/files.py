@@ -1,12 +1,17 @@
 """Where we keep files between runs, and how we write them so that a crash leaves none half-written."""
 
 import os
+import sys
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
+
+# Windows replaces no file that is open, as it is for a moment when a virus scanner or a reader looks at it.
+_PAUSES = (0.01, 0.03, 0.1, 0.3, 1, 3) if sys.platform == "win32" else ()
 
 
 def cache_folder() -> Path:
@@ -21,6 +26,11 @@ def replacing(path: Path) -> Iterator[Path]:
         yield scratch
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
+        for pause in _PAUSES:
+            with suppress(PermissionError):
+                scratch.replace(path)
+                return
+            time.sleep(pause)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)

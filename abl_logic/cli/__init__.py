@@ -3,6 +3,7 @@
 import atexit
 import gc
 import importlib
+import io
 import logging
 import os
 import sys
@@ -17,7 +18,15 @@ from abl_logic.errors import AblError
 COMMANDS = ("train", "check", "abduce", "explain", "predict", "report")
 
 
-class Commands(click.Group):
+class AsTyped(click.Command):
+    """On Windows, click would read `[1, 9]` and `?` as patterns of file names, and `%a%` as a variable."""
+
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        options["windows_expand_args"] = False
+        return super().main(*arguments, **options)
+
+
+class Commands(AsTyped, click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -25,10 +34,12 @@ class Commands(click.Group):
         return importlib.import_module(f"{__name__}.{cmd_name}").command if cmd_name in COMMANDS else None
 
 
-class Command(click.Command):
+class Command(AsTyped):
     """Shows our log on standard error, and any error that a user can cause as one message."""
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")  # As we read files. Windows would pipe its code page.
         try:
             with _showing_log(), _seldom_collecting():
                 return super().invoke(ctx)

@@ -14,7 +14,8 @@ from typing import IO, Any
 
 from abl_logic.errors import AblError
 
-_STACK_BYTES = 512 << 20  # OxiDD recurses once for each level of a diagram.
+# OxiDD recurses once for each level of a diagram. On Windows, Python refuses a stack of 256 MiB or more.
+_STACK_BYTES = 255 << 20
 _replies: list[IO[bytes]] = []  # In a child, its pipe to the parent.
 
 
@@ -60,6 +61,8 @@ def main() -> None:
     incoming, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    replies.write(pickle.dumps(os.getpid()))
+    replies.flush()
     requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.stack_size(_STACK_BYTES)
     threading.Thread(target=_serve, args=(requests, replies), daemon=True).start()

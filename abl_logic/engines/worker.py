@@ -30,6 +30,13 @@ from abl_logic.forks import at_fork, never_fork_within
 _WATCH_SECONDS = 0.05
 _REUSE_BELOW_BYTES = 300 << 20
 _REUSE_UP_TO_THREADS = 7
+_DIVISION_OVERFLOWED = -signal.SIGFPE, 0xC0000095  # exit statuses: the second is that of Windows
+
+# Ctrl-C reaches only us, and we stop the child.
+if sys.platform == "win32":
+    _APART: dict[str, Any] = {"creationflags": subprocess.CREATE_NO_WINDOW}  # It gets a console of its own.
+else:
+    _APART: dict[str, Any] = {"start_new_session": True}
 
 
 def cores() -> int:
@@ -42,6 +49,7 @@ class _Process:
     def __init__(self, *imports: str) -> None:
         self.parent = os.getpid()
         self.errors = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - closed by kill
+        path = os.pathsep.join(each for each in sys.path if isinstance(each, str))  # Imports ignore the rest.
         with _starting:
             self.popen = subprocess.Popen(
                 [sys.executable, "-P", "-c", f"from {child.__name__} import main; main()", *imports],
@@ -49,12 +57,15 @@ class _Process:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self.errors,
-                env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
-                start_new_session=True,  # Ctrl-C reaches only us, and we stop the child.
+                env={**os.environ, "PYTHONPATH": path, "OPENBLAS_NUM_THREADS": "1"},
+                **_APART,
             )
             _started.add(self)
         self.replies: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        threading.Thread(target=_listen, args=(self.popen.stdout, self.replies), daemon=True).start()
+        # The child adds its own: in a virtual environment on Windows, what we started only launches it.
+        self._pids = [self.popen.pid]
+        listening = self.popen.stdout, self._pids, self.replies
+        threading.Thread(target=_listen, args=listening, daemon=True).start()
         self.owed = 0
 
     @property
@@ -65,20 +76,20 @@ class _Process:
         assert self.popen.stdin
         self.owed += 1
         unsent = memoryview(pickle.dumps(message))
-        with suppress(BrokenPipeError):  # A death is reported where the reply is awaited.
+        with suppress(OSError):  # On Windows no BrokenPipeError. A death is reported with the reply.
             while unsent:
                 unsent = unsent[self.popen.stdin.write(unsent) :]
 
     def memory(self) -> int:
         try:
-            return psutil.Process(self.popen.pid).memory_info().rss
+            return psutil.Process(self._pids[-1]).memory_info().rss
         except psutil.Error:
             return 0
 
     def is_lean(self) -> bool:
         """OxiDD now and then leaves a thread behind, and clingo never frees its symbols."""
         with suppress(psutil.Error):
-            threads = psutil.Process(self.popen.pid).num_threads()
+            threads = psutil.Process(self._pids[-1]).num_threads()
             return threads <= _REUSE_UP_TO_THREADS and self.memory() < _REUSE_BELOW_BYTES
         return False
 
@@ -91,8 +102,10 @@ class _Process:
             self.popen.stdin.close()
 
 
-def _listen(pipe: Any, replies: queue.SimpleQueue[Any]) -> None:
-    child.pump(io.BufferedReader(pipe), replies.put)
+def _listen(pipe: Any, pids: list[int], replies: queue.SimpleQueue[Any]) -> None:
+    child.pump(
+        io.BufferedReader(pipe), lambda sent: (pids.append if type(sent) is int else replies.put)(sent)
+    )
 
 
 def _disown() -> None:
@@ -206,7 +219,7 @@ class Worker:
             status = process.popen.wait()
             process.errors.seek(0)
             last_words = process.errors.read().decode(errors="replace").strip().splitlines()[-1:]
-            last_words += ["an integer overflowed in a division"] * (status == -signal.SIGFPE)
+            last_words += ["an integer overflowed in a division"] * (status in _DIVISION_OVERFLOWED)
             raise KnowledgeError(
                 ": ".join([name, f"the solver died with status {status} while {doing}", *last_words])
             )
