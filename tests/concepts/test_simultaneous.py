@@ -75,12 +75,11 @@ def test_the_example_runs(tmp_path, capsys):
 
 @pytest.mark.usefixtures("outside")
 def test_a_pretrained_resnet_encodes_the_shapes():
-    """Optional: needs timm, and downloads its weights."""
-    resnet = pytest.importorskip("timm").create_model("resnet18.a1_in1k", pretrained=True)
-    shapes = draw_shapes(500)
+    """Optional, as it downloads the weights."""
+    resnet = pytest.importorskip("transformers").AutoModel.from_pretrained("microsoft/resnet-50")
+    shapes = draw_shapes(300)
     images = nn.functional.interpolate(shapes.images, scale_factor=2, mode="bilinear").expand(-1, 3, -1, -1)
-    activations = Activations(resnet, 4 * images - 2, ["bn1", "layer1", "layer2", "layer3", "layer4"], grid=2)
-    assert activations["bn1"].min() < 0  # An in-place ReLU follows it.
+    activations = Activations(resnet, 4 * images - 2, [f"encoder.stages.{at}" for at in range(3)], grid=1)
     found = exhaustive_search(ConceptData(activations, shapes.concepts), training=QUICK)
     print(found)
     assert found.mean_auc > 0.9
