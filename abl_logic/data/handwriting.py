@@ -4,9 +4,11 @@ import gzip
 import math
 import os
 import re
+import shutil
 import struct
 import zlib
 from pathlib import Path
+from urllib.request import urlopen
 
 import numpy as np
 
@@ -38,10 +40,16 @@ def download_mnist() -> Path:
     import pooch
 
     folder, mirror = cache_folder() / "mnist", os.environ.get("ABL_LOGIC_MNIST_URL", MNIST_MIRROR)
+    scheme, is_url, _ = mirror.partition("://")
+    if not is_url or scheme not in ("http", "https", "ftp", "file"):
+        raise InputError(
+            f"ABL_LOGIC_MNIST_URL must begin with https://, http://, ftp:// or file://, but is {mirror!r}"
+        )
+    downloader = _copy if scheme == "file" else None  # pooch has none for files.
     for name, checksum in MNIST_SHA256.items():
         url = f"{mirror.rstrip('/')}/{name}"
         try:
-            pooch.retrieve(url, checksum, name, folder, progressbar=True)
+            pooch.retrieve(url, checksum, name, folder, downloader=downloader, progressbar=True)
         except ValueError as error:
             raise InputError(f"the download of {url} does not match its checksum, and was deleted") from error
         except OSError as error:
@@ -50,6 +58,11 @@ def download_mnist() -> Path:
                 "or pass --data a folder with the four idx files"
             ) from error
     return folder
+
+
+def _copy(url: str, destination: str, _: object) -> None:
+    with urlopen(url) as source, Path(destination).open("wb") as copy:
+        shutil.copyfileobj(source, copy)
 
 
 def has_idx_files(folder: Path) -> bool:

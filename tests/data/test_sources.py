@@ -84,6 +84,18 @@ def test_mnist_is_downloaded_once_and_checksummed(idx, tmp_path, monkeypatch):
             server.shutdown()
 
 
+def test_a_mirror_may_be_a_folder(idx, tmp_path, monkeypatch):
+    sums = {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in idx.iterdir()}
+    monkeypatch.setattr(handwriting, "MNIST_SHA256", sums)
+    monkeypatch.setenv("ABL_LOGIC_CACHE", str(tmp_path / "cache"))
+    for mirror, complaint in (str(idx), "must begin with"), ((tmp_path / "none").as_uri(), "cannot download"):
+        monkeypatch.setenv("ABL_LOGIC_MNIST_URL", mirror)
+        with pytest.raises(InputError, match=complaint):
+            load_dataset("mnist", ADDITION)
+    monkeypatch.setenv("ABL_LOGIC_MNIST_URL", idx.rename(tmp_path / "my mirror").as_uri())
+    assert len(load_dataset("mnist", ADDITION).train) == 20
+
+
 def test_the_checksums_are_those_of_mnist(outside):
     for name, checksum in handwriting.MNIST_SHA256.items():
         assert hashlib.sha256((outside / "data" / "mnist" / name).read_bytes()).hexdigest() == checksum
