@@ -1,5 +1,6 @@
 """Muon (Jordan et al., 2024) for a network's hidden weight matrices, and AdamW for the rest of it."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -26,9 +27,21 @@ class Muon(torch.optim.AdamW):
         groups: list[dict[str, Any]] = [{"params": others}, {"params": hidden, "lr": matrix_lr}]
         super().__init__(groups, lr, betas=(0.8, 0.99), weight_decay=weight_decay, fused=True)
         self.dtype = torch.bfloat16 if bfloat16 else torch.float32
+        # Fused AdamW tells a `GradScaler` that it will unscale and check the gradients, but sees only some.
+        self._step_supports_amp_scaling = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"dtype": self.dtype}
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        with torch.enable_grad():
+            loss = None if closure is None else closure()
+        self._step_matrices()
+        super().step()
+        return loss
 
     @torch.no_grad()
-    def step(self, closure: None = None) -> None:  # type: ignore[override]
+    def _step_matrices(self) -> None:
         group = self.param_groups[1]
         for weight in group["params"]:
             if weight.grad is None:
@@ -40,7 +53,6 @@ class Muon(torch.optim.AdamW):
             update = orthogonalise(direction.flatten(1).to(self.dtype)).reshape(weight.shape)
             weight.mul_(1 - group["lr"] * group["weight_decay"]).add_(update, alpha=-group["lr"])
             weight.grad = None  # So that AdamW passes over it.
-        super().step()
 
 
 def orthogonalise(matrix: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from typing import Literal
 
@@ -97,10 +98,7 @@ class Recipe:
         else:
             descent = torch.optim.AdamW(network.parameters(), rate, fused=True)
         schedule = torch.optim.lr_scheduler.LambdaLR(descent, lambda step: _rise_and_fall(step, steps))
-
-        def progress() -> float:
-            return schedule.last_epoch / steps
-
+        progress = partial(_progress, schedule, steps)  # Unlike a closure, this is copied with the schedule.
         # Both aids shrink with the gradient that the results give, so that they never drown it.
         effort = _effort(self.information)
         loss = AidedCrossEntropy(MARGIN / effort**2, BALANCE / effort if effort > 1 else 0, progress)
@@ -118,6 +116,10 @@ class Recipe:
 
 def _effort(information: float) -> float:
     return max(1, AMPLE_INFORMATION / max(information, AMPLE_INFORMATION / MOST_EFFORT))
+
+
+def _progress(schedule: torch.optim.lr_scheduler.LRScheduler, steps: int) -> float:
+    return schedule.last_epoch / steps
 
 
 def _rise_and_fall(step: int, steps: int) -> float:

@@ -1,10 +1,11 @@
 import math
+from copy import deepcopy
 
 import pytest
 import torch
 
 from abl_logic.learning.loss import AidedCrossEntropy
-from abl_logic.learning.muon import orthogonalise
+from abl_logic.learning.muon import Muon, orthogonalise
 from abl_logic.learning.networks import cnn, lenet5, mlp
 from abl_logic.learning.recipe import Recipe
 
@@ -52,3 +53,37 @@ def test_a_dead_label_is_revived_early_in_the_run_only(progress, is_revived):
     AidedCrossEntropy(3, 0.1, lambda: progress)(logits, logits.detach().softmax(1)).backward()
     assert (logits.grad[:, 2].sum() < -0.01) == is_revived
     assert logits.grad.abs().max() < 1e-6 or is_revived
+
+
+def muon_on_a_new_network():
+    torch.manual_seed(0)
+    network = mlp((4,), 3)
+    return network, Muon(network, 0.01, 0.1, 0.02)
+
+
+def loss_of(network):
+    return network(torch.eye(4)).log_softmax(1)[:, 0].sum()
+
+
+def test_muon_under_a_grad_scaler_skips_an_overflow_and_otherwise_steps_as_without():
+    (plain, unscaled), (scaled, optimizer) = muon_on_a_new_network(), muon_on_a_new_network()
+    scaler = torch.amp.GradScaler("cpu", growth_interval=1, growth_factor=16)
+    for overflows in False, True, False, False:
+        optimizer.zero_grad()
+        scaler.scale(loss_of(scaled) * (math.inf if overflows else 1)).backward()
+        scaler.step(optimizer)
+        scaler.update()
+        if not overflows:
+            unscaled.zero_grad()
+            unscaled.step(lambda: loss_of(plain).backward())
+    torch.testing.assert_close(list(scaled.parameters()), list(plain.parameters()))
+
+
+def test_a_copy_of_a_wrapped_network_trains_as_the_original_and_apart_from_it():
+    inputs, labels = torch.eye(4), torch.tensor([0, 1, 2, 0])
+    original = Recipe(4, 1, 8, 4, 16, 0.05).wrap(mlp((4,), 3)).fit(X=inputs, y=labels)
+    copied = deepcopy(original)
+    for model in copied, original:
+        for _ in range(7):
+            model.fit(X=inputs, y=labels)
+    torch.testing.assert_close(copied.model.state_dict(), original.model.state_dict())
