@@ -23,6 +23,8 @@ class Dataset:
 
     def __init__(self, frames: np.ndarray, lengths: np.ndarray, labels: Labels) -> None:
         try:
+            if isinstance(labels, Mapping):
+                labels = {name: as_array(v) if hasattr(v, "detach") else v for name, v in labels.items()}
             self.labels = pl.DataFrame(labels)
         except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
             raise InputError(f"the labels do not form a table: {error}") from error

@@ -8,6 +8,7 @@ import torch
 
 from abl_logic.concepts.activations import Activations
 from abl_logic.errors import InputError
+from abl_logic.knowledge.values import as_array
 
 _SPLITS = ("train", "validation", "test")
 
@@ -81,7 +82,7 @@ class ConceptData:
             raise InputError(f"the shares {shares} must be at least 0 and leave some examples for training")
         owner = torch.zeros(count, dtype=torch.long)
         for split in held.keys() - shares.keys():
-            rows = np.asarray(held[split])
+            rows = as_array(held[split])
             if len(rows) and (rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= count):
                 raise InputError(f"{split} must list examples by their numbers, from 0 to {count - 1}")
             if owner[rows.tolist()].any():
@@ -103,7 +104,7 @@ def with_labels(labels: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
 
 def _read_labels(name: str, values: Any, count: int) -> torch.Tensor:
     try:
-        labels = torch.tensor(np.asarray(values.cpu() if torch.is_tensor(values) else values, np.float32))
+        labels = torch.tensor(as_array(values, np.float32))
     except (TypeError, ValueError) as error:
         raise InputError(f"the labels of {name!r} are not all 0, 1 or unknown: {error}") from None
     if labels.shape != (count,):

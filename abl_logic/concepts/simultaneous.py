@@ -150,7 +150,7 @@ def _semantic_term(
         asked = None if observed is None else observed[rows.numpy()].tolist()
         # At full weight from the start, logic would make the first random guesses consistent and keep them.
         ramp = min(1, step / _RAMP_STEPS)
-        return ramp * weight * semantic_loss(nn.functional.logsigmoid(logits), asked, log=True)
+        return ramp * weight * semantic_loss(nn.functional.logsigmoid(logits), asked, log=True).float()
 
     return term
 

@@ -10,6 +10,7 @@ from torch.utils.data import Dataset
 
 from abl_logic.data.rows import Index, padded
 from abl_logic.errors import InputError
+from abl_logic.knowledge.values import as_array
 
 
 class Picked(Sequence[Any]):
@@ -68,7 +69,7 @@ class Inputs(Sequence[Any]):
     """
 
     def __init__(self, pool: Any, index: Any) -> None:
-        table = np.asarray(index)
+        table = as_array(index)
         if table.ndim != 2 or table.dtype.kind != "i":
             found = f"{table.dtype} {list(table.shape)}"
             raise InputError(f"the index of Inputs must be integers [examples, inputs], not {found}")

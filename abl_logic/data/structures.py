@@ -9,7 +9,7 @@ import numpy as np
 
 from abl_logic.data.inputs import Inputs
 from abl_logic.data.rows import Index, same, take
-from abl_logic.knowledge.values import frozen, plain
+from abl_logic.knowledge.values import as_array, frozen, plain
 
 if TYPE_CHECKING:
     from abl_logic.data.batch import Batch
@@ -173,7 +173,7 @@ class ListData:
                 return getattr(self, index)
             if isinstance(index, int | np.integer):
                 return Example(self, range(len(self))[index])
-            index = np.asarray(index)
+            index = as_array(index)
             index = np.flatnonzero(index) if index.dtype == bool else index.astype(np.int64, copy=False)
         batch = None if self._batch is None else self._batch[index]
         fields = {

@@ -19,12 +19,18 @@ class Rounded(float):
     error: float
 
 
-def as_array(data: Any) -> np.ndarray:
-    """An array, also from a tensor on any device, which is known by its methods to leave torch unloaded."""
+def as_array(data: Any, dtype: Any = None) -> np.ndarray:
+    """An array, also from tensors on any device, which are known by their methods to leave torch unloaded."""
     if hasattr(data, "detach"):
         narrow = data.dtype.is_floating_point and data.dtype.itemsize < 4  # NumPy has no bfloat16.
-        return (data.float() if narrow else data).numpy(force=True)
-    return np.asarray(data)
+        array = (data.float() if narrow else data).numpy(force=True)
+        return array if dtype is None else array.astype(dtype, copy=False)
+    try:
+        return np.asarray(data, dtype)
+    except (TypeError, RuntimeError):  # It may hold tensors that are on a device, or have a gradient.
+        if not isinstance(data, list | tuple):
+            raise
+        return np.asarray([as_array(each) for each in data], dtype)
 
 
 def plain(value: Any) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 from abl_logic.data.inputs import Picked
 from abl_logic.data.rows import to_log_probs
 from abl_logic.errors import InputError
+from abl_logic.knowledge.values import as_array
 
 # A forest's zero, or a class that it has not met yet, is no proof that the label is impossible.
 LEAST_PROBABILITY = 1e-9
@@ -19,16 +20,16 @@ def predict_log_proba(estimator: Any, inputs: Picked, columns: int | None, *, ye
     if columns is not None and _is_scikit(estimator) and not _is_fitted(estimator):
         probs = np.full((len(inputs), columns), 0.5 if yes_no else 1 / columns)
     elif not hasattr(estimator, "predict_proba"):
-        labels = np.asarray(estimator.predict(X=_table(estimator, inputs)))
+        labels = as_array(estimator.predict(X=_table(estimator, inputs)))
         probs = labels if yes_no else _spread(np.eye(labels.max() + 1)[labels], None, columns)
     else:
         probs = estimator.predict_proba(X=_table(estimator, inputs))
         classes = getattr(estimator, "classes_", None)
         if not yes_no:
-            probs = _spread(np.asarray(probs), classes, columns)
+            probs = _spread(as_array(probs), classes, columns)
         elif isinstance(probs, list) and classes is not None:  # scikit-learn gives one array an attribute
             probs = np.stack([_spread(p, c, 2)[:, 1] for p, c in zip(probs, classes, strict=True)], 1)
-    return to_log_probs(np.asarray(probs), yes_no, least=LEAST_PROBABILITY)
+    return to_log_probs(as_array(probs), yes_no, least=LEAST_PROBABILITY)
 
 
 def fit(estimator: Any, inputs: Picked, targets: np.ndarray, *, yes_no: bool) -> None:
@@ -59,7 +60,7 @@ def _is_fitted(estimator: Any) -> bool:
 
 def _spread(probs: np.ndarray, classes: Any, columns: int | None) -> np.ndarray:
     """Move each column of `probs` to the index of its class."""
-    classes = np.arange(probs.shape[1]) if classes is None else np.asarray(classes)
+    classes = np.arange(probs.shape[1]) if classes is None else as_array(classes)
     if classes.dtype.kind not in "iub" or classes.min() < 0 or (columns and classes.max() >= columns):
         raise InputError(
             f"the model's classes must be indices into the concept's values, not {classes.tolist()}"
@@ -74,4 +75,4 @@ def _table(estimator: Any, inputs: Picked) -> Any:
     loaded = inputs.load()
     if not _is_scikit(estimator) or isinstance(loaded[0], str | dict):
         return loaded
-    return np.asarray(loaded).reshape(len(inputs), -1)
+    return as_array(loaded).reshape(len(inputs), -1)

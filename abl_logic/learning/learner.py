@@ -15,6 +15,7 @@ from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
 from abl_logic.knowledge.declarations import ATTRIBUTES
 from abl_logic.knowledge.structure import by_structure
+from abl_logic.knowledge.values import as_array
 from abl_logic.learning import estimators
 from abl_logic.learning.basic_nn import BasicNN
 from abl_logic.learning.head import watching_layers
@@ -91,7 +92,7 @@ class Learner:
         if not hasattr(self.model, "extract_features"):
             raise InputError(f"for embeddings, give {type(self.model).__name__} a method extract_features(X)")
         inputs, given = self._inputs(batch)
-        features = np.asarray(self.model.extract_features(X=inputs)) if len(inputs) else np.zeros((0, 0))
+        features = as_array(self.model.extract_features(X=inputs)) if len(inputs) else np.zeros((0, 0))
         if self.has_rows:
             return dict.fromkeys(self.groups, padded(features, given.sum(1)))
         shown = {group: self._shown(group, batch, given) for group in self.groups}

@@ -12,6 +12,7 @@ from sklearn.utils import check_random_state
 
 from abl_logic.checks import check_between, check_count
 from abl_logic.errors import InputError
+from abl_logic.knowledge.values import as_array
 from abl_logic.quantify.checks import check_same_length, count_items, distributions, encode_labels, row_sums
 from abl_logic.quantify.protocols import Protocol, Seed, shares, take
 
@@ -60,19 +61,20 @@ class Quantifier(BaseEstimator, ABC):
     def fit(self, X: Any, y: Any) -> Self:
         self._check_options()
         fitted = copy.copy(self)  # a fit that fails leaves the last one whole
+        X = self._items(X)
         fitted.classes_, fitted._codes = encode_labels(y)
         check_same_length(X, fitted._codes)
-        fitted._fit(X, np.asarray(y), check_random_state(self.random_state))
+        fitted._fit(X, as_array(y), check_random_state(self.random_state))
         self.__dict__.update(fitted.__dict__)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """The prevalence of each class among the items of X, in the order of `classes_`."""
-        return self._estimate(self._evidence(self._read(X))[None])[0]
+        return self._estimate(self._evidence(self._read(self._items(X)))[None])[0]
 
     def evaluate(self, X: Any, y: Any, protocol: Protocol) -> tuple[np.ndarray, np.ndarray]:
         """The true and estimated prevalences [bags, classes] of the bags that `protocol` draws."""
-        evidence = self._evidence(self._read(X))
+        evidence = self._evidence(self._read(self._items(X)))
         classes, codes = encode_labels(y)
         check_same_length(X, codes)
         if unseen := set(classes.tolist()) - set(self.classes_.tolist()):
@@ -90,7 +92,7 @@ class Quantifier(BaseEstimator, ABC):
         """
         check_between("confidence", confidence, 0, 1)
         check_count("n_resamples", n_resamples, least=2)
-        rng, outputs = check_random_state(random_state), self._read(X)
+        rng, outputs = check_random_state(random_state), self._read(self._items(X))
         draws = []
         for group in np.array_split(np.arange(n_resamples), min(n_resamples, BOOTSTRAP_CALIBRATIONS)):
             twin = self._resampled(rng)
@@ -104,6 +106,11 @@ class Quantifier(BaseEstimator, ABC):
         if self.estimator_fitted:
             options["estimator"] = self.estimator  # its clone would be unfitted
         return type(self)(**options)
+
+    def _items(self, X: Any) -> Any:
+        """scikit-learn's own models read no tensor that is on a device or has a gradient; others may."""
+        is_scikits = type(self.estimator).__module__.startswith("sklearn.")
+        return as_array(X) if hasattr(X, "detach") and is_scikits else X
 
     def _check_options(self) -> None:
         check_count("cv", self.cv, least=2)
@@ -164,7 +171,7 @@ class Quantifier(BaseEstimator, ABC):
         """[items, classes], in the order of `classes_` whatever the estimator's own."""
         posteriors = distributions("posteriors", X if self._precomputed else estimator.predict_proba(X))
         ours = self.classes_.tolist()
-        theirs = np.asarray(getattr(estimator, "classes_", ours)).tolist()
+        theirs = as_array(getattr(estimator, "classes_", ours)).tolist()
         if set(theirs) != set(ours):
             raise InputError(f"the estimator's classes are {theirs}, but y holds {ours}")
         if posteriors.shape != (count_items(X), len(ours)):

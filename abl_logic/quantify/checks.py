@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from abl_logic.errors import InputError
+from abl_logic.knowledge.values import as_array
 
 
 def row_sums(rows: np.ndarray) -> np.ndarray:
@@ -14,7 +15,7 @@ def row_sums(rows: np.ndarray) -> np.ndarray:
 
 def distributions(name: str, values: Any) -> np.ndarray:
     """`values` as floats whose last axis holds probabilities."""
-    array = np.asarray(values, dtype=float)
+    array = as_array(values, dtype=float)
     if array.ndim == 0 or array.size == 0:
         raise InputError(f"{name} must hold a share for each class, but has shape {array.shape}")
     rows = array.reshape(-1, array.shape[-1])
@@ -28,11 +29,11 @@ def distributions(name: str, values: Any) -> np.ndarray:
 
 def encode_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, and each label's position among them."""
-    labels = np.asarray(y)
+    labels = as_array(y)
     if labels.ndim != 1:
         raise InputError(f"y must hold one label an item, but has shape {labels.shape}")
     # Read as objects, since among strings NumPy would turn NaN into a class called "nan".
-    for item, label in enumerate(() if labels.dtype.kind in "biu" else np.asarray(y, dtype=object)):
+    for item, label in enumerate(() if labels.dtype.kind in "biu" else as_array(y, dtype=object)):
         if label is None or label != label:
             raise InputError(f"item {item} has no label: y holds {label}")
     classes, codes = np.unique(labels, return_inverse=True)

@@ -22,6 +22,8 @@ MAX_BAGS = 100_000
 
 def take(X: Any, items: np.ndarray) -> Any:
     """Rows of an array, tensor, list, table or sparse matrix."""
+    if hasattr(X, "detach"):
+        return X[items]
     return _safe_indexing(X.tocsr() if issparse(X) else X, items)
 
 

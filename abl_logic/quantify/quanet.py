@@ -11,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 from abl_logic.checks import check_between, check_count, usable_device
 from abl_logic.errors import InputError
+from abl_logic.knowledge.values import as_array
 from abl_logic.quantify.base import Quantifier, in_groups
 from abl_logic.quantify.baselines import ACC, CC, EMQ, PACC, PCC
 from abl_logic.quantify.checks import count_items
@@ -132,7 +133,7 @@ class QuaNet(Quantifier):
 
     def _raw_embeddings(self, X: Any) -> Any:
         raw: Any = self._embedder.transform(X)
-        raw = raw.tocsr() if issparse(raw) else np.asarray(raw, dtype=float).reshape(len(raw), -1)
+        raw = raw.tocsr() if issparse(raw) else as_array(raw, dtype=float).reshape(len(raw), -1)
         if not np.isfinite(raw.sum()):
             raise InputError("the estimator's transform gave embeddings that hold NaN or infinity")
         return raw.toarray() if issparse(raw) and raw.shape[1] <= MAX_EMBEDDING_SIZE else raw

@@ -9,6 +9,7 @@ from abl_logic.data.structures import ListData
 from abl_logic.data.targets import Targets
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
+from abl_logic.knowledge.values import as_array
 from abl_logic.reasoning.reasoner import ADDITIVE_COSTS, Reasoner
 from abl_logic.training import methods
 from abl_logic.training.problem import Problem
@@ -57,11 +58,11 @@ class A3BLReasoner(Reasoner):
     def aggregate(self, candidates: Sequence[Any], candidate_probs: Sequence[float]) -> list[Any]:
         """For each input, a tensor of the weight that these candidates, as columns, give each value."""
         (values,) = self.columns.counts.values()
-        return list(_weighted(np.eye(values)[np.asarray(candidates)], candidate_probs))
+        return list(_weighted(np.eye(values)[as_array(candidates)], candidate_probs))
 
     def multi_label_aggregate(self, candidates: Sequence[Any], candidate_probs: Sequence[float]) -> list[Any]:
         """A list of one tensor: for each yes/no label, the weight of the candidates in which it is 1."""
-        return [_weighted(np.asarray(candidates) == 1, candidate_probs)]
+        return [_weighted(as_array(candidates) == 1, candidate_probs)]
 
     def _solve(self, problem: Problem, data: ListData) -> Targets:
         return methods.softly(problem, self.topK)
@@ -70,4 +71,4 @@ class A3BLReasoner(Reasoner):
 def _weighted(candidates: np.ndarray, weights: Sequence[float]) -> Any:
     import torch  # Reasoning alone does not wait for it.
 
-    return torch.from_numpy(np.tensordot(np.asarray(weights), candidates, 1)).float()
+    return torch.from_numpy(np.tensordot(as_array(weights), candidates, 1)).float()

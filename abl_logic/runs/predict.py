@@ -17,6 +17,7 @@ from abl_logic.data.sources import open_table
 from abl_logic.data.table import read_table
 from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase
+from abl_logic.knowledge.values import as_array
 from abl_logic.runs.folder import Record
 
 _NEEDS_TEXT = "this run trained on text: give each input as a sentence, under text_0, ... in a table"
@@ -105,7 +106,7 @@ def _from_memory(inputs: Any, kb: KnowledgeBase, reading: Reading) -> Batch:
     elif len({np.shape(each) for each in flat}) > 1:
         raise InputError(f"the inputs differ in shape; the network takes {reading.shape}")
     else:
-        pool = array_pool(np.stack([np.asarray(each) for each in flat]), "predict", reading.shape)
+        pool = array_pool(np.stack([as_array(each) for each in flat]), "predict", reading.shape)
     index = padded(np.arange(len(flat)), lengths)
     return Batch.of(pool, index, column([None] * len(index)), np.arange(len(index)))
 

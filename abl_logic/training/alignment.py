@@ -7,6 +7,7 @@ import numpy as np
 from abl_logic.data.rows import Arrays, flattened
 from abl_logic.errors import InputError
 from abl_logic.knowledge.declarations import ATTRIBUTES
+from abl_logic.knowledge.values import as_array
 
 _INPUTS_A_CLASS = 4
 
@@ -27,7 +28,7 @@ def _log_prior(group: str, shares: Any, columns: int) -> np.ndarray:
         if shares != "uniform":
             raise InputError(f'a prior is "uniform" or one share for each column, not {shares!r}')
         shares = np.full(columns, 0.5)
-    shares = np.asarray(shares, float)
+    shares = as_array(shares, float)
     most = 1 if group == ATTRIBUTES else np.finfo(float).max
     if shares.shape != (columns,) or not ((shares >= 0) & (shares <= most)).all() or not shares.any():
         raise InputError(

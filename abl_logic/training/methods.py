@@ -11,6 +11,7 @@ from abl_logic.data.rows import Arrays, choose
 from abl_logic.data.targets import REJECTED, USABLE, Targets, certain
 from abl_logic.errors import BudgetError, InputError
 from abl_logic.knowledge import Ranked, Status
+from abl_logic.knowledge.values import as_array
 from abl_logic.training.problem import Problem
 
 MOST_CANDIDATES = 4096
@@ -56,7 +57,7 @@ def least_cost(problem: Problem, costs_of: Callable[[int, Arrays], Any]) -> Targ
     chosen = np.zeros(len(ranked.found), np.int64)
     for example in np.flatnonzero((ranked.status == USABLE) & (ranked.found > 1)).tolist():
         found = int(ranked.found[example])
-        costs = np.asarray(
+        costs = as_array(
             costs_of(example, {g: rows[example, :found] for g, rows in ranked.labels.items()}), float
         )
         if costs.shape != (found,) or np.isnan(costs).any():

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from abl_logic.knowledge.values import as_array
+
 Candidates = Sequence[Sequence[Any]]
 
 
@@ -35,7 +37,7 @@ def rejection_dist(pred_prob: ArrayLike, candidates_idxs: Candidates, alpha: flo
 
 def similarity_dist(pred_embeddings: ArrayLike, candidates_idxs: Candidates) -> np.ndarray:
     """The mean cosine of the pairs of inputs with different labels, less that of those with the same."""
-    vectors = np.asarray(pred_embeddings, dtype=np.float64)
+    vectors = as_array(pred_embeddings, dtype=np.float64)
     units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12)
     first, second = np.triu_indices(len(units), 1)
     cosines, labels = (units @ units.T)[first, second], _columns(candidates_idxs, len(units))
@@ -45,9 +47,9 @@ def similarity_dist(pred_embeddings: ArrayLike, candidates_idxs: Candidates) -> 
 
 
 def _chosen(probs: ArrayLike, candidates: Candidates) -> np.ndarray:
-    table = np.asarray(probs, dtype=np.float64)  # In single precision, 1 less a small product is 1.
+    table = as_array(probs, dtype=np.float64)  # In single precision, 1 less a small product is 1.
     return table[np.arange(len(table)), _columns(candidates, len(table))]
 
 
 def _columns(candidates: Candidates, length: int) -> np.ndarray:
-    return np.asarray(candidates, dtype=np.int64).reshape(len(candidates), length)
+    return as_array(candidates, dtype=np.int64).reshape(len(candidates), length)
