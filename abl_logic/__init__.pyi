@@ -25,6 +25,7 @@ from .languages import AspKB as AspKB
 from .languages import GroundKB as GroundKB
 from .languages import KBBase as KBBase
 from .languages import PrologKB as PrologKB
+from .languages import hierarchy_kb as hierarchy_kb
 from .learning import ABLModel as ABLModel
 from .learning import BasicNN as BasicNN
 from .learning import MultiLabelABLModel as MultiLabelABLModel

@@ -18,15 +18,14 @@ from abl_logic.languages.asp.by_example import ByExample
 from abl_logic.languages.asp.instance import Evidence
 from abl_logic.languages.asp.observations import Observations, UnknownPart
 from abl_logic.languages.asp.space import AspSpace
-from abl_logic.languages.formulas import FormulaKB
 from abl_logic.languages.formulas_rules import TranslatedKB
 
 
 def program_of(kb: AspKB) -> Program:
     axioms = None
-    if isinstance(kb, TranslatedKB):  # Only formulas keep their lines in translation.
+    if isinstance(kb, TranslatedKB):
         axioms = {
-            line: Rule(f"{kb.name}:{line}" if isinstance(kb, FormulaKB) else kb.name, text)
+            line: Rule(f"{kb.name}:{line}" if kb.keeps_lines else kb.name, text)
             for line, text in kb.axioms.items()
         }
     return Program(kb.source, kb.constants, kb.declarations, kb.limits, axioms)

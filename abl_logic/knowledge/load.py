@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 _LANGUAGES = {
     ".lp": "abl_logic.languages.asp.kb:AspKB",
     ".pl": "abl_logic.languages.prolog.kb:PrologKB.from_file",
+    **dict.fromkeys([".cnf", ".dimacs"], "abl_logic.languages.clauses:DimacsKB"),
     ".sympy": "abl_logic.languages.formulas:FormulaKB",
     **dict.fromkeys([".owl", ".rdf", ".ttl"], "abl_logic.languages.owl:OwlKB"),
 }

@@ -12,6 +12,8 @@ class TranslatedKB(AspKB):
 
     axioms: dict[int, str]
     """By line, each axiom in its own language."""
+    keeps_lines = True
+    """Whether those lines are the file's own."""
 
 
 def negated(literal: str) -> str:

@@ -34,6 +34,7 @@ class OwlKB(TranslatedKB):
     """What each name stands for in the ontology."""
     left_out: list[str]
     """The axioms that are not about classes, and so play no part."""
+    keeps_lines = False
 
     def __init__(
         self,
