@@ -1,5 +1,6 @@
 """Numba, set up once."""
 
+import os
 import pickle
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,6 +19,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # A wrapper for C callers, of whom there are none, would add to the time that a first run takes.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_files: dict[Any, str] = {}  # by module, of those that have `inner` functions
 
 
 never_fork_within(global_compiler_lock)
@@ -25,6 +27,8 @@ never_fork_within(global_compiler_lock)
 
 class _SealedFiles(IndexDataCacheFile):
     """Numba's own files raise if they are damaged, or run whatever machine code they then hold."""
+
+    names: dict[str, Any]  # those of the function's module
 
     def save(self, key: Any, data: Any) -> None:
         super().save(key, (key, data))
@@ -48,7 +52,11 @@ class _SealedFiles(IndexDataCacheFile):
         write_sealed(Path(self._data_path(name)), self._dump(data), self._origin())
 
     def _origin(self) -> str:
-        return repr((self._version, self._source_stamp))
+        """Numba stamps only the function's own file, though what that imports is compiled into it too."""
+        modules = {getattr(each, "__module__", None) for each in self.names.values() if callable(each)}
+        others = sorted((modules & _files.keys()) - {self.names["__name__"]}, key=str)
+        stamps = [(each.st_mtime, each.st_size) for each in map(os.stat, map(_files.__getitem__, others))]
+        return repr((self._version, self._source_stamp, *stamps))
 
 
 def jit(function: Function) -> Function:
@@ -58,11 +66,13 @@ def jit(function: Function) -> Function:
         with suppress(RuntimeError):  # Numba found no folder that it may write to.
             compiled.enable_caching()
             compiled._cache._cache_file.__class__ = _SealedFiles
+            compiled._cache._cache_file.names = function.__globals__
     return cast(Function, compiled)
 
 
 def inner(function: Function) -> Function:
     """For a function that only compiled code calls, and that makes no array: it needs no reference counts."""
+    _files[function.__module__] = function.__code__.co_filename
     return register_jitable(_nrt=False, **_OPTIONS)(function)
 
 

@@ -25,10 +25,22 @@ def check_laws(kb, oracle, rng, observations):
         return dict.fromkeys(oracle.columns, next(iter(value.values())) if isinstance(value, dict) else value)
 
     top, more = kb.abduce(ours, results, K, **options), kb.abduce(ours, results, K + 1, **options)
-    marginals = as_groups(kb.marginals(ours, results, **options))
-    truncated = as_groups(kb.marginals(ours, results, k=K, **options))
+    priors = {
+        name: torch.tensor([[*prior.values()]] * len(results), dtype=torch.float64, requires_grad=True)
+        for name, prior in kb.priors.items()
+    }
+    direction = {group: rng.normal(size=array.shape) for group, array in probs.items()}
+
+    def pulled(k):
+        """The marginals, and the gradient of their product with the direction."""
+        found = as_groups(kb.marginals(ours, results, k, priors=priors, **options))
+        product = sum((found[group] * torch.tensor(direction[group])).sum() for group in found)
+        slopes = torch.autograd.grad(product, [*tensors.values(), *priors.values()])
+        return {group: each.detach() for group, each in found.items()}, slopes
+
+    (marginals, slopes), (truncated, truncated_slopes) = pulled(None), pulled(K)
     samples = kb.sample(ours, results, 5, seed=1, **options)
-    log_probs = kb.log_prob(ours, results, **options)
+    log_probs = kb.log_prob(ours, results, priors=priors, **options)
     log_probs[log_probs.isfinite()].sum().backward()
     check_forms_of_probs(kb, ours, results, options, log_probs)
     low, high = kb.bounds(ours, results, 60, **options)
@@ -57,15 +69,18 @@ def check_laws(kb, oracle, rng, observations):
 
         total = sum(weight for weight, _ in weighted)
         assert log_probs[row].item() == (pytest.approx(math.log(total)) if total else -math.inf)
-        for group, expected in oracle.marginals(weighted, mine).items():
-            np.testing.assert_allclose(marginals[group][row], expected, atol=1e-9)
-            p, share = probs[group][row], np.array(expected)
-            gradient = share / np.where(p > 0, p, 1)
-            if group == "attributes" and total:
-                gradient -= (1 - share) / (1 - p)
-            np.testing.assert_allclose(tensors[group].grad[row], gradient, atol=1e-7)
-        for group, expected in oracle.marginals(chosen, mine).items():
-            np.testing.assert_allclose(truncated[group][row], expected, atol=1e-9)
+        leaves, towards = (
+            [*tensors.values(), *priors.values()],
+            {g: each[row] for g, each in direction.items()},
+        )
+        for leaf, expected in zip(leaves, oracle.slopes(weighted, mine, kb.priors, pinned), strict=True):
+            np.testing.assert_allclose(leaf.grad[row], expected, atol=1e-7)
+        for worlds, shares, gradients in (weighted, marginals, slopes), (chosen, truncated, truncated_slopes):
+            for group, expected in oracle.marginals(worlds, mine).items():
+                np.testing.assert_allclose(shares[group][row], expected, atol=1e-9)
+            expected = oracle.slopes(worlds, mine, kb.priors, pinned, oracle.centred(worlds, towards))
+            for gradient, each in zip(gradients, expected, strict=True):
+                np.testing.assert_allclose(gradient[row], each, atol=1e-7)
 
         assert len(samples[row]) == (5 if weighted else 0)
         assert all(as_groups(labels) in [world.labels for _, world in weighted] for labels in samples[row])

@@ -114,3 +114,42 @@ class Oracle:
                     for at, value in enumerate(self.columns[group]):
                         row[at] += weight / total * (label[at] if group == "attributes" else label == value)
         return shares
+
+    def centred(self, weighted, direction):
+        """For each world, the sum of `direction` over its labels, less the mean of that."""
+        sums = [
+            sum(
+                sum(map(operator.mul, row, label))
+                if group == "attributes"
+                else row[self.columns[group].index(label)]
+                for group, labels in world.labels.items()
+                for row, label in zip(direction[group], labels, strict=True)
+            )
+            for _, world in weighted
+        ]
+        total = sum(weight for weight, _ in weighted)
+        mean = sum(weight / total * each for (weight, _), each in zip(weighted, sums, strict=True))
+        return [each - mean for each in sums]
+
+    def slopes(self, weighted, probs, priors, pins, factors=None):
+        """The derivatives of the log of the worlds' weight, by each group of `probs` and then each prior.
+
+        With `factors`, each world's term counts so many times.
+        """
+        total = sum(weight for weight, _ in weighted)
+        by_probs = {group: [[0.0] * len(row) for row in rows] for group, rows in probs.items()}
+        by_priors = {name: [0.0] * len(prior) for name, prior in priors.items()}
+        for (weight, world), factor in zip(weighted, factors or itertools.repeat(1), strict=False):
+            share = factor * weight / total
+            for group, labels in world.labels.items():
+                for slopes, row, label in zip(by_probs[group], probs[group], labels, strict=True):
+                    if group == "attributes":
+                        for at, bit in enumerate(label):
+                            slopes[at] += share / (row[at] if bit else row[at] - 1)
+                    else:
+                        at = self.columns[group].index(label)
+                        slopes[at] += share / row[at]
+            for name, value in world.unknowns.items():
+                if name in priors and name not in (pins or {}):
+                    by_priors[name][list(priors[name]).index(value)] += share / priors[name][value]
+        return [*by_probs.values(), *by_priors.values()]

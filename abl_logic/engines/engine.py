@@ -1,6 +1,7 @@
 """What every engine answers, as arrays."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import ClassVar
@@ -38,6 +39,11 @@ class Request:
             return self
         return replace(self, given=self.given.repeat(len(self.weights), axis=0))
 
+    def as_scores(self, form: Form) -> "Request":
+        """Spelled out, and with scores for weights in that form."""
+        given, scores = self.spelled_out().given, form.scores(self.weights)
+        return Request(given, scores, self.budget, self.around, self.allowance, self.all_or_nothing)
+
     def __getitem__(self, rows: np.ndarray) -> "Request":
         part = replace(self, given=self.given[rows], weights=self.weights[rows])
         if self.around is not None and self.allowance is not None:
@@ -63,25 +69,58 @@ class Engine(ABC):
     def posterior(self, request: Request) -> tuple[np.ndarray, ...]:
         """The log of the total weight [examples], and the marginals, shaped like the weights."""
 
+    @abstractmethod
+    def covariances(self, request: Request, direction: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Under the posterior, of each slot with the sum of `direction` over a labelling's slots.
+
+        That is the derivative, by the weights, of the marginals' product with `direction`.
+        """
+
     def summed(self, request: Request, k: int | None) -> tuple[np.ndarray, ...]:
         """The `posterior`, or the same over the best k only."""
         if k is None:
             return self.posterior(request)
         status, choices, scores = self.best(request, k)
-        totals, (examples, slots) = np.logaddexp.reduce(scores, axis=1), request.weights.shape
-        shares = np.exp(scores - np.where(totals > -np.inf, totals, 0)[:, None]).repeat(self.scored)
+        return status, *self.over(choices, scores)
+
+    def over(
+        self, choices: np.ndarray, scores: np.ndarray, direction: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Over these labellings alone: the log total, and the marginals or, with a direction, covariances."""
+        totals, examples = np.logaddexp.reduce(scores, axis=1), len(scores)
+        slots = int(self.sizes[: self.scored].sum())
+        shares = np.exp(scores - np.where(totals > -np.inf, totals, 0)[:, None])
         places = (np.arange(examples) * slots)[:, None, None] + self.offsets[: self.scored]
-        marginals = np.bincount((places + np.maximum(choices, 0)).ravel(), shares, examples * slots)
-        return status, totals, marginals.astype(np.float64, copy=False).reshape(examples, slots)
+        places = places + np.maximum(choices, 0)
+        if direction is not None:
+            sums = np.where(shares > 0, direction.take(places).sum(axis=2), 0)
+            shares *= sums - (shares * sums).sum(axis=1, keepdims=True)
+        found = np.bincount(places.ravel(), shares.repeat(self.scored), examples * slots)
+        return totals, found.astype(np.float64, copy=False).reshape(examples, slots)
+
+    # The next three take weights in a `form`, and one row of `given` may stand for all examples.
 
     def gradient(self, request: Request, form: Form, k: int | None) -> tuple[np.ndarray, ...]:
-        """For weights in that `form`: the log of the total weight, and its derivatives by them.
-
-        One row of `given` may stand for all examples.
-        """
-        scores = form.scores(request.weights)
-        status, totals, marginals = self.summed(replace(request.spelled_out(), weights=scores), k)
+        """The log of the total weight, and its derivatives by the weights."""
+        status, totals, marginals = self.summed(request.as_scores(form), k)
         return status, totals, form.derivatives(request.weights, marginals)
+
+    def shares(self, request: Request, form: Form, k: int | None) -> tuple[np.ndarray, ...]:
+        """The log of the total weight, and the marginal of each column."""
+        status, totals, marginals = self.summed(request.as_scores(form), k)
+        return status, totals, form.by_column(marginals)
+
+    def pull(
+        self, request: Request, form: Form, k: int | None, direction: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        """The derivatives, by the weights, of the product of `shares` with `direction`."""
+        scored, direction = request.as_scores(form), form.by_slot(direction)
+        if k is None:
+            status, covariances = self.covariances(scored, direction)
+        else:
+            status, choices, scores = self.best(scored, k)
+            covariances = self.over(choices, scores, direction)[1]
+        return status, form.derivatives(request.weights, covariances)
 
     @abstractmethod
     def sample(self, request: Request, uniforms: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -122,6 +161,25 @@ _STATUS_BY_POSSIBILITY = np.array([Status.IMPOSSIBLE, Status.OPTIMAL], dtype=np.
 
 def status_of(possible: np.ndarray) -> np.ndarray:
     return _STATUS_BY_POSSIBILITY[possible.view(np.int8)]
+
+
+def differenced(
+    engine: Engine,
+    posterior: Callable[[Request], tuple[np.ndarray, ...]],
+    request: Request,
+    direction: np.ndarray,
+    step: float,
+) -> tuple[np.ndarray, ...]:
+    """`covariances` by central differences, for a `posterior` that has no second-order pass."""
+    status, _, marginals = posterior(request)
+    direction, starts = np.where(marginals > 0, direction, 0), engine.offsets[: engine.scored]
+    direction -= np.add.reduceat(marginals * direction, starts, 1).repeat(engine.sizes[: engine.scored], 1)
+    scale = abs(marginals * direction).max(axis=1, keepdims=True)
+    steps = step / np.where(scale > 0, scale, 1)
+    # The two weights then differ in proportion to the direction, however large that is on a rare value.
+    shift = np.arcsinh(steps * direction)
+    up, down = (posterior(replace(request, weights=request.weights + each))[2] for each in (shift, -shift))
+    return status, (up - down) / (2 * steps)
 
 
 def allowed(given: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -20,25 +20,40 @@ class Form:
         start = int(sizes[: bits.start].sum())
         self._edges = start, start + len(bits)
         self.slots = np.delete(np.arange(sizes.sum()), start + 2 * np.arange(len(bits)))  # by column
+        self.fields = self.slots, log, bits.start, bits.stop, self.most  # for Numba
 
     def scores(self, numbers: np.ndarray) -> np.ndarray:
         """[examples, slots]"""
         if not self.bits:
             return scores_of(numbers, self.log)
-        before, bits, after = np.split(numbers, self._edges, axis=1)
-        pairs = scores_of(bits, self.log, bits=True).reshape(len(numbers), 2 * len(self.bits))
-        return np.concatenate([scores_of(before, self.log), pairs, scores_of(after, self.log)], axis=1)
+        start, stop = self._edges
+        pairs = scores_of(numbers[:, start:stop], self.log, bits=True).reshape(
+            len(numbers), 2 * len(self.bits)
+        )
+        if len(self.bits) == len(self.slots):
+            return pairs
+        before, after = scores_of(numbers[:, :start], self.log), scores_of(numbers[:, stop:], self.log)
+        return np.concatenate([before, pairs, after], axis=1)
+
+    def by_column(self, by_slot: np.ndarray) -> np.ndarray:
+        return by_slot[:, self.slots] if self.bits else by_slot
+
+    def by_slot(self, by_column: np.ndarray) -> np.ndarray:
+        """With 0 for the first value of a bit."""
+        spread = np.zeros((len(by_column), len(self.slots) + len(self.bits)))
+        spread[:, self.slots if self.bits else slice(None)] = by_column
+        return spread
 
     def derivatives(self, numbers: np.ndarray, marginals: np.ndarray) -> np.ndarray:
-        """Of the log of the total weight, in the type of `numbers`. A value of probability 0 adds nothing."""
+        """By `numbers` and in their type, from those by the scores. A value of probability 0 adds nothing."""
         dtype, numbers = numbers.dtype, numbers.astype(np.float64, copy=False)
-        shares = marginals[:, self.slots] if self.bits else marginals
-        slopes = shares if self.log else _ratio(shares, numbers)
+        shares = self.by_column(marginals)
+        slopes = shares if self.log else ratio(shares, numbers)
         if self.bits:
             start, stop = self._edges
             false, true = marginals[:, start : 2 * stop - start : 2], numbers[:, start:stop]
             slopes[:, start:stop] -= (
-                _ratio(false * np.exp(true), -np.expm1(true)) if self.log else _ratio(false, 1 - true)
+                ratio(false * np.exp(true), -np.expm1(true)) if self.log else ratio(false, 1 - true)
             )
         return slopes if dtype == np.float64 else narrowed(slopes)
 
@@ -67,6 +82,6 @@ def narrowed(derivatives: np.ndarray, largest: float = 3e38) -> np.ndarray:
     return derivatives.clip(-largest, largest).astype(np.float32)
 
 
-def _ratio(share: np.ndarray, probability: np.ndarray) -> np.ndarray:
+def ratio(share: np.ndarray, probability: np.ndarray) -> np.ndarray:
     # Where the probability is 0 so is the share, and the floor makes that 0 instead of NaN.
     return share / np.maximum(probability, np.finfo(np.float64).tiny)

@@ -1,15 +1,21 @@
 """The one place where logic meets PyTorch's autograd."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
+from torch.autograd.forward_ad import unpack_dual
 
 from abl_logic.errors import InputError
-from abl_logic.knowledge.probabilities import Probabilities
+from abl_logic.knowledge.probabilities import Probabilities, is_tensor
+from abl_logic.knowledge.values import as_array
 
 _CPU = torch.device("cpu")
 _AS_COLUMN = (slice(None), *[None] * 32)
+
+Pull = Callable[[list[np.ndarray]], list[np.ndarray]]
+"""From the derivative by each of a query's answers, to that by each leaf."""
 
 
 def with_gradient(
@@ -29,6 +35,25 @@ def with_gradient(
             result = result if leaf.is_cpu else result.to(leaf.device)
             return _Known.apply((result, probabilities.examples, derivatives, factor), *leaves)
     return torch.from_numpy(np.asarray(values))
+
+
+def shaped_like_leaves(name: str, arrays: list[np.ndarray], probabilities: Probabilities, pull: Pull) -> Any:
+    """A tensor for each leaf of `probs`, on its device and of its type if it is a tensor itself."""
+    leaves = probabilities.leaves
+    first = next(filter(is_tensor, leaves))
+    likes = (leaf if is_tensor(leaf) else first for leaf in leaves)
+    tensors = [_like(array, like, like.dtype) for array, like in zip(arrays, likes, strict=False)]
+    return _Pulled.apply((name, tensors, pull), *leaves) if any(map(_is_traced, leaves)) else tensors
+
+
+def _is_traced(leaf: Any) -> bool:
+    return is_tensor(leaf) and (leaf.requires_grad or unpack_dual(leaf).tangent is not None)
+
+
+def _like(array: np.ndarray, like: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+    tensor = torch.from_numpy(array)
+    tensor = tensor if tensor.dtype is dtype else tensor.to(dtype)
+    return tensor if like.is_cpu else tensor.to(like.device)
 
 
 def widened(low: np.ndarray, high: np.ndarray, probabilities: Probabilities) -> tuple[torch.Tensor, ...]:
@@ -54,10 +79,7 @@ class _Known(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, incoming: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        if torch.is_grad_enabled():
-            raise InputError(
-                "log_prob has a first derivative only, so it cannot be used with create_graph=True"
-            )
+        _refuse_a_second_derivative("log_prob")
         examples, derivatives, factor = context.known
         try:
             factors: Any = incoming.numpy(force=True) if context.shape else incoming.item()
@@ -90,3 +112,36 @@ class _Known(torch.autograd.Function):
                     changes.append(terms.new_zeros(context.shape))
                     changes[-1][row] = terms.sum()
         return (factor * torch.stack(changes).sum(0)).to(context.dtype)
+
+
+class _Pulled(torch.autograd.Function):
+    """A function whose values are worked out, and whose derivatives take another sweep."""
+
+    @staticmethod
+    def forward(context: Any, known: tuple[Any, ...], *leaves: Any) -> tuple[torch.Tensor, ...]:
+        context.query, tensors, context.pull = known
+        # The sweep reads their memory again, so PyTorch must notice if they have changed by then.
+        context.save_for_backward(*(leaf if isinstance(leaf, torch.Tensor) else None for leaf in leaves))
+        return tuple(tensors)
+
+    @staticmethod
+    def backward(context: Any, *incoming: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        _refuse_a_second_derivative(context.query)
+        leaves = context.saved_tensors
+        try:
+            directions = list(map(as_array, incoming))
+        except RuntimeError as error:
+            raise InputError(
+                f"{context.query} takes no batch of gradients, so pass vectorize=False"
+            ) from error
+        found = zip(context.pull(directions), leaves, context.needs_input_grad[1:], strict=True)
+        return None, *(_like(array, leaf, leaf.dtype) if needed else None for array, leaf, needed in found)
+
+    @staticmethod
+    def jvp(context: Any, *_: Any) -> Any:
+        raise InputError(f"{context.query} has no forward-mode derivative; use backward() or autograd.grad")
+
+
+def _refuse_a_second_derivative(query: str) -> None:
+    if torch.is_grad_enabled():
+        raise InputError(f"{query} has a first derivative only, so it cannot be used with create_graph=True")

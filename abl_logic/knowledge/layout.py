@@ -50,7 +50,7 @@ class Layout:
         bits = self._variables.get(ATTRIBUTES, slice(0, 0))
         self.forms = [Form(self.sizes, range(bits.start, bits.stop), log) for log in (False, True)]
         widths = {group: self.rows[group] * len(columns) for group, columns in declarations.groups.items()}
-        self._columns = _runs(widths)
+        self._columns, self.prior_columns = _runs(widths), _runs(self.unknowns, sum(widths.values()))
 
         # To the engine, an attribute that its input does not show is false and costs nothing.
         self.unshown = np.empty((0, len(declarations.attributes)), dtype=bool)  # by row, if any may be
@@ -100,6 +100,17 @@ class Layout:
         if len(self.hidden):
             scores_of(joined[:, self._hidden_columns], log)  # They too must be probabilities.
             joined[:, self._hidden_columns] = -np.inf if log else 0
+        return joined
+
+    def join_direction(self, direction: Arrays, examples: int) -> np.ndarray:
+        """In the shape and type that `join_probs` gives, with 0 for all but the labels that are shown."""
+        if self._is_one_run:
+            return self.join_probs(direction, {}, examples, log=False)
+        dtype = np.result_type(*direction.values()) if self.labels == self.scored else np.float64
+        joined = np.zeros((examples, len(self.forms[0].slots)), dtype)
+        for group, run in self._columns.items():
+            joined[:, run] = direction[group].reshape(examples, run.stop - run.start)
+        joined[:, self._hidden_columns] = 0
         return joined
 
     def split_derivatives(self, flat: np.ndarray, probs: Arrays) -> dict[str, np.ndarray]:

@@ -1,6 +1,6 @@
 """The examples of a query that share a structure: from their arrays to an engine's, and back."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,12 +8,13 @@ import numpy as np
 
 from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.engines.engine import Request, Status
+from abl_logic.engines.form import ratio
 from abl_logic.errors import BudgetError, InputError
 from abl_logic.knowledge.answers import Posterior, Ranked
-from abl_logic.knowledge.declarations import Value
+from abl_logic.knowledge.declarations import ATTRIBUTES, Value
 from abl_logic.knowledge.layout import Arrays
 from abl_logic.knowledge.space import ExampleError, Examples, Route, Space, numbering
-from abl_logic.knowledge.unknowns import OWN
+from abl_logic.knowledge.unknowns import OWN, Derivatives, Prior
 
 
 class Part:
@@ -72,15 +73,54 @@ class Part:
             del unknowns[name]
         return Posterior(totals, groups, unknowns, status)
 
-    def gradient(self, probs: Arrays, log: bool, k: int | None) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    def gradient(
+        self, probs: Arrays, log: bool, k: int | None, priors: Sequence[Prior]
+    ) -> tuple[np.ndarray, Derivatives]:
+        _, totals, flat = self._ask_in_form("gradient", probs, log, k)
+        return totals, self.derivatives(flat, probs, log, priors)
+
+    def shares(self, probs: Arrays, log: bool, k: int | None) -> Derivatives:
+        _, totals, flat = self._ask_in_form("shares", probs, log, k)
+        shares, unshown = self.layout.split_derivatives(flat, probs), self.layout.unshown
+        if len(self.layout.hidden):  # The result says nothing of these, so they stay as they are.
+            true = probs[ATTRIBUTES][:, unshown]
+            true = np.minimum(np.exp(true) if log else true, 1)
+            shares[ATTRIBUTES][:, unshown] = true * (totals > -np.inf)[:, None]
+        return shares
+
+    def pull(
+        self, probs: Arrays, log: bool, k: int | None, direction: Arrays, priors: Sequence[Prior]
+    ) -> Derivatives:
+        status, flat = self._ask_in_form(
+            "pull", probs, log, k, self.layout.join_direction(direction, self._size)
+        )
+        found, unshown = self.derivatives(flat, probs, log, priors), self.layout.unshown
+        if len(self.layout.hidden):
+            slopes = direction[ATTRIBUTES][:, unshown] * (status != Status.IMPOSSIBLE.value)[:, None]
+            found[ATTRIBUTES][:, unshown] = slopes * np.exp(probs[ATTRIBUTES][:, unshown]) if log else slopes
+        return found
+
+    def derivatives(self, flat: np.ndarray, probs: Arrays, log: bool, priors: Sequence[Prior]) -> Derivatives:
+        """From those by the columns of `Layout.join_probs`."""
+        found: Derivatives = self.layout.split_derivatives(flat, probs)
+        for prior in priors:
+            if (name := prior.name) in self.layout.unknowns:
+                slopes = flat[:, self.layout.prior_columns[name]]
+                slopes = ratio(slopes, np.exp(self._log_priors[name])) if log else slopes
+                found[prior] = slopes * (self._pins[name] == FREE)[:, None] if name in self._pins else slopes
+        return found
+
+    def _ask_in_form(
+        self, question: str, probs: Arrays, log: bool, k: int | None, *arguments: Any
+    ) -> tuple[np.ndarray, ...]:
         layout, space, most = self.layout, self.space, k and min(k, self.layout.explanations)
         numbers = layout.join_probs(probs, self._priors(), self._size, log)
         routes = space.unobserved if self._is_blank and space.is_compiled else self._routes
         request = Request(numbers, numbers, self._examples.budget, None, None, k is None)
-        status, totals, derivatives = self._ask("gradient", request, layout.forms[log], most, routes=routes)
-        if np.count_nonzero(status):
-            self._require_sum(status, k)
-        return totals, layout.split_derivatives(derivatives, probs)
+        answer = self._ask(question, request, layout.forms[log], most, *arguments, routes=routes)
+        if np.count_nonzero(answer[0]):
+            self._require_sum(answer[0], k)
+        return answer
 
     def sample(self, scores: Arrays, n: int, random: np.random.Generator, exact: bool) -> Ranked:
         weights, uniforms = self._weights(scores), random.random((self._size, n, self.layout.scored))

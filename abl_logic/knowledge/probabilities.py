@@ -9,9 +9,10 @@ import numpy as np
 
 from abl_logic.engines.form import OutOfRange, in_range, narrowed, scores_of
 from abl_logic.errors import InputError
-from abl_logic.knowledge.declarations import ATTRIBUTES
+from abl_logic.knowledge.declarations import ATTRIBUTES, Value
 from abl_logic.knowledge.layout import Arrays
 from abl_logic.knowledge.space import ExampleError, check_size
+from abl_logic.knowledge.unknowns import Derivatives, Prior
 from abl_logic.knowledge.values import as_array
 from abl_logic.knowledge.vocabulary import Vocabulary
 
@@ -26,6 +27,7 @@ class Probabilities:
     values: dict[str, np.ndarray]  # by group, [examples, rows, columns] in single or double precision
     lengths: int | np.ndarray
     examples: Sequence[int | None]  # by leaf: its example, or None if it holds the whole batch
+    priors: Sequence[Prior] = ()  # those of the last leaves, which are no part of `probs`
 
     def __init__(self, kb: Vocabulary, probs: Any, log: bool, facts: Any = None) -> None:
         """`facts` are needed only if they say what an example shows."""
@@ -79,32 +81,53 @@ class Probabilities:
         hint = "; for log-probabilities pass log=True" if array[at] < 0 and array.max() <= 0 else ""
         return ExampleError(at[0], f"{array[at]:g} in {group} is not {meant}{hint}")
 
-    def like_probs(self, marginals: Arrays) -> Any:
-        """Arrays shaped like `scores` in the caller's containers; tensors keep their device and type."""
-        arrays = {group: each[..., 1] if group == ATTRIBUTES else each for group, each in marginals.items()}
-        leaves = [
-            leaf.new_tensor(array) if hasattr(leaf, "new_tensor") and leaf.is_floating_point() else array
-            for leaf, array in zip(self.leaves, self._like_leaves(arrays), strict=True)
-        ]
+    @property
+    def has_tensors(self) -> bool:
+        return any(map(is_tensor, self.leaves))
+
+    def trace(self, priors: Mapping[Value, Any]) -> None:
+        """Make leaves of the tensors among priors that a query has accepted."""
+        traced = {name: prior for name, prior in priors.items() if is_tensor(prior)}
+        self.priors = list(map(Prior, traced))
+        self.leaves += [each.expand(self.size, -1) if each.ndim == 1 else each for each in traced.values()]
+        self.examples = [*self.examples, *[None] * len(traced)]
+
+    def like_probs(self, leaves: Sequence[Any]) -> Any:
+        """Something for each leaf of `probs`, in the caller's containers."""
         shaped = {
-            group: leaves[at * self.size : (at + 1) * self.size] if self._counts else leaves[at]
+            group: list(leaves[at * self.size : (at + 1) * self.size]) if self._counts else leaves[at]
             for at, group in enumerate(self.values)
         }
         if self._by_example:
             return [{group: shaped[group][row] for group in shaped} for row in range(self.size)]
         return shaped if self._by_group else next(iter(shaped.values()))
 
-    def by_leaf(self, derivatives: Arrays) -> list[np.ndarray]:
-        """Derivatives by `values`, as one by each leaf that its type can hold."""
-        arrays = self._like_leaves(derivatives)
+    def by_leaf(self, derivatives: Derivatives) -> list[np.ndarray]:
+        """Derivatives by `values` and `priors`, as one by each leaf that its type can hold."""
+        arrays = self.like_leaves(derivatives)
+        for prior in self.priors:
+            arrays.append(derivatives.get(prior, np.zeros(self.leaves[len(arrays)].shape)))
         for at, leaf in enumerate(self.leaves):
             if (size := getattr(leaf, "itemsize", 8)) < arrays[at].itemsize:
                 half = size == 2 and "bfloat" not in str(leaf.dtype)
                 arrays[at] = narrowed(arrays[at], _LARGEST_HALF) if half else narrowed(arrays[at])
         return arrays
 
-    def _like_leaves(self, arrays: Arrays) -> list[np.ndarray]:
-        pieces: Iterable[np.ndarray] = arrays.values()
+    def like_values(self, leaves: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+        """The reverse of `like_leaves`."""
+        arrays = {}
+        for at, (group, like) in enumerate(self.values.items()):
+            if self._counts:
+                mine = leaves[at * self.size : (at + 1) * self.size]
+                rows = [each.reshape(-1, like.shape[2]) for each in mine]
+                arrays[group] = _padded(rows, self._counts[group], like.shape[2])
+            else:
+                arrays[group] = leaves[at].astype(like.dtype, copy=False).reshape(like.shape)
+        return arrays
+
+    def like_leaves(self, arrays: Arrays) -> list[np.ndarray]:
+        """Arrays shaped like `values`, as one for each leaf of `probs`."""
+        pieces: Iterable[np.ndarray] = map(arrays.__getitem__, self.values)
         if self._counts:
             pieces = [
                 padded[:count]
@@ -123,10 +146,7 @@ class Probabilities:
         for group, leaves in lists.items():
             arrays = [self._shaped(group, leaf, 0) for leaf in leaves]
             self._counts[group] = counts = list(map(len, arrays))
-            padded = np.zeros((self.size, max(counts, default=0), len(groups[group])))
-            if arrays:
-                padded[np.arange(padded.shape[1]) < np.array(counts)[:, None]] = np.concatenate(arrays)
-            self.values[group] = padded
+            self.values[group] = _padded(arrays, counts, len(groups[group]))
         if facts is not None:
             self.lengths = self._structures(self._counts, facts)
             return
@@ -163,6 +183,18 @@ class Probabilities:
             which = "probs" if batch_axes else "each example's probs"
             raise InputError(f"{which} of {group} must have the shape {wanted}, not {list(array.shape)}")
         return array
+
+
+def is_tensor(leaf: Any) -> bool:
+    """Whether it is one that can have a gradient."""
+    return hasattr(leaf, "new_tensor") and leaf.is_floating_point()
+
+
+def _padded(arrays: list[np.ndarray], counts: list[int], columns: int) -> np.ndarray:
+    padded = np.zeros((len(counts), max(counts, default=0), columns))
+    if arrays:
+        padded[np.arange(padded.shape[1]) < np.array(counts)[:, None]] = np.concatenate(arrays)
+    return padded
 
 
 def _check_same_size(groups: Mapping[str, Any]) -> int:

@@ -15,11 +15,11 @@ from abl_logic.knowledge.matching import are_of_one_kind
 from abl_logic.knowledge.part import Part
 from abl_logic.knowledge.space import Examples, NoResult, numbering
 from abl_logic.knowledge.structure import by_structure
-from abl_logic.knowledge.unknowns import OWN, OwnUnknowns
+from abl_logic.knowledge.unknowns import OWN, Derivatives, OwnUnknowns, Prior
 from abl_logic.knowledge.values import as_array
 
 if TYPE_CHECKING:
-    from abl_logic.knowledge.base import KnowledgeBase
+    from abl_logic.knowledge.prepared import Prepared
 
 Reply = TypeVar("Reply")
 
@@ -41,7 +41,7 @@ class Query:
 
     def __init__(
         self,
-        kb: "KnowledgeBase",
+        kb: "Prepared",
         lengths: int | np.ndarray,
         examples: Examples,
         known: Arrays | None,
@@ -110,18 +110,43 @@ class Query:
             self._joined([each.status for each in found], dtype=np.int8),
         )
 
-    def gradient(self, probs: Arrays, log: bool, k: int | None) -> tuple[np.ndarray, Arrays]:
+    def gradient(
+        self, probs: Arrays, log: bool, k: int | None, priors: Sequence[Prior] = ()
+    ) -> tuple[np.ndarray, Derivatives]:
         """The log of each example's total probability, exact or over the best k, and its derivatives.
 
         `probs` are `Probabilities.values`: the engine takes them as they come, with no scores in between.
+        There is a derivative by each group of them, and by each of the `priors` that some example has.
         """
         k = None if k is None else self._checked_count("k", self.at_most(k))
         if not self._padded:
-            return self.parts[0].gradient(probs, log, k)
-        found = [part.gradient(self._cut(probs, part.layout, part.rows), log, k) for part in self.parts]
-        return self._joined([totals for totals, _ in found]), {
-            group: self._joined([each[group] for _, each in found], array.shape[1:], dtype=array.dtype)
-            for group, array in probs.items()
+            return self.parts[0].gradient(probs, log, k, priors)
+        found = [part.gradient(self.cut(probs, part), log, k, priors) for part in self.parts]
+        return self._joined([totals for totals, _ in found]), self.like(probs, [each for _, each in found])
+
+    def shares(self, probs: Arrays, log: bool, k: int | None) -> Derivatives:
+        """The marginals, shaped like `probs`, which are as for `gradient`."""
+        k = None if k is None else self._checked_count("k", self.at_most(k))
+        return self.like(probs, [part.shares(self.cut(probs, part), log, k) for part in self.parts])
+
+    def pull(
+        self, probs: Arrays, log: bool, k: int | None, direction: Arrays, priors: Sequence[Prior] = ()
+    ) -> Derivatives:
+        """The derivatives of the product of `shares` with `direction`."""
+        k = None if k is None else self.at_most(k)
+        found = [
+            part.pull(self.cut(probs, part), log, k, self.cut(direction, part), priors) for part in self.parts
+        ]
+        return self.like(probs, found)
+
+    def like(self, probs: Arrays, found: list[Derivatives]) -> Derivatives:
+        """Each part's arrays by group and by prior, joined and padded as `probs` are."""
+        if not self._padded:
+            return found[0]
+        like = {key: array for each in (*found, probs) for key, array in each.items()}
+        return {
+            key: self._joined([each.get(key) for each in found], array.shape[1:], dtype=array.dtype)
+            for key, array in like.items()
         }
 
     def sample(self, scores: Arrays, n: int, seed: int | None = 0, *, exact: bool = False) -> Ranked:
@@ -184,12 +209,13 @@ class Query:
             max_changes = np.full(self.size, max_changes, dtype=np.int64)
         replies = []
         for part in self.parts:
-            layout, rows = part.layout, part.rows
-            changes = max_changes if rows is None or max_changes is None else max_changes[rows]
-            replies.append(
-                ask(part, self._cut(scores, layout, rows), self._cut(around, layout, rows), changes, *rest)
-            )
+            changes = max_changes if part.rows is None or max_changes is None else max_changes[part.rows]
+            replies.append(ask(part, self.cut(scores, part), self.cut(around, part), changes, *rest))
         return replies
+
+    def cut(self, arrays: Arrays | None, part: Part) -> Any:
+        """One part's share of padded arrays."""
+        return self._cut(arrays, part.layout, part.rows) if self._padded else arrays
 
     def _cut(self, arrays: Arrays | None, layout: Layout, rows: np.ndarray | None) -> Any:
         """Some examples' arrays, without the padding."""

@@ -1,7 +1,7 @@
 """A query's pinned unknowns and priors, as arrays."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,16 @@ OWN = object()
 """In `Ranked.unknowns`, the key of those that facts declare: [batch, k] of dicts of values by name."""
 
 ByName = dict[Value, np.ndarray]
+
+
+class Prior(NamedTuple):
+    """Among derivatives by group, the key of the one by an unknown's prior."""
+
+    name: Value
+
+
+Derivatives = dict[Any, np.ndarray]
+"""By group or `Prior`."""
 
 
 class Likeliest(dict[Value, Value]):
@@ -50,8 +60,6 @@ class Unknowns:
         log_priors = {}
         with np.errstate(divide="ignore", invalid="ignore"):
             for name, prior in self._here(priors):
-                if hasattr(prior, "detach"):
-                    raise InputError(f"there is no gradient for the prior of {name}, so give a NumPy array")
                 array = as_array(prior)
                 values = len(self._priors.get(name) or self.values(name, ()))
                 if array.shape in ((values,), (size, values)) and array.dtype.kind in "fiu":

@@ -101,3 +101,20 @@ def test_mistakes_are_not_passed_over(case, odd, log):
     probs[69, 1, 2] = abs(odd) if log else odd
     with pytest.raises(InputError, match="example 69"):
         kb.log_prob(probs, results, log=log)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("log", [False, True])
+def test_marginals_and_their_gradient(case, log, dtype):
+    kb, probs, results = batch_of(case, 70, dtype)
+    probs[1, 0] = 0  # An impossible example is declined, and so is done again on its own.
+    probs = (probs.log() if log else probs).requires_grad_()
+    direction = torch.randn(probs.shape, dtype=dtype, generator=torch.Generator().manual_seed(0))
+    together = kb.marginals(probs, results, log=log)
+    single = torch.cat(
+        [kb.marginals(probs[at : at + 7], results[at : at + 7], log=log) for at in range(0, 70, 7)]
+    )
+    torch.testing.assert_close(together, single)
+    gradients = [torch.autograd.grad(each, probs, direction)[0] for each in (together, single)]
+    assert gradients[0].isfinite().all() and gradients[0].any()
+    torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-5)

@@ -50,6 +50,9 @@ def test_estimates_are_near_the_exact_sums(text, result):
     assert abs(estimate - total).max() < 1
     (gradient,) = torch.autograd.grad(estimate.sum(), probs)
     torch.testing.assert_close(gradient * probs, marginals)
+    direction = torch.randn(probs.shape, dtype=probs.dtype, generator=torch.Generator().manual_seed(0))
+    pulled, true = (torch.autograd.grad(each, probs, direction)[0] * probs for each in (marginals, truth))
+    assert torch.cosine_similarity(pulled.ravel(), true.ravel(), 0) > 0.8
     low, high = kb.bounds(probs, results, 0.1)
     assert (low <= total).all() and (total <= high).all() and (high < -1).all()
 

@@ -75,7 +75,7 @@ def test_priors_for_one_query_choose_the_likeliest_unknowns(asp):
     assert kb.query([2, 2, 1], None, known=known, priors=priors).deduce() == [3, 2, 2]
     assert kb.query([2, 2, 1], [3, 3, 2], known=known, priors=priors).holds().tolist() == [True, False, True]
     assert kb.deduce(labels[0], priors={"bonus": [0.2, 0.8]}) == 3
-    for wrong in ([0.5], [-1, 2], [np.nan, 1], np.ones((2, 2)), torch.ones(2, requires_grad=True)):
+    for wrong in ([0.5], [-1, 2], [np.nan, 1], np.ones((2, 2)), torch.ones(3, requires_grad=True)):
         with pytest.raises(InputError, match="prior of bonus"):
             kb.deduce(labels[0], priors={"bonus": wrong})
 

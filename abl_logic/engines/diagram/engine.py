@@ -1,6 +1,7 @@
 """The engine that answers from a diagram."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -41,15 +42,40 @@ class DiagramEngine(Engine):
                 totals[rows], marginals[rows] = self._forward_backward(request[rows])
         return status_of(totals > -np.inf), totals, marginals
 
+    def covariances(self, request: Request, direction: np.ndarray) -> tuple[np.ndarray, ...]:
+        if not (lockstep := self._lockstep_for(request)):
+            return self._covary(request, direction)
+        declined, found = lockstep.pull(request.weights, request.given, direction)
+        return _mended(declined, lambda rows: self._covary(request[rows], direction[rows]), found)
+
     def gradient(self, request: Request, form: Form, k: int | None) -> tuple[np.ndarray, ...]:
         if k is not None or not self.lockstep:
             return super().gradient(request, form, k)
         taken, totals, derivatives = self.lockstep.totals(request.weights, request.given, form)
         if taken:  # It declines an impossible example.
             return np.zeros(len(totals), np.int8), totals, derivatives
-        rows = np.isnan(totals)
-        _, totals[rows], derivatives[rows] = super().gradient(request.spelled_out()[rows], form, k)
-        return status_of(totals > -np.inf), totals, derivatives
+        redo = partial(super().gradient, form=form, k=k)
+        return _mended(np.isnan(totals), lambda rows: redo(request.spelled_out()[rows]), totals, derivatives)
+
+    def shares(self, request: Request, form: Form, k: int | None) -> tuple[np.ndarray, ...]:
+        if k is not None or not (lockstep := self._lockstep_for(request)):
+            return super().shares(request, form, k)
+        taken, totals, shares = lockstep.totals(request.weights, request.given, form, as_shares=True)
+        if taken:
+            return np.zeros(len(totals), np.int8), totals, shares
+        redo = partial(super().shares, form=form, k=k)
+        return _mended(np.isnan(totals), lambda rows: redo(request.spelled_out()[rows]), totals, shares)
+
+    def pull(
+        self, request: Request, form: Form, k: int | None, direction: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        if k is not None or not (lockstep := self._lockstep_for(request)):
+            return super().pull(request, form, k, direction)
+        declined, found = lockstep.pull(request.weights, request.given, direction, form)
+        redo = super().pull
+        return _mended(
+            declined, lambda rows: redo(request.spelled_out()[rows], form, k, direction[rows]), found
+        )
 
     def sample(self, request: Request, uniforms: np.ndarray) -> tuple[np.ndarray, ...]:
         choices, found = np.full(uniforms.shape, -1, dtype=np.int64), np.empty(len(request), dtype=np.int64)
@@ -85,7 +111,13 @@ class DiagramEngine(Engine):
         return Lockstep(*shape) if Lockstep.suits(*shape) else None
 
     def _lockstep_for(self, request: Request) -> Lockstep | None:
-        return self.lockstep if len(request) >= _FEWEST_IN_LOCKSTEP and request.around is None else None
+        many = len(request.weights) >= _FEWEST_IN_LOCKSTEP
+        return self.lockstep if many and request.around is None else None
+
+    def _covary(self, request: Request, direction: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        totals, covariances = np.empty(len(request)), np.zeros(request.weights.shape)
+        sweeps.covary(self.diagram, self._batch(request), direction, totals, covariances)
+        return status_of(totals > -np.inf), covariances
 
     def _forward_backward(self, request: Request) -> tuple[np.ndarray, np.ndarray]:
         totals, marginals = np.empty(len(request)), np.zeros(request.weights.shape)
@@ -97,3 +129,14 @@ class DiagramEngine(Engine):
         if around is None or allowance is None:
             around, allowance = np.empty((len(request), 0), np.int32), np.zeros(len(request), np.int64)
         return sweeps.Batch(self.offsets, request.weights, request.given, around, allowance, self.places)
+
+
+def _mended(
+    declined: np.ndarray, redo: Callable[[np.ndarray], tuple[np.ndarray, ...]], *answers: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """A status and the answers of a sweep in lockstep, with those that it declined done again."""
+    whole = np.zeros(len(declined), np.int8), *answers
+    if declined.any():
+        for answer, piece in zip(whole, redo(declined), strict=True):
+            answer[declined] = piece
+    return whole

@@ -188,6 +188,35 @@ def forward_backward(diagram: Diagram, batch: Batch, totals: np.ndarray, margina
 
 
 @jit
+def covary(
+    diagram: Diagram, batch: Batch, direction: np.ndarray, totals: np.ndarray, covariances: np.ndarray
+) -> None:
+    """Of each slot with the sum of `direction` over a path's slots.
+
+    That sum, less its mean, is the sum over the path's edges of how much each changes what is expected of it.
+    """
+    graph = _workspace(diagram, batch)
+    first, slot, target, share = graph.first, graph.slot, graph.target, graph.weight
+    flow, past, expected = np.empty(len(graph.score)), np.empty(len(graph.score)), graph.score
+    for row in range(len(totals)):
+        totals[row], deciding = _sweep_back(diagram, batch, row, graph, np.bool_(True))
+        for node in range(deciding - 1, -1, -1):
+            flow[node], past[node], expected[node] = node == 0, 0, 0
+            for edge in range(first[node], first[node + 1]):
+                if share[edge] > 0:
+                    expected[node] += share[edge] * (direction[row, slot[edge]] + expected[target[edge]])
+        for node in range(deciding):
+            for edge in range(first[node], first[node + 1] if flow[node] > 0 else 0):
+                if share[edge] > 0:
+                    change = direction[row, slot[edge]] + expected[target[edge]] - expected[node]
+                    passing = share[edge] * (past[node] + flow[node] * change)
+                    covariances[row, slot[edge]] += passing
+                    if target[edge] < deciding:
+                        flow[target[edge]] += flow[node] * share[edge]
+                        past[target[edge]] += passing
+
+
+@jit
 def draw(
     diagram: Diagram, batch: Batch, uniforms: np.ndarray, choices: np.ndarray, found: np.ndarray
 ) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from abl_logic.engines.engine import Engine, Request, Status
+from abl_logic.engines.engine import Engine, Request, Status, differenced
 from abl_logic.engines.pieces import sampling
 from abl_logic.engines.pieces.propagation import Propagation, Survey
 from abl_logic.errors import BudgetError
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _CHEAP_LABELS = 1 << 16  # in all the labellings of one example, which then take about 0.2 s to list
 _HANDFUL, _MANY = 1 << 6, 1 << 16  # labellings; the latter is for where there are no pieces
+_STEP = 0.01  # of a difference: well above what messages leave unsettled
 _APPROXIMATE = np.int8(Status.APPROXIMATE)
 
 Ask = Callable[[np.ndarray], tuple[np.ndarray, ...]]
@@ -50,6 +51,13 @@ class Approximation(Engine):
             request,
             lambda rows: self._search.posterior(request[rows]),
             lambda rows: self._estimate(_rest(request)[rows]),
+        )
+
+    def covariances(self, request: Request, direction: np.ndarray) -> tuple[np.ndarray, ...]:
+        return self._either(
+            request,
+            lambda rows: self._search.covariances(request[rows], direction[rows]),
+            lambda rows: self._covary(_rest(request)[rows], direction[rows]),
         )
 
     def sample(self, request: Request, uniforms: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -90,6 +98,18 @@ class Approximation(Engine):
             self._suit(pieces, request),
             lambda rows: self._propagated(pieces, request[rows]),
             lambda rows: sampling.estimate(self._search, _rest(request)[rows]),
+        )
+
+    def _covary(self, request: Request, direction: np.ndarray) -> tuple[np.ndarray, ...]:
+        def drawn(rows: np.ndarray) -> tuple[np.ndarray, ...]:
+            return sampling.estimate(self._search, request[rows], direction[rows])[::2]
+
+        if not (pieces := self._usable(request)):
+            return drawn(np.arange(len(request)))
+        return _by(
+            self._suit(pieces, request),
+            lambda rows: differenced(self, pieces.posterior, request[rows], direction[rows], _STEP),
+            drawn,
         )
 
     def _propagated(self, pieces: Propagation, request: Request) -> tuple[np.ndarray, ...]:

@@ -67,17 +67,17 @@ def _trials(
         count = min(_GROWTH * count, _DRAWS_AT_ONCE)
 
 
-def estimate(solver: Engine, request: Request) -> tuple[np.ndarray, ...]:
-    """A `posterior`. The draws are seeded, so an example's answer is the same each time."""
+def estimate(solver: Engine, request: Request, direction: np.ndarray | None = None) -> tuple[np.ndarray, ...]:
+    """A `posterior` or, with a direction, covariances in place of its marginals.
+
+    The draws are seeded, so an example's answer is the same each time.
+    """
     statuses, totals = np.empty(len(request), np.int8), np.empty(len(request))
     marginals = np.zeros(request.weights.shape)
-    for row in range(len(request)):
-        statuses[row], labellings, scores = weighted(
-            solver, request[np.array([row])], np.random.default_rng(0)
-        )
-        totals[row] = np.logaddexp.reduce(scores)
-        shares = np.exp(scores - totals[row])[:, None]
-        np.add.at(marginals[row], labellings + solver.offsets[: solver.scored], shares)
+    for row in np.arange(len(request))[:, None]:
+        statuses[row], labellings, scores = weighted(solver, request[row], np.random.default_rng(0))
+        mine = None if direction is None else direction[row]
+        totals[row], marginals[row] = solver.over(labellings[None], scores[None], mine)
     return statuses, totals, marginals
 
 

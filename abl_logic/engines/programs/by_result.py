@@ -29,6 +29,9 @@ class ByResult(Engine):
     def posterior(self, request: Request) -> tuple[np.ndarray, ...]:
         return self._ask("posterior", request)
 
+    def covariances(self, request: Request, direction: np.ndarray) -> tuple[np.ndarray, ...]:
+        return self._ask("covariances", request, direction)
+
     def approximating(self) -> Engine:
         return ByResult(self._fetch, self._solver.approximating())
 

@@ -77,6 +77,13 @@ class SearchEngine(Engine):
         blank = np.full(len(request), -np.inf), np.zeros(request.weights.shape)
         return self._by_listing(request, lambda engine, rows: engine.posterior(request[rows]), *blank)
 
+    def covariances(self, request: Request, direction: np.ndarray) -> tuple[np.ndarray, ...]:
+        return self._by_listing(
+            request,
+            lambda engine, rows: engine.covariances(request[rows], direction[rows]),
+            np.zeros(request.weights.shape),
+        )
+
     def sample(self, request: Request, uniforms: np.ndarray) -> tuple[np.ndarray, ...]:
         blank = np.full(uniforms.shape, -1, dtype=np.int64)
         return self._by_listing(

@@ -34,3 +34,8 @@ class _NarrowEngine(DiagramEngine):
         if self.lockstep or request.around is not None:
             return super().posterior(request)
         return self._sums.posterior(request)
+
+    def covariances(self, request: Request, direction: np.ndarray) -> tuple[np.ndarray, ...]:
+        if self.lockstep:
+            return super().covariances(request, direction)
+        return self._sums.covariances(request, direction)

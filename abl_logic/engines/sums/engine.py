@@ -11,14 +11,16 @@ import numpy as np
 
 from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.engines.diagram.sweeps import SEVERAL
-from abl_logic.engines.engine import Engine, Request, Status, status_of
+from abl_logic.engines.engine import Engine, Request, Status, differenced, status_of
 from abl_logic.engines.sums.counting import Ways, ways_to_totals
+from abl_logic.engines.sums.covariances import covariances
 from abl_logic.engines.sums.sweeps import Chain, open_endings, posteriors, reach
 from abl_logic.engines.sums.table import FORBIDDEN, MOST_CELLS, SumTable
 from abl_logic.engines.sums.walk import Walk
 from abl_logic.errors import BudgetError
 
 _OPTIONS_AT_ONCE = 1 << 16
+_STEP = 1e-6  # of a difference, for the rare example that no tilt suits
 
 
 class _Example(NamedTuple):
@@ -73,6 +75,19 @@ class SumEngine(Engine):
                 totals[declined[at]], shares = found[0], self._of_options(found[1], endings, found[2])
                 marginals[declined[at]] = self._by_slot(shares)[0, :slots]
         return status_of(totals > -np.inf), totals, marginals
+
+    def covariances(self, request: Request, direction: np.ndarray) -> tuple[np.ndarray, ...]:
+        totals, found = np.empty(len(request)), np.empty(request.weights.shape)
+        for rows, weights in self._weighed(request):
+            of_options, spanned = np.zeros_like(weights), self._endings_of(request.given[rows])
+            directions = self._by_option(self._padded(direction[rows]))
+            covariances(self._first, self._shifts, weights, *spanned, directions, totals[rows], of_options)
+            found[rows] = self._by_slot(of_options)[:, : direction.shape[1]]
+        status = status_of(totals > -np.inf)
+        if (declined := np.isnan(totals)).any():
+            again = request[declined], direction[declined], _STEP
+            status[declined], found[declined] = differenced(self, self.posterior, *again)
+        return status, found
 
     def sample(self, request: Request, uniforms: np.ndarray) -> tuple[np.ndarray, ...]:
         choices, possible = np.full(uniforms.shape, -1, dtype=np.int64), np.zeros(len(request), bool)
@@ -132,17 +147,25 @@ class SumEngine(Engine):
         """Some examples at a time, and the log weights of their options."""
         step = max(1, _OPTIONS_AT_ONCE // self._picks.shape[1])
         for rows in (slice(at, at + step) for at in range(0, len(request), step)):
-            given = request.given[rows, : self._free]
-            slots = np.zeros((len(given), len(self._owner) + 1))
-            slots[:, : request.weights.shape[1]] = request.weights[rows]
+            given, slots = request.given[rows, : self._free], self._padded(request.weights[rows])
             if given.max() > FREE:
                 wanted = given.take(self._owner, axis=1)
                 np.copyto(slots[:, :-1], -np.inf, where=(wanted != FREE) & (wanted != self._value))
-            weights = slots.take(self._picks[0], axis=1)
-            for picks in self._picks[1:]:
-                weights += slots.take(picks, axis=1)
+            weights = self._by_option(slots)
             weights[:, self._forbidden] = -np.inf
             yield rows, weights
+
+    def _padded(self, scored: np.ndarray) -> np.ndarray:
+        """With 0 for the slots of facts, and for the one past the last."""
+        slots = np.zeros((len(scored), len(self._owner) + 1))
+        slots[:, : scored.shape[1]] = scored
+        return slots
+
+    def _by_option(self, slots: np.ndarray) -> np.ndarray:
+        sums = slots.take(self._picks[0], axis=1)
+        for picks in self._picks[1:]:
+            sums += slots.take(picks, axis=1)
+        return sums
 
     def _examples(self, request: Request) -> Iterator[_Example]:
         """Those that are not plainly impossible."""

@@ -3,8 +3,6 @@
 All terms are positive, so nothing cancels, and only underflow can cost precision. Weighing each option by
 exp(tilt * shift) more changes no posterior given the total, and under some tilt the observed total is a
 likely one. Nothing that matters then underflows.
-
-These stay in one file, as Numba's cache does not notice a change in another.
 """
 
 from typing import NamedTuple
@@ -88,7 +86,7 @@ def layers_for(least: np.ndarray, most: np.ndarray, totals: np.ndarray) -> Layer
 
 
 @inner
-def _overlap(layers: Layers, stage: int, shift: int) -> tuple[int, int, int]:
+def overlap(layers: Layers, stage: int, shift: int) -> tuple[int, int, int]:
     """Where the totals that a shift keeps in range begin in the two layers, and how many they are."""
     low, size = layers.low, layers.size
     begin = max(low[stage], low[stage + 1] - shift)
@@ -97,7 +95,7 @@ def _overlap(layers: Layers, stage: int, shift: int) -> tuple[int, int, int]:
 
 
 @inner
-def _span(layers: Layers, at: int) -> slice:
+def span(layers: Layers, at: int) -> slice:
     return slice(layers.start[at], layers.start[at] + layers.size[at])
 
 
@@ -114,11 +112,11 @@ def _forward(chain: Chain, shares: np.ndarray, layers: Layers) -> None:
         end = min(low[stage + 1] + size[stage + 1], low[stage] + size[stage] + most)
         low[stage + 1] = max(low[stage + 1], low[stage] + least)
         size[stage + 1], start[stage + 1] = max(0, end - low[stage + 1]), start[stage] + size[stage]
-        before, following = layers.cells[_span(layers, stage)], layers.cells[_span(layers, stage + 1)]
+        before, following = layers.cells[span(layers, stage)], layers.cells[span(layers, stage + 1)]
         for at in range(len(following)):
             following[at] = 0.0
         for option in range(first[stage], first[stage + 1]):
-            source, target, count = _overlap(layers, stage, shift[option])
+            source, target, count = overlap(layers, stage, shift[option])
             share = shares[option]
             if share > 0 and count > 0:
                 read, written = before[source:], following[target:]
@@ -146,11 +144,11 @@ def _backward(chain: Chain, shares: np.ndarray, layers: Layers, later: np.ndarra
     """
     first, shift, _ = chain
     for stage in range(len(first) - 2, -1, -1):
-        before = layers.cells[_span(layers, stage)]
+        before = layers.cells[span(layers, stage)]
         for at in range(len(before)):
             spare[at] = 0.0
         for option in range(first[stage], first[stage + 1]):
-            source, target, count = _overlap(layers, stage, shift[option])
+            source, target, count = overlap(layers, stage, shift[option])
             through = 0.0
             share = shares[option]
             if share > 0 and count > 0:
@@ -277,11 +275,11 @@ def forward_in_logs(chain: Chain, layers: Layers, summing: bool, spare: np.ndarr
     first, shift, weight = chain
     layers.cells[0] = 0.0
     for stage in range(len(first) - 1):
-        before, following = layers.cells[_span(layers, stage)], layers.cells[_span(layers, stage + 1)]
+        before, following = layers.cells[span(layers, stage)], layers.cells[span(layers, stage + 1)]
         for at in range(len(following)):
             following[at] = -np.inf
         for option in range(first[stage], first[stage + 1]):
-            source, target, count = _overlap(layers, stage, shift[option])
+            source, target, count = overlap(layers, stage, shift[option])
             own = weight[option]
             if own > -np.inf and count > 0:
                 read, written = before[source:], following[target:]
@@ -292,7 +290,7 @@ def forward_in_logs(chain: Chain, layers: Layers, summing: bool, spare: np.ndarr
         for at in range(len(following)):
             spare[at] = 0.0
         for option in range(first[stage], first[stage + 1]):
-            source, target, count = _overlap(layers, stage, shift[option])
+            source, target, count = overlap(layers, stage, shift[option])
             for at in range(count):
                 gap = before[source + at] + weight[option] - following[target + at]
                 if gap > -45:  # Less is lost beside the best way's 1.
@@ -308,11 +306,11 @@ def flow_back(
     """From the last layer's shares in `later`, each option's; unless `summing`, above 0 if it has any."""
     first, shift, weight = chain
     for stage in range(len(first) - 2, -1, -1):
-        before, following = layers.cells[_span(layers, stage)], layers.cells[_span(layers, stage + 1)]
+        before, following = layers.cells[span(layers, stage)], layers.cells[span(layers, stage + 1)]
         for at in range(len(before)):
             spare[at] = 0.0
         for option in range(first[stage], first[stage + 1]):
-            source, target, count = _overlap(layers, stage, shift[option])
+            source, target, count = overlap(layers, stage, shift[option])
             passing[option] = 0.0
             for at in range(count if weight[option] > -np.inf else 0):
                 if later[target + at] > TINY and before[source + at] > -np.inf:
@@ -340,8 +338,8 @@ def trace(
     first, shift, weight = chain
     for stage in range(stages - 1, -1, -1):
         before, here = (
-            layers.cells[_span(layers, stage)],
-            layers.cells[_span(layers, stage + 1)][total - layers.low[stage + 1]],
+            layers.cells[span(layers, stage)],
+            layers.cells[span(layers, stage + 1)][total - layers.low[stage + 1]],
         )
         left, taken = uniforms[stage] if len(uniforms) else 0.0, -1
         for option in range(first[stage], first[stage + 1]):
