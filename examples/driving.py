@@ -6,6 +6,9 @@ python examples/driving.py --data bdd_oia
 The folder holds the annotations gt_4a_21r_train.json and gt_4a_21r_test.json, gzipped or not, from which
 features are simulated. For real features it holds train.npz and test.npz instead, each with the arrays
 X [frames, features], pseudo_label [frames, 21] in the annotations' order, and Y [frames, 4].
+
+The annotations are by Xu et al. (2020), as in TiezWan/Decision-Explanation-BDDOIA-LXMERT on GitHub. Each
+action has an unknown that may overrule the rules; the constant exceptions=0 makes them strict.
 """
 
 import argparse

@@ -1,4 +1,14 @@
-"""Learn 13 symbols from the values of formulas such as 7 - 2 / 3, of 1 to 7 symbols."""
+"""Learn 13 symbols from the values of formulas such as 7 - 2 / 3, of 1 to 7 symbols.
+
+--data names a folder that holds, at any depth:
+
+- expr_train.json and expr_test.json, gzipped or not: the formulas of HWF (Li et al., 2020). On GitHub they
+  are data/expr_train_org.json in AbductiveLearning/ABLSim and data/expr_test.json in nithin803/ngs.
+- symbols.npz: the Basic Handwritten Math Symbols Dataset (wblachowski/bhmsds on GitHub), with `images` [n,
+  28, 28] in grey, and as `labels` each file's name up to its last hyphen. A fifth is held out.
+
+These are not HWF's own images, so the figures cannot be compared with published ones.
+"""
 
 import argparse
 import gzip

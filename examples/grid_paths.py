@@ -2,6 +2,10 @@
 
 python examples/grid_paths.py
 python examples/grid_paths.py --data shortestPath.data
+
+The real data is the 1,610 problems of Xu et al. (2018): complex_constraints/test.data in
+UCLA-StarAI/Semantic-Loss on GitHub. Training uses 60% of them, and the weight of the loss was chosen on
+another 20%.
 """
 
 import argparse

@@ -5,6 +5,11 @@ python examples/kinship.py --data clutrr --no-rules
 
 The folder holds train.jsonl.gz and test.jsonl.gz. Only a story's `story`, `query`, `target` and `hops` are
 read. It needs the extra `models`, and downloads the encoder once.
+
+The stories are split 089907f8 of Sinha et al. (2019), as lines such as {"story": "[Al] has a son, [Bo]. ...",
+"query": ["Al", "Cy"], "target": "niece", "hops": 2}. The script, not the network, finds which passages link
+the two people. Some answers cannot be deduced: CLUTRR calls a spouse's child's grandfather now a father, now
+a father-in-law.
 """
 
 import argparse

@@ -4,6 +4,11 @@ python examples/scenes.py --data clevr
 
 The folder holds scenes_train, scenes_val, questions_train and questions_val, each a .jsonl.gz. There are no
 images: the objects are DRAWN here, and each training question is also asked of other training scenes.
+
+The data is CatherineWong/too_clevr on GitHub (Johnson et al., 2017), one JSON object a line. A scene has
+`scene`, a number; `objects`, each with its four attributes; and `relations`: by way, for each object those
+that lie that way. A question has `scene`, `answer` and `program`, with steps such as ["filter_color", [0],
+["red"]]. --tune holds out a fifth of the training scenes.
 """
 
 import argparse

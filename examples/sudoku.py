@@ -4,6 +4,9 @@ python examples/sudoku.py
 python examples/sudoku.py --data mnist --puzzles neurasp_boards.csv newspaper_boards.csv
 
 Every board is filled in, with a handwritten digit in each cell. No test image is seen in training.
+
+--puzzles takes files with one 9x9 puzzle a line: 81 digits, with 0 or . for a blank. Baptiste Wicht's
+wichtounet/sudoku_dataset and azreasoners/NeurASP on GitHub have some.
 """
 
 import argparse

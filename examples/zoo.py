@@ -2,6 +2,9 @@
 
 python examples/zoo.py
 python examples/zoo.py --data zoo.data
+
+zoo.data is Richard Forsyth's Zoo set, from the UCI repository. Its sea snake fits no kind's rules, and is
+skipped.
 """
 
 import argparse

@@ -1,4 +1,13 @@
-"""ABX discriminability: how often is X nearer to B, of another category, than to A, of its own?"""
+"""ABX discriminability: how often is X nearer to B, of another category, than to A, of its own?
+
+Scripts for fastabx need only their imports changed. The differences:
+
+- Scoring never changes a dataset, so one dataset serves every distance.
+- A subsampler draws other items for the same seed, and numeric labels in an item file are numbers.
+- `cells` has no columns of item indices, and a task cannot be indexed or built with `from_cells`.
+- Everything runs on the CPU, on `NUMBA_NUM_THREADS` threads: there is no `device`, `dtype` or `progress`.
+- There are no custom distances or alignments, no ZeroSpeech command, and only two loaders.
+"""
 
 from importlib.util import find_spec
 

@@ -44,6 +44,7 @@ class Dataset:
         """From an array or tensor `[items, dim]` or `[items, frames, dim]`, or a list of `[frames, dim]`.
 
         The features are copied. A flat array gives one number an item.
+        `labels` is a polars table or a dict of columns, with a row for each item.
         """
         if isinstance(features, list | tuple) and features:
             items = [_numbers(item, f"item {i}") for i, item in enumerate(features)]
@@ -69,7 +70,18 @@ class Dataset:
         onset_col: str = "onset",
         offset_col: str = "offset",
     ) -> Self:
-        """From an `.item` file, and files under `root` that hold `frequency` frames a second."""
+        """Items cut out of feature files that hold `frequency` frames a second.
+
+        The file `item` is UTF-8, separated by spaces or tabs, and may end in `.gz`. It has a header such as
+        `#file onset offset #phone speaker`; `file_col`, `onset_col` and `offset_col` rename the first three.
+        A label that holds only numbers is read as numbers, unless one has a leading zero.
+
+        An item takes the frames from ceil(onset f - 1/2) to floor(offset f - 1/2) inclusive, in decimal
+        arithmetic. One with no frame, or past the end of its file, is an error.
+
+        `#file` is a path below `root` without its `extension`, or a name that only one file there has. `.pt`
+        and `.npy` files load without running pickled code, and `feature_maker(path)` reads anything else.
+        """
         labels, cuts = read_items(Path(item), frequency, file_col, onset_col, offset_col)
         lengths = np.array([cut.stop - cut.start for cut in sorted(chain(*cuts.values()), key=itemgetter(0))])
         bounds, frames = offsets(lengths).tolist(), None

@@ -26,6 +26,15 @@ class ABXMetric(BaseMetric):
 
     Renaming the outputs changes no distance, so a network that only misnames its symbols keeps a low error.
     Hidden layers would mislead: they often keep apart two symbols that the outputs have merged.
+
+    It needs true labels for some inputs, and samples `max_inputs` a concept, at least 10 of each symbol. A
+    row of `abx_symbols` has:
+
+    concept, symbol, inputs: the true symbol as text, and how many inputs show it.
+    accuracy, read_as: the share of them that the model names rightly, and its commonest reading.
+    closest, abx_error: the symbol that is hardest to tell from it, and their error in both directions.
+    verdict: "merged" if that is above `merged_above`; else "misnamed" at an accuracy under 0.5; else
+        "learned".
     """
 
     def __init__(

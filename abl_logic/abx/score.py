@@ -20,7 +20,26 @@ Levels = str | Sequence[str | Sequence[str]] | None
 
 
 class Score:
-    """The share of triplets in which X is nearer to B than to A; a tie counts one half. Chance is 0.5."""
+    """The share of triplets in which X is nearer to B than to A; a tie counts one half. Chance is 0.5.
+
+    The distance between two frames is one of these:
+
+    - `"angular"`: arccos(cosine) / pi. A zero frame is at 0 from another, and at 0.5 from all else.
+    - `"euclidean"`: the length of the difference.
+    - `"kl_symmetric"`: half the sum of (p - q)(ln(p + 1e-6) - ln(q + 1e-6)). A negative value is an error.
+    - `"identical"`: 0 if they are equal, else 1.
+
+    Sequences are aligned by dynamic time warping: the least total cost, divided by the number of points on
+    that path, which on a tie prefers the diagonal and then a step along A or B. Sequences of float32 are
+    compared in float32, and all else in float64. Equal items always tie exactly.
+
+    A triplet counts if all `constraints` are true of it; null is false. One that looks beyond a triplet, such
+    as a mean, is refused. They are split at each `&`, and a part that reads all of A, B and X is evaluated
+    for each triplet, which is the slowest case.
+
+    `cells` has a row a cell, with `score` and `size`, its number of triplets. Both are null where constraints
+    leave none, and no mean counts such a cell.
+    """
 
     def __init__(self, task: Task, distance_name: str, *, constraints: Constraints | None = None) -> None:
         self.task, self.distance_name = task, distance_name
@@ -37,7 +56,11 @@ class Score:
         return cells.with_columns(pl.when(pl.col("size") > 0).then(pl.col("score", "size")))
 
     def details(self, *, levels: Levels = None) -> pl.DataFrame:
-        """The rows that are left once each of `levels` in turn is averaged away."""
+        """The rows that are left once each of `levels` in turn is averaged away.
+
+        X's `across` values are forgotten first. The order of the levels matters, and a tuple is one joint
+        level.
+        """
         table, row, shares = self._average(levels)
         return table.with_columns(
             score=np.bincount(row, shares * self._errors[self._filled]),
@@ -61,6 +84,9 @@ class Score:
         """A bootstrap interval for `collapse`, over the items or over the values of the column `resample`.
 
         Triplets share items, so resampling triplets or cells would give intervals that are far too narrow.
+        Resampling items speaks of new items from the same speakers, and `resample="speaker"` of new speakers.
+        The bootstrap is linearised and widened by Student's t. With fewer than about 15 units a 95% interval
+        covers nearer 90%, and a score with no errors has an interval of no width.
         """
         if not 0 < confidence < 1:
             raise InputError(f"confidence must lie between 0 and 1, not {confidence!r}")

@@ -42,6 +42,7 @@ class Task:
     """A and X share a value of `on`, and B has another. All three share the `by` columns.
 
     A and B also share the `across` columns, and X differs from them in each.
+    X is never A. A cell is one combination of these values, and a task may have up to 100 million.
     """
 
     def __init__(

@@ -18,6 +18,8 @@ Examples = ListData | tuple[Any, Any, Any] | Dataset[Any] | DataLoader[Any]
 
 
 class BaseBridge(ABC):
+    """Joins a model to a reasoner, by five steps on each segment of the data."""
+
     def __init__(self, model: ABLModel, reasoner: Reasoner) -> None:
         for given, kind in (model, ABLModel), (reasoner, Reasoner):
             if not isinstance(given, kind):

@@ -72,7 +72,10 @@ def make_bridge(
     metric_list: Sequence[BaseMetric] | None = None,
     approximate: bool = False,
 ) -> SimpleBridge:
-    """The bridge and reasoner for one of `METHODS`, with both accuracies as the default metrics."""
+    """The bridge and reasoner for one of `METHODS`, with both accuracies as the default metrics.
+
+    Other options go to the method's reasoner.
+    """
     if method not in METHODS:
         raise InputError(f"the method is one of {', '.join(METHODS)}, not {method!r}")
     if top_k is not None and method in ("posterior", "abl"):

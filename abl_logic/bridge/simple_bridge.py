@@ -34,7 +34,13 @@ _INPUTS_A_CHUNK = 4096
 
 
 class SimpleBridge(BaseBridge):
-    """Trains `model` on what `reasoner` abduces. A subclass may override any step, and edit its fields."""
+    """Trains `model` on what `reasoner` abduces. A subclass may override any step, and edit its fields.
+
+    The fields `pred_prob`, `pred_idx`, `pred_pseudo_label`, `embeddings`, `abduced_pseudo_label`,
+    `abduced_soft_label` and `abduced_idx` are lists. Reading them changes no bit of what is trained, and
+    whatever is edited is what the next step gets. An edited labelling replaces that example's soft label, and
+    `[]` skips the example.
+    """
 
     corrects = False  # whether evaluation also scores the labels that the constraints correct
 
@@ -119,6 +125,27 @@ class SimpleBridge(BaseBridge):
         patience: stop after so many evaluations with no gain in `monitor`, and keep the best weights.
         recover: watch for a stuck network, and relabel its classes or restart it.
         checkpoint: a file for the whole state of training, which `resume` continues from if it exists.
+            On a CPU the run then ends bit for bit as an unbroken one. A file of another knowledge base, other
+            data or another plan of steps is refused, as is an existing one without `resume`.
+        shuffle, seed: a new order for each loop; the seed is by default drawn from torch.
+        monitor: a metric's name; one that ends in `loss` or `error` is minimised.
+        save_dir, save_interval: where to save the model, and every how many loops.
+        learn_priors: after each segment, make each unknown's prior the mean belief of the latest 4,096
+            examples, or of the last loop if that is shorter. Each run starts from `kb.stated_priors`.
+        callback: gets a `Progress` after each segment.
+
+        A record has the mean `loss`, the metrics, and the numbers of examples `trained` on and skipped:
+        `impossible`, over `budget` or `rejected`. A first loop that skips them all is an error. After a
+        restart the records are those of the `attempt` that was kept, and `steps_taken` counts every attempt.
+        With `patience`, `kept` marks the best loop.
+
+        Each item of a `Dataset` is read once at the start, for its result. Its inputs are loaded again at
+        each use, so random transforms are drawn anew. A loader's sampler and `collate_fn` apply. An
+        `IterableDataset` is read into memory once.
+
+        After `torch.distributed.init_process_group`, call this on every rank with the same data and the same
+        global `segment_size`, and do not wrap the network in `DistributedDataParallel`. Only dropout and
+        random augmentation then differ from one process. The first rank writes the files.
         """
         kb, data = self.reasoner.kb, self.checked(train_data, "train")
         if kb.has_result and data[:1].get("Y") is None and not use_supervised_data:
@@ -175,7 +202,11 @@ class SimpleBridge(BaseBridge):
         return self.evaluate(sampled(self.checked(val_data, "val"), val_data), "val", self.corrects)
 
     def test(self, test_data: Examples, correct: bool | None = None) -> dict[str, Any]:
-        """The metrics. `correct` adds `corrected_...` ones, for the best labels that constraints accept."""
+        """The metrics. `correct` adds `corrected_...` ones, for the best labels that constraints accept.
+
+        The result plays no part in that correction. An example that runs out of budget is left as it is, and
+        counted in `corrected_over_budget`.
+        """
         data = sampled(self.checked(test_data, "test"), test_data)
         return self.evaluate(data, "test", self.corrects if correct is None else correct)
 

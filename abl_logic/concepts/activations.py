@@ -20,6 +20,12 @@ class Activations(Mapping[str, torch.Tensor]):
     `layers` holds names (as in `model.named_modules()`) and classes. `grid` keeps only each channel's
     maxima over at most that many cells a side. Past `max_memory` bytes the activations go to a temporary
     file. `output` is the network's own output, if that is a score or a row of scores for each example.
+
+    `inputs` is a tensor, an array, or a dataset of inputs, `(input, label)` pairs or dicts of keyword
+    arguments. A module's second call in one pass is `name#2`. `channel_axis` is counted with the examples
+    first. By default it is 1; or the last for linear, recurrent, attention, Transformer and time-first
+    layers, and for sequences in a network with no `Conv1d`. The network runs once, in evaluation mode, and
+    keeps no hook.
     """
 
     def __init__(

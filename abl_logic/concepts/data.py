@@ -18,6 +18,7 @@ class ConceptData:
 
     `validation` and `test` are each a list of examples, or a share of the labelled ones, drawn by `seed`.
     All the others, the unlabelled included, are for training.
+    With `validation=0`, simultaneous extraction keeps its last weights.
     """
 
     def __init__(

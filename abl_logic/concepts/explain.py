@@ -32,6 +32,17 @@ class Justification:
 
 @dataclass(frozen=True)
 class Explanation:
+    """Why a conclusion holds for one example.
+
+    justifications: minimal sets of observations that entail it, each with a minimal set of `axioms`, ranked
+        by the product of their probabilities. A set that contradicts the knowledge base justifies nothing.
+    probability: the exact probability that it follows, given that the knowledge base holds. This weighs every
+        reading, those against too, so it may be below a justification's.
+    undecided: the probability that the concepts allow both the result and its absence. It is no part of
+        `probability`.
+    repairs: the changes that lead to the most probable consistent labelling.
+    """
+
     conclusion: str
     probability: float  # that the conclusion follows, over all the labellings that the axioms allow
     justifications: list[Justification]  # the most probable first
@@ -55,7 +66,10 @@ class Explanation:
 
 
 class Explainer:
-    """`probs` maps concepts to P(true). An attribute that it leaves out is as likely true as false."""
+    """`probs` maps concepts to P(true). An attribute that it leaves out is as likely true as false.
+
+    The knowledge base has one input and only attributes. Justifications refuse weak constraints.
+    """
 
     def __init__(self, kb: KnowledgeBase) -> None:
         self.kb = require_attributes(kb, ())

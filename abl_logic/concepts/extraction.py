@@ -17,7 +17,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Extraction:
-    """Scores are on the test split, but for `validation_auc`. One that the labels leave undefined is NaN."""
+    """Scores are on the test split, but for `validation_auc`. One that the labels leave undefined is NaN.
+
+    test_auc, mean_auc: the area under the ROC curve by concept, and its mean.
+    control_auc: the same, trained and scored on shuffled labels: how far from 0.5 chance alone goes.
+    all_right: the share of examples with every concept right.
+    layers, validation_auc: the chosen layers, and every score that was compared.
+    extractor: the trained mapping networks.
+    """
 
     extractor: Extractor
     test_auc: dict[str, float]

@@ -1,4 +1,15 @@
-"""Values, labels and facts as text: in a table's cell, a folder's name or an option."""
+"""Values, labels and facts as text: in a table's cell, a folder's name or an option.
+
+A result is `7`, `-0.5`, `1/3`, `true`, `cat` or `(1, a)`; in parts, `[1, 0, 8]` or `{stop: true}`, with
+`null` or a gap (`[1,,8]`) for a part not observed. Quotes keep `"7"` text. What is wrong or ambiguous, such
+as `#N/A`, `1,234`, `1.234` among whole numbers or a rounded `1.2E+15`, is an error.
+
+A label is the input's value. For an input that shows several concepts it has a value for each, then the
+attributes that are true, between commas: `7,red,bold`. Where two concepts share values, name them:
+`tens=4,ones=3`. With attributes only and none true, it is `none`.
+
+Text that a spreadsheet would run as a formula is written with a leading `'`, which reading takes off again.
+"""
 
 import re
 import unicodedata

@@ -17,7 +17,10 @@ from abl_logic.knowledge import KnowledgeBase
 
 
 class BaseMetric(ABC):
-    """`process` appends to `self.results` for each chunk; `compute_metrics` sums them up."""
+    """`process` appends to `self.results` for each chunk; `compute_metrics` sums them up.
+
+    `process(data)` sees a bridge's fields, such as `pred_prob`, and `compute_metrics()` returns a dict.
+    """
 
     def __init__(self, prefix: str | None = None) -> None:
         self.prefix = prefix

@@ -1,4 +1,13 @@
-"""Image files as pixels: upright, at one size, and with nothing of the picture lost."""
+"""Image files as pixels: upright, at one size, and with nothing of the picture lost.
+
+Any format that Pillow reads will do. Images are resized to their most common size, at most 96 pixels a side,
+or to `--image-size`. They have one channel if all are grey, and otherwise three. A transparent image is laid
+on white, or on black or grey if white would hide its ink. Images of 16 bits keep their precision and share
+one scale: the fewest bits that hold the brightest pixel. `predict` uses the run's scale.
+
+Images that would take over a quarter of the free memory are read from disk a batch at a time; `--stream` and
+`--no-stream` decide that instead.
+"""
 
 import hashlib
 import logging

@@ -1,4 +1,10 @@
-"""A JSON-lines file of examples, seen as a table: a list such as `texts` fills text_0, text_1, ..."""
+"""A JSON-lines file of examples, seen as a table: a list such as `texts` fills text_0, text_1, ...
+
+Each line is an object with a list of `texts`, or of `inputs`: image paths, or lists of numbers. The other
+keys are `result`, `labels`, `facts` and `split`. A result keeps its JSON type, so `"7"` is text, but `"1/3"`
+is a fraction and `"(1, a)"` a tuple. A label for several concepts may be a list, or an object by concept. An
+example's number is its line.
+"""
 
 import json
 import math

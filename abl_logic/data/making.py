@@ -1,4 +1,13 @@
-"""Examples made from labelled inputs, for any knowledge base. The labels then serve evaluation only."""
+"""Examples made from labelled inputs, for any knowledge base. The labels then serve evaluation only.
+
+Examples of each declared length are made, and their results deduced. Classes that the knowledge base has no
+value for go unused. `--examples` makes so many to train on, showing inputs again as needed. Otherwise, if
+random groups of inputs all satisfy the constraints, each training input is in exactly one example. If not,
+labellings are drawn from the accepted ones, and inputs of the needed classes are dealt in turn.
+
+Unknowns take their most probable value, no facts are set, and a labelling with no single result is left out.
+For another distribution, write a table, or use `load_classes(source).draw(labellings)`.
+"""
 
 import logging
 from typing import Any

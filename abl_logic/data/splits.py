@@ -1,4 +1,14 @@
-"""Splitting examples into training and held-out sets."""
+"""Splitting examples into training and held-out sets.
+
+Inputs are compared by their values, so repeated arrays and sentences, copies, links and the same pixels in
+another format count as one. A lossy copy has other pixels. Examples that straddle the split are left out,
+never more than the held-out share again, and the log counts them.
+
+A fixed sign, such as a blank cell or a one-hot code, is needed on both sides, and stays there. That is an
+input that occurs ten times or more and makes up half an average class, or is far more common than the rest;
+among labelled inputs, it is a class's only content. Inputs that two splits share are counted in the log, the
+report and `metrics.json`.
+"""
 
 import logging
 from collections.abc import Callable, Sequence

@@ -24,6 +24,8 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Abduction:
+    """The likeliest explanations of one example. It prints as `abl-logic abduce` does."""
+
     status: str
     candidates: list[Candidate]
     asked: int

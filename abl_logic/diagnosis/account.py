@@ -30,6 +30,17 @@ class Reading:
 
 @dataclass
 class Account:
+    """One example, explained. It prints as `abl-logic explain` does.
+
+    conflict: why the labels as read could not stay or, if the example is impossible, why none fit. Without
+        any one of its lines the rest could hold; it need not be the smallest. A label enters as the values
+        that have any probability, an `#external` fact as set or not set, and `#defined` facts as part of the
+        program. Rules are minimised in ASP and formulas. Prolog's clauses and weak constraints are only
+        listed.
+    derivation: each ground rule of ASP, premises first, where `not p [as q]` names an atom that stops `p`; or
+        each clause of a Prolog proof.
+    """
+
     status: str  # of the best labelling: optimal, budget or impossible
     result: Any  # as observed
     facts: list[str]

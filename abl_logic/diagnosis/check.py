@@ -34,6 +34,16 @@ def check_kb(kb: KnowledgeBase, examples: "Batch | None" = None, *, budget: floa
     """A mistake that stops a length from being grounded, such as an overflow, raises `KnowledgeError`.
 
     `budget` is in seconds: once for the shortcuts, and once more for the other counts and the timings.
+
+    Labellings are all tried if a length has at most 10,000 (256 under the solver), and otherwise a seeded
+    sample. Queries are timed on the spot, with readings that are nine tenths right.
+
+    Mistakes: every labelling is rejected; none has a result (ASP); there is no result and all are accepted;
+    no example of the data fits.
+
+    Warnings: some labellings have no result, or several; a rule never applies; a predicate is derived and
+    never read; no rule reads some input; SWI-Prolog's own warnings; examples that no labelling fits; true
+    labels that contradict the rules or their result.
     """
     require_budget(budget)
     lengths = kb.lengths or (() if examples is None else tuple(np.unique(examples.lengths).tolist()))

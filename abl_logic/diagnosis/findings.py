@@ -16,6 +16,8 @@ _MOST_JSON_DIGITS = 1000  # Python refuses to write much longer integers.
 
 @dataclass
 class Findings:
+    """What `check_kb` found. It prints as `abl-logic check` does."""
+
     kb: KnowledgeBase
     mistakes: list[str] = field(default_factory=list)  # with these, nothing can be learned
     warnings: list[str] = field(default_factory=list)

@@ -1,4 +1,15 @@
-"""The .sympy constraint format: a shape, then one Boolean formula a line. Parsed, never evaluated."""
+"""The .sympy constraint format: a shape, then one Boolean formula a line. Parsed, never evaluated.
+
+```text
+shape [8]    # a comment
+Equivalent(X0, And(X3, X4))
+```
+
+Variables are `X3`, or `X1.2` (also `X.1.2`) under `shape [2,3]`, from zero, and at most 20,000. As attributes
+they are `x3` and `x1_2`, and `probs` is `[batch, *shape]`. The operators are `&`, `|`, `^`, `~`, `>>` and
+`<<`, with Python's precedence, and `true` and `false`. The functions are `And`, `Or`, `Not`, `Xor`, `Xnor`,
+`Nand`, `Nor`, `Implies`, `ITE`, `Equivalent` and `Exclusive`.
+"""
 
 import ast
 import itertools

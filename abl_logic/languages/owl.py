@@ -1,4 +1,17 @@
-"""An OWL ontology as a knowledge base: the Boolean structure of its classes, for one individual."""
+"""An OWL ontology as a knowledge base: the Boolean structure of its classes, for one individual.
+
+It is read from RDF/XML (`.owl`, `.rdf`) or Turtle (`.ttl`), in UTF-8. Each named class and each restriction
+is an attribute: `HexStar` is `hex_star`, and `has some Star` is `has_some_star`. `kb.classes` lists them.
+Those of one name in different namespaces go by their whole IRIs.
+
+`columns=` names the classes that a network reads, and leaves the rest to the reasoner. `constants={"target":
+"C1"}` makes a class the result, 1 or 0. Where the axioms leave it open, a labelling is consistent with both.
+
+`kb.axioms` keeps subclass, equivalence, disjointness and disjoint union, over `and`, `or`, `not`, `Thing` and
+`Nothing`. Axioms on properties, individuals and datatypes, keys, rules and imports are left out with a
+warning, and listed in `kb.left_out`. A restriction is an atom: `has min 2 Wagon` does not imply `has some
+Wagon`. So whatever is concluded follows from the ontology, but not all that follows is concluded.
+"""
 
 import difflib
 import logging

@@ -39,6 +39,19 @@ class KBBase(RevisingKB):
     key_func, cache_size: for methods of your own under `abl_cache`.
     attributes: names of yes/no concepts. Each input's label is then a list of 0 and 1.
     lengths: the numbers of inputs that an example may have; by default, any.
+
+    Numbers match within `max_err`. A list is one result: an observed one must have its length, with None for
+    a part that was not seen. A verifier may return True or False, with True as every example's result. A
+    second parameter of `logic_forward` that has a default keeps it, unless it is spelt `x=None` or
+    `inputs=None`; queries take the inputs as `inputs=`. Labels and results are handed over as copies.
+
+    A small knowledge base is tabulated on first use, and again after one of its attributes is assigned to.
+    After editing in place, or elsewhere, anything that the function reads, call `forget()`. A large one is
+    tried in descending order of probability, until the budget or `max_iter=` ends.
+
+    A reasoner chooses among the candidates of a subclass's own `abduce_candidates` or `revise_at_idx`. With
+    no `require_more_revision` it asks for all of them if there are at most 4,096 labellings, and otherwise
+    for those with the fewest changes.
     """
 
     def __init__(

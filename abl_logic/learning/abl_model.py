@@ -29,6 +29,11 @@ class ABLModel:
 
     One network may serve several concepts, by returning a dict of logits. With `whole_example`, an example
     has one input, for which the network returns logits [examples, inputs, values].
+    If its examples differ in length, give a `ListData` with the field `length`.
+
+    A scikit-learn model's classes are column indices. It is refitted on each segment, so keep
+    `segment_size=1.0`. Soft labels reach it as weighted rows, or as the likeliest class if it takes no
+    `sample_weight`.
     """
 
     multi_label = False
@@ -191,9 +196,14 @@ class ABLModel:
                 restore(learner.model, its)
 
     def save(self, save_path: str | Path | None = None) -> None:
+        """Write a file that loads with no pickled code. What could not be loaded so is refused by name.
+
+        A scikit-learn model needs the extra `skops`.
+        """
         write_state(required_path(save_path), "model", self.state_dict())
 
     def load(self, load_path: str | Path | None = None) -> None:
+        """Take over the state that `save` wrote."""
         self.load_state_dict(read_state(required_path(load_path), "model"))
 
     def _indices(self, data: ListData, batch: Batch) -> Targets | None:
@@ -242,7 +252,10 @@ class ABLModel:
 
 
 class MultiLabelABLModel(ABLModel):
-    """For a model that gives P(true) for each attribute; `pred_idx` holds vectors of 0 and 1."""
+    """For a model that gives P(true) for each attribute; `pred_idx` holds vectors of 0 and 1.
+
+    It also fits a knowledge base with one two-valued concept, which then gets a label for each output.
+    """
 
     multi_label = True
 

@@ -38,6 +38,15 @@ class BasicNN:
     `batch_size` counts inputs. `scheduler` steps once for each `fit`, which ends early once an epoch's loss
     is under `stop_loss`. The two transforms take one input, `collate_fn` a list of inputs, and `augment` a
     training batch on the device. Inputs are loaded in this process, whatever `num_workers` is.
+
+    An input is anything that `default_collate`, or `collate_fn`, makes a batch of; a list of numbers is one
+    vector. A dict reaches the network as keyword arguments and a tuple as positional ones, unless `forward`
+    takes only one. The network may return an object with `.logits`. For a dict of logits, `loss_fn` may be a
+    dict too; otherwise `"attributes"` get binary cross-entropy.
+
+    The network stays on its device unless `device` names one, and a part of it in `.eval()` stays so. An
+    optimiser may need a closure, as LBFGS does. Under a bridge, a `ReduceLROnPlateau` steps once a loop: by
+    the mean loss or, with `mode="max"`, by `monitor`.
     """
 
     multi_label = False
@@ -137,9 +146,11 @@ class BasicNN:
                 self.scheduler.step(watched)
 
     def predict(self, data_loader: Loader = None, X: Any = None) -> Any:
+        """The likeliest class of each input."""
         return each(lambda _, log_probs: log_probs.argmax(-1), self.predict_log_proba(data_loader, X))
 
     def predict_proba(self, data_loader: Loader = None, X: Any = None) -> Any:
+        """Probabilities [inputs, classes]."""
         self._log_probs = self.predict_log_proba(data_loader, X)
         return each(lambda name, log_probs: to_probs(log_probs, self._is_yes_no(name)), self._log_probs)
 
@@ -200,6 +211,7 @@ class BasicNN:
         write_state(required_path(save_path or epoch_id), "network", self.state_dict())
 
     def load(self, load_path: str | Path) -> None:
+        """Take over the state that `save` wrote."""
         self.load_state_dict(read_state(required_path(load_path), "network"))
 
     def _is_yes_no(self, name: str) -> bool:

@@ -1,4 +1,13 @@
-"""A pretrained Hugging Face or timm model under a new last layer, for sentences or for images."""
+"""A pretrained Hugging Face or timm model under a new last layer, for sentences or for images.
+
+All of it is tuned: by AdamW at 0.0001, ten times that for the new layer, on 32 inputs a step, for 2 to 20
+epochs. A model that needs code of its own is refused. A finished run holds the whole model and opens with no
+download, but `--resume` loads the original again.
+
+A sentence is the mean of its tokens' last states. One that is longer than the model reads is cut, with a
+warning. Images are read at up to 224 pixels a side, and given the model's mean and spread. They are resized
+to the model's size if it has one, and otherwise to at least 64 pixels.
+"""
 
 import logging
 from collections.abc import Iterator, Sequence

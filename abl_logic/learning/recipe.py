@@ -29,7 +29,20 @@ MARGIN, BALANCE = 3.0, 0.4  # The weights of the loss's aids.
 
 @dataclass(frozen=True)
 class Recipe:
-    """Train with `bridge.train(data, loops=recipe.epochs, segment_size=recipe.batch_size, shuffle=True)`."""
+    """Train with `bridge.train(data, loops=recipe.epochs, segment_size=recipe.batch_size, shuffle=True)`.
+
+    This is how the command line trains. It was chosen on a validation split of MNIST's training images.
+
+    - Networks have batch norm, and a last layer that starts near zero. With a warm-up, that keeps most runs
+      from settling on a wrong reading. They are twice as wide from 4 epochs and 300,000 inputs seen.
+    - Hidden weights follow Muon, and the rest AdamW. The rate rises over 15% of the steps, then falls to
+      zero.
+    - The loss has no label smoothing, which would drown what a long sum says. Inputs that are read surely are
+      held at one wide margin.
+    - A run shows about 120,000 inputs, 64 to 256 a step. Where `information` is below 0.4 it shows more, in
+      inverse proportion and for up to 40 epochs, and for 70% of the run the loss keeps every label in use.
+      Below 0.2 batches grow too, until they have both 10 examples and 2,560 inputs.
+    """
 
     examples: int
     most_inputs: int
@@ -79,6 +92,9 @@ class Recipe:
         """`fits_a_step` is `top_k` for verification learning; `bfloat16` applies only where it is fast.
 
         With `augment="if safe"`, images are distorted once the network shows that this keeps their labels.
+        That trial begins after a quarter of the run, on 1,000 or more images, and is repeated until 60% of
+        it. The network must be sure of them, use every label, and keep each on 85% of its images. Distortion
+        shifts by up to 6% of the shorter side, and turns, shears and scales a little.
         """
         _keep_freed_memory()
         network.to(device)

@@ -37,14 +37,16 @@ class Interval(NamedTuple):
 class Quantifier(BaseEstimator, ABC):
     """Estimates the share of each class in a bag of items, from a classifier's posteriors.
 
-    estimator: anything with `fit` and `predict_proba`; a copy is fitted. With "precomputed", X holds
-        the posteriors themselves, a column for each class in sorted order.
+    estimator: anything with `fit` and `predict_proba`; a copy is fitted. With "precomputed", X holds the
+        posteriors themselves, a column for each class in sorted order.
     estimator_fitted: use the estimator as it is. Give `fit` items that it was not trained on.
-    cv: the folds that give each training item a posterior from a classifier that has not seen it.
+    cv: the folds that give each training item a posterior from a classifier that has not seen it. Each class
+        needs two items.
+    random_state: seeds the folds, the bags and any network. A random classifier needs its own seed.
 
     A method learns what it needs from held-out posteriors (`_calibrate`), turns each item into a row of
-    evidence (`_evidence`), and turns the rows of a bag into an estimate (`_estimate`). So many bags over
-    the same items cost one pass of the classifier.
+    evidence (`_evidence`), and turns the rows of a bag into an estimate (`_estimate`). So many bags over the
+    same items cost one pass of the classifier.
     """
 
     classes_: np.ndarray
@@ -59,6 +61,7 @@ class Quantifier(BaseEstimator, ABC):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Learn from labelled items, of two or more classes."""
         self._check_options()
         fitted = copy.copy(self)  # a fit that fails leaves the last one whole
         X = self._items(X)
@@ -89,6 +92,7 @@ class Quantifier(BaseEstimator, ABC):
         """Percentile bootstrap bounds on the prevalence in the population that X was drawn from.
 
         Both the bag and the held-out posteriors are resampled. The classifier is not refitted.
+        The bounds do not cover a method's bias, such as that of `CC` under shift.
         """
         check_between("confidence", confidence, 0, 1)
         check_count("n_resamples", n_resamples, least=2)

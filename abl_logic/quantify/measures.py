@@ -32,7 +32,10 @@ def se(true: ArrayLike, estimate: ArrayLike) -> np.ndarray:
 
 
 def rae(true: ArrayLike, estimate: ArrayLike, eps: float = 0.0) -> np.ndarray:
-    """Absolute error relative to the true share, averaged over the classes."""
+    """Absolute error relative to the true share, averaged over the classes.
+
+    Here and in the divergences, `eps` is added to every share; the custom is 1 / (2 x bag size).
+    """
     p, q = _smoothed(true, estimate, eps)
     with np.errstate(divide="ignore"):
         return np.divide(abs(p - q), p, out=np.zeros_like(p), where=p != q).mean(axis=-1)

@@ -74,7 +74,10 @@ class Protocol(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class APP(Protocol):
-    """The artificial-prevalence protocol: `repeats` bags at each point of a grid on the simplex."""
+    """The artificial-prevalence protocol: `repeats` bags at each point of a grid on the simplex.
+
+    More than 100,000 bags are refused. Items are drawn with replacement.
+    """
 
     n_prevalences: int = 21
     repeats: int = 10

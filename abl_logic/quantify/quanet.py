@@ -40,6 +40,11 @@ class QuaNet(Quantifier):
     val_split: the share of items that validation bags are drawn from.
 
     After `fit`, `network_` is the best epoch's network and `validation_losses_` has one entry an epoch.
+
+    The bag is sorted by its posteriors and averaged into 8 slices, so neither its order nor its size matters
+    to the cost. Training is by squared error, on 4,000 bags of 25 to 400 items whose prevalences are uniform
+    on the simplex. Embeddings of over 64 dimensions are cut to 64 by SVD. Unless `estimator_fitted`, a second
+    copy of the estimator embeds, fitted on half of the items; each class then needs four.
     """
 
     def __init__(

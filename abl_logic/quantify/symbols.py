@@ -56,6 +56,10 @@ def estimate_prevalence(
     lengths: the number of inputs of all examples, or of each, where the knowledge base takes several.
     facts, inputs, budget: as in any query.
     restarts: random starts beside the uniform one. They escape local optima, and reveal ambiguity.
+
+    Results need not settle the shares: the XOR of two bits is the same whether 20% or 80% of them are ones. A
+    `spread` over 0.05 is logged as a warning. Each symbol is counted once more than expected, so no share is
+    0. Unknowns keep their current priors.
     """
     require_kb(kb)
     if not kb.groups:

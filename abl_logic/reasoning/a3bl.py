@@ -22,6 +22,8 @@ class A3BLReasoner(Reasoner):
     (product of p) ** (1 / temperature), by default at temperature 1; with `dist_func="avg_confidence"` it
     weighs exp(sum of p / temperature), by default at 0.2. With `approximate`, all of them are
     summed by an estimate where the exact sum is not cheap. The other options are those of `Reasoner`.
+
+    The loss must take probabilities as targets, as `nn.CrossEntropyLoss` does.
     """
 
     def __init__(

@@ -47,6 +47,15 @@ class Reasoner(ZooptHooks):
     min_confidence, min_posterior: reject a labelling whose probability under the model, or given the
         result, is lower.
     budget: seconds of search an example.
+
+    "confidence" takes the highest product of probabilities, "avg_confidence" the highest mean, and "hamming"
+    the fewest changes, with the mean to break ties. "similarity" is ABLSim: a beam of 600 over 128 examples
+    at a time, so that inputs with close embeddings share a label. It takes each example's 32 likeliest
+    labellings, and one concept. A function may be given at most 4,096 candidates.
+
+    Alignment multiplies each probability by its class's share, and divides it by the class's mean probability
+    in the segment. A segment with fewer than four inputs a class is padded with the prior. For attributes a
+    share is P(true), and several concepts take a dict.
     """
 
     temperature = 1.0

@@ -21,6 +21,8 @@ class VerificationReasoner(Reasoner):
         At 0, a network that reads everything right is still taught `top_k` - 1 wrong labellings.
     max_iter: the most labellings to try, where a Python knowledge base is searched by trial.
     The other options are those of `Reasoner`.
+
+    Each segment is fitted `top_k` times, so size the scheduler for that.
     """
 
     def __init__(

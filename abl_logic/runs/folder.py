@@ -1,4 +1,24 @@
-"""What a run's folder holds, and who may write to it."""
+"""What a run's folder holds, and who may write to it.
+
+run.json: every option as it was resolved, the versions, and fingerprints of the knowledge base and data.
+kb: a copy of the knowledge base, with the files that it includes.
+log.jsonl: about 200 lines with `loss`, and one an epoch with the skipped examples and, up to ten times,
+accuracy on 2,000 held-out inputs. Nothing is chosen by that accuracy.
+checkpoint.pt: the whole state of training, until the run finishes.
+weights.pt: the final networks, and the learned priors of unknowns.
+model: the configuration and tokenizer of a pretrained model.
+metrics.json: the fields below.
+
+test: `symbol_accuracy` and `reasoning_accuracy`.
+train_seconds, compile_seconds: the first includes the second and any restart, but not reading or testing.
+engine, method, marginals, approximate_share: how it reasoned, and whether any marginals were estimates.
+examples, overlap, skipped: the splits' sizes, the inputs that they share, and what was left out.
+priors, augmented, events: learned priors, whether each network's images were distorted, and recoveries.
+explained: the part of a typical held-out result's surprise that the network removes. Under a half, the task
+    has not been learned. It needs the compiled engine, and reads no true label.
+
+All but the log are written atomically, and the JSON and `.pt` files carry a format version.
+"""
 
 import itertools
 import json

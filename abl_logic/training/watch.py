@@ -1,4 +1,16 @@
-"""Notice, with no true labels, that a network has settled on a wrong reading, and mend it."""
+"""Notice, with no true labels, that a network has settled on a wrong reading, and mend it.
+
+1. At growing intervals and at the end, measure the share of predicted labels that the knowledge base would
+revise, on up to about 1,000 training inputs. A healthy run is next checked at its end.
+2. If that share is over 5% and falling slowly, search for a permutation of the classes that makes the results
+clearly likelier, and reorder the rows of the last linear layer.
+3. Restart if the share has stopped falling and the mistakes have a pattern: a value that is called for and
+never predicted, or a class that mostly stands for another. A hard task or noisy results have none. This comes
+no sooner than a third of the way or 200,000 inputs, and up to three times, with a blank last layer and a new
+order. `abl` and `verification` spend the first half of a restart on exact marginals. Where no result tells
+examples apart, they also restart once if they end sure of their labels with over 2% revised.
+4. Keep a later attempt only if it clearly beats an earlier one.
+"""
 
 import logging
 import math

@@ -40,6 +40,16 @@ def find_shortcuts(
     """The shortcuts of all examples that set no facts, or of some: labellings, or a dataset's split.
 
     Every unknown has its most probable value. `budget` is in seconds, for the whole search.
+    Only examples whose labels are all given count. A value that none shows is listed in `unseen`.
+
+    Where an input has several labels, a map takes all of them together to any other combination. Counts are
+    then huge: read `log10_count`, and `exposed`, the share of distinct inputs in which each label can be
+    misread. For a lone input, `interchangeable` lists the attributes that can be permuted.
+
+    On a compiled knowledge base neither maps nor examples are listed. The solver lists maps one by one, and
+    tries them on a sample if there are over 256 labellings; so does a compiled knowledge base with several
+    inputs of several labels each, over 10,000. Dozens of values that only comparisons tie together, as in `A
+    < B` over 0 to 99, outlast the default budget.
     """
     require_budget(budget)
     lengths = tuple(lengths or kb.lengths)

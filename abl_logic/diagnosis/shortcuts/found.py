@@ -15,7 +15,12 @@ _SHOWN_VALUES = 12
 
 @dataclass
 class Shortcuts:
-    """Maps from true values to predicted values that leave every result right, the identity included."""
+    """Maps from true values to predicted values that leave every result right, the identity included.
+
+    finished: False if the budget ran out. `count` and `confusions` are then the least that there are.
+    sample: if not None, the maps were tried on so many examples only. The others may rule some out.
+    exact: it finished, and took no sample.
+    """
 
     factors: Counter[int] = field(default_factory=Counter)
     """The count is the product of these bases to these exponents, since it may have millions of digits."""

@@ -1,4 +1,9 @@
-"""From a ground program to the diagram of its stable models, seen through its variables."""
+"""From a ground program to the diagram of its stable models, seen through its variables.
+
+Normal, choice and weight rules, recursion, negation in cycles, and disjunctions whose atoms do not support
+each other are compiled atom by atom. Weak constraints, `#edge` and other disjunctions are listed instead. No
+order of variables always wins, so several take turns under a growing allowance of nodes.
+"""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress

@@ -1,4 +1,12 @@
-"""The engine for `approximate=True` and for bounds: the solver's, with other ways where its sums are dear."""
+"""The engine for `approximate=True` and for bounds: the solver's, with other ways where its sums are dear.
+
+An example's sums are exact if a quarter of its budget lists its labellings, or if its pieces form a tree.
+Otherwise they are estimated by belief propagation or, where there are no pieces, from the best 16 labellings
+and up to 512 drawn from the network's probabilities. Under weak constraints they are exact or raise.
+
+Where several pieces read the atoms of a choice rule, they count a labelling once for each of its answer sets.
+Bounds hold there too, and the estimate comes from random draws if enough of them are consistent.
+"""
 
 import math
 import time

@@ -1,4 +1,9 @@
-"""Abduction as weighted optimisation in clingo: ground once, then swap the weights for each example."""
+"""Abduction as weighted optimisation in clingo: ground once, then swap the weights for each example.
+
+Branch and bound, which always has a labelling in hand, takes turns with core-guided search, which is far
+faster under a confident network, and with integer programming, which is far faster on assignments. Weights
+are rounded to 31 bits in all; one mask, such as -1e9, is set apart first.
+"""
 
 import math
 import time
