@@ -36,6 +36,15 @@ class Program(nn.Module, ABC):
         A query is the text of a ground goal, or for NeurASP of an observation. `inputs` has a dict for
         each query, which gives the tensor that each of its names stands for.
         """
+        inputs = self._checked(queries, inputs)
+        return self._log_prob(queries, inputs) if len(queries) else torch.zeros(0)
+
+    def forward(self, queries: Sequence[str], inputs: Sequence[Inputs] | None = None) -> torch.Tensor:
+        """The same as `log_prob`."""
+        return self.log_prob(queries, inputs)
+
+    @staticmethod
+    def _checked(queries: Sequence[str], inputs: Sequence[Inputs] | None) -> Sequence[Inputs]:
         if isinstance(queries, str) or not all(isinstance(query, str) for query in queries):
             raise InputError('queries must be a list of texts, such as ["alarm"]')
         inputs = [{}] * len(queries) if inputs is None else inputs
@@ -43,11 +52,7 @@ class Program(nn.Module, ABC):
             raise InputError('inputs must be a list with a dict for each query, such as [{"a": tensor}]')
         if len(inputs) != len(queries):
             raise InputError(f"there are {len(queries)} queries, but inputs for {len(inputs)}")
-        return self._log_prob(queries, inputs) if len(queries) else torch.zeros(0)
-
-    def forward(self, queries: Sequence[str], inputs: Sequence[Inputs] | None = None) -> torch.Tensor:
-        """The same as `log_prob`."""
-        return self.log_prob(queries, inputs)
+        return inputs
 
     @abstractmethod
     def _log_prob(self, queries: Sequence[str], inputs: Sequence[Inputs]) -> torch.Tensor:

@@ -54,5 +54,7 @@ def save(path: Path, compiled: Compiled) -> None:
 def compiler_fingerprint() -> str:
     """A change to the compiler, released or not, must not meet a diagram made before it."""
     package = Path(__file__).parents[2]
-    files = sorted(file for part in ("engines", "languages/asp") for file in (package / part).rglob("*.py"))
+    files = sorted(
+        file for part in ("engines", "languages/asp", "dialects") for file in (package / part).rglob("*.py")
+    )
     return clingo.__version__ + hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

@@ -86,7 +86,7 @@ class Source:
 
         self.texts[path] = text
         program = text
-        code = "".join(_blank_comments_and_strings(text))
+        code = "".join(blank_comments_and_strings(text))
         includes = list(_INCLUDE.finditer(code))
         for match in includes:
             code, program = (_blank(part, *match.span()) for part in (code, program))
@@ -113,7 +113,7 @@ def _blank(text: str, start: int, end: int) -> str:
     return text[:start] + re.sub(r"[^\n]", " ", text[start:end]) + text[end:]
 
 
-def _blank_comments_and_strings(text: str) -> Iterator[str]:
+def blank_comments_and_strings(text: str) -> Iterator[str]:
     at = 0
     while match := _NOT_CODE.search(text, at):
         yield text[at : match.start()]
