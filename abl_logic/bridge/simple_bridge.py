@@ -19,12 +19,13 @@ from abl_logic.data.loaders import is_numbered, segments_of
 from abl_logic.data.structures import Field, ListData
 from abl_logic.data.targets import Targets
 from abl_logic.errors import InputError
-from abl_logic.knowledge import Status
+from abl_logic.knowledge import KnowledgeBase, Status
 from abl_logic.knowledge.space import numbering
 from abl_logic.learning import ABLModel
 from abl_logic.reasoning import Reasoner
 from abl_logic.training.checkpoint import Checkpoint
 from abl_logic.training.loop import Chores, Loop
+from abl_logic.training.rules.learned import Learned
 from abl_logic.training.schedule import Schedule
 from abl_logic.training.tally import Progress
 
@@ -49,6 +50,15 @@ class SimpleBridge(BaseBridge):
         self.metric_list = list(metric_list)
         self.events: list[str] = []  # what the last `train` did about being stuck, or stopping early
         self.seconds = 0.0  # its time, without evaluation
+        self.learned: Learned | None = None  # the rules that it learned, if any were left open
+
+    def use(self, kb: KnowledgeBase) -> None:
+        """Reason and score from now on with another knowledge base, which has the same concepts."""
+        for metric in self.metric_list:
+            if isinstance(metric, ReasoningMetric) and metric.kb is self.reasoner.kb:
+                metric.kb = kb
+        self.reasoner.kb = kb
+        self.model.attach(kb, self.reasoner.columns.counts)
 
     def predict(self, data_examples: ListData) -> tuple[Sequence[Any], Sequence[Any]]:
         reasoner = self.reasoner
@@ -146,7 +156,12 @@ class SimpleBridge(BaseBridge):
         After `torch.distributed.init_process_group`, call this on every rank with the same data and the same
         global `segment_size`, and do not wrap the network in `DistributedDataParallel`. Only dropout and
         random augmentation then differ from one process. The first rank writes the files.
+
+        Rules that the knowledge base leaves open are learned too. They are then in `self.learned`, and the
+        bridge goes on with them until it is trained again.
         """
+        if self.learned and self.reasoner.kb is self.learned.kb:
+            self.use(self.learned.source)
         kb, data = self.reasoner.kb, self.checked(train_data, "train")
         if kb.has_result and data[:1].get("Y") is None and not use_supervised_data:
             raise InputError(
@@ -194,9 +209,18 @@ class SimpleBridge(BaseBridge):
                 loop = Loop(steps, schedule, chores)
                 self.events = loop.events
                 try:
-                    return loop.finish()
+                    history = loop.finish()
                 finally:
                     self.seconds = loop.seconds
+            self.learned = loop.learned
+            if loop.learned:
+                self.use(loop.learned.kb)
+                if val_data is not None:
+                    scores = self._scores(validation, [ReasoningMetric(loop.learned.kb)], False)[0]
+                    loop.learned.held_out = scores.get("reasoning_accuracy")
+                if loop.learned.doubt and ranks.rank() == 0:
+                    logger.warning(loop.learned.doubt)
+            return history
 
     def valid(self, val_data: Examples) -> dict[str, Any]:
         return self.evaluate(sampled(self.checked(val_data, "val"), val_data), "val", self.corrects)
@@ -212,8 +236,23 @@ class SimpleBridge(BaseBridge):
 
     def evaluate(self, data: ListData, name: str, correct: bool) -> dict[str, Any]:
         """With no metrics named, both accuracies."""
+        metrics = self.metric_list or [SymbolAccuracy(), ReasoningMetric(self.reasoner.kb)]
+        scores, over_budget = self._scores(data, metrics, correct)
+        if not scores:
+            logger.warning(
+                "%s: there is nothing to score, since no example has a result or a true label", name
+            )
+        if over_budget:
+            scores["corrected_over_budget"] = over_budget
+            logger.warning("%s: %d examples ran out of budget, and were left uncorrected", name, over_budget)
+        logger.info(
+            "%s: %s", name, ", ".join(f"{k} {v:.4f}" for k, v in scores.items() if isinstance(v, float))
+        )
+        return scores
+
+    def _scores(self, data: ListData, metrics: list[BaseMetric], correct: bool) -> tuple[dict[str, Any], int]:
+        """And how many examples were left uncorrected, for lack of budget."""
         kb = self.reasoner.kb
-        metrics = self.metric_list or [SymbolAccuracy(), ReasoningMetric(kb)]
         results: dict[str, list[list[Any]]] = {
             kind: [[] for _ in metrics] for kind in ("", "corrected_")[: 1 + correct]
         }
@@ -242,14 +281,4 @@ class SimpleBridge(BaseBridge):
                 metric.results = its
                 for key, value in metric.evaluate().items():
                     scores[f"{metric.prefix}/{kind}{key}" if kind + key in scores else kind + key] = value
-        if not scores:
-            logger.warning(
-                "%s: there is nothing to score, since no example has a result or a true label", name
-            )
-        if over_budget:
-            scores["corrected_over_budget"] = over_budget
-            logger.warning("%s: %d examples ran out of budget, and were left uncorrected", name, over_budget)
-        logger.info(
-            "%s: %s", name, ", ".join(f"{k} {v:.4f}" for k, v in scores.items() if isinstance(v, float))
-        )
-        return scores
+        return scores, over_budget

@@ -98,6 +98,9 @@ class BridgeSteps:
             )
         return batch, log_probs
 
+    def use(self, kb: KnowledgeBase) -> None:
+        self._bridge.use(kb)
+
     def evaluate(self, name: str) -> dict[str, Any]:
         return (
             {}

@@ -89,9 +89,9 @@ def command(ctx: click.Context, out: Path | None, resume: bool, **settings: Any)
     }
     if finished := train(given, out, resume, precompiling):
         folder, metrics = finished
-        click.echo(
-            "\n".join([*summary(metrics), f"Saved to {folder.path}; see `abl-logic report {folder.path}`."])
-        )
+        rules = f", with the rules in {folder.learned.name}" * ("learned" in metrics)
+        saved = f"Saved to {folder.path}{rules}; see `abl-logic report {folder.path}`."
+        click.echo("\n".join([*summary(metrics), saved]))
 
 
 def summary(metrics: dict[str, Any]) -> list[str]:
@@ -111,4 +111,8 @@ def summary(metrics: dict[str, Any]) -> list[str]:
         lines.append(
             f"Prior of {name}: " + ", ".join(f"{value} {weight:.3f}" for value, weight in likeliest) + "."
         )
+    if learned := metrics.get("learned"):
+        from abl_logic.training.rules.learned import described
+
+        lines += [*described(learned), *filter(None, [learned["doubt"]])]
     return lines + metrics["events"]

@@ -38,6 +38,8 @@ class Declarations:
     # Whether an example's facts may change `shows`, and `unknowns` or `priors`. Those above are without any.
     own_shows: bool = False
     own_unknowns: bool = False
+    # The unknowns that have one value for all examples, each with its name and values as written.
+    hypotheses: dict[Value, tuple[tuple[str, str], ...]] = field(default_factory=dict)
 
     def of(self, structure: Structure) -> "Declarations":
         """As they are for the examples that have this structure."""

@@ -64,6 +64,11 @@ class Vocabulary:
         return self._priors
 
     @property
+    def hypotheses(self) -> dict[Value, tuple[Value, ...]]:
+        """By hypothesis, its values. To a query it is an unknown, whose weights are in `priors`."""
+        return {name: tuple(self._priors[name]) for name in self.declarations.hypotheses}
+
+    @property
     def stated_priors(self) -> dict[Value, dict[Value, float]]:
         """The priors as the file or the user last set them, whatever has been learned since."""
         return self._stated_priors

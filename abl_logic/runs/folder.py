@@ -74,6 +74,7 @@ class Folder:
         self.record, self.kb, self.log = path / "run.json", path / "kb", path / "log.jsonl"
         self.checkpoint, self.weights = path / "checkpoint.pt", path / "weights.pt"
         self.model = path / "model"  # The configuration and tokenizer of a pretrained one.
+        self.learned = path / "learned.lp"  # If the knowledge base left rules open.
         self.metrics = path / "metrics.json"  # Written last: a run that has it is finished.
         self._lock = path / ".abl_logic.lock"
 
@@ -112,7 +113,7 @@ class Folder:
         with lock:
             if self.metrics.exists():
                 raise InputError(f"another process has just finished the run in {self.path}")
-            for file in self.record, self.log, self.checkpoint, self.weights, self.metrics:
+            for file in self.record, self.log, self.checkpoint, self.weights, self.learned, self.metrics:
                 for half_written in self.path.glob(f".*.{file.name}"):
                     half_written.unlink()
             yield

@@ -57,18 +57,28 @@ class Run:
 
     @cached_property
     def kb(self) -> KnowledgeBase:
-        """The run's own copy of the knowledge base, with the priors that it learned."""
-        kb = self._untrained_kb()
-        self._learn_priors(kb)
+        """The run's own copy of the knowledge base, with the rules and priors that it learned."""
+        if learned := self.metrics.get("learned"):
+            options, place = replace(self.options, constants={}), self.folder.learned
+            kb, fingerprint = open_kb(place, options, options.engine), learned["fingerprint"]
+        else:
+            kb, fingerprint, place = self._untrained_kb(), self.record.kb_fingerprint, self.folder.kb
+        if kb.fingerprint != fingerprint:
+            raise InputError(f"the knowledge base in {place} has been edited since the run trained on it")
+        for name, weights in self._weights["priors"].items():
+            kb.set_prior(name, dict(zip(kb.priors[name], weights, strict=True)))
         return kb
+
+    @cached_property
+    def given_kb(self) -> KnowledgeBase:
+        """The knowledge base as it was before anything was learned, when the examples were made."""
+        return self._untrained_kb() if self.kb.priors or "learned" in self.metrics else self.kb
 
     @cached_property
     def dataset(self) -> Dataset:
         """The examples that the run trained and was tested on."""
-        # Examples were made before any prior was learned.
-        kb = self._untrained_kb() if self.kb.priors else self.kb
-        kb.prepare()
-        return dataset_of(self.options, kb, self.record)
+        self.given_kb.prepare()
+        return dataset_of(self.options, self.given_kb, self.record)
 
     @cached_property
     def model(self) -> ABLModel:
@@ -132,14 +142,6 @@ class Run:
 
     def _untrained_kb(self) -> KnowledgeBase:
         return open_kb(self.folder.kb / self.record.kb_file, self.options, self.record.engine)
-
-    def _learn_priors(self, kb: KnowledgeBase) -> None:
-        if kb.fingerprint != self.record.kb_fingerprint:
-            raise InputError(
-                f"the knowledge base in {self.folder.kb} has been edited since the run trained on it"
-            )
-        for name, weights in self._weights["priors"].items():
-            kb.set_prior(name, dict(zip(kb.priors[name], weights, strict=True)))
 
 
 def dataset_of(options: Options, kb: KnowledgeBase, record: Record | None) -> Dataset:

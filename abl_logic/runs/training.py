@@ -28,7 +28,7 @@ from abl_logic.learning.distortion import distorts
 from abl_logic.learning.information import explained_share
 from abl_logic.learning.recipe import Recipe
 from abl_logic.learning.storage import write_state
-from abl_logic.runs.folder import Folder, Record, open_kb, read_json, write_json
+from abl_logic.runs.folder import Folder, Record, open_kb, read_json, write_json, write_text
 from abl_logic.runs.journal import Journal, tensorboard_writer
 from abl_logic.runs.networks import describe_pretrained, make_networks
 from abl_logic.runs.options import Options
@@ -223,6 +223,8 @@ def _finish(
     priors = {name: list(prior.values()) for name, prior in kb.priors.items()}
     describe_pretrained([network.model for network in bridge.model.networks.values()], folder.model)
     write_state(folder.weights, "weights file", {"networks": networks, "priors": priors})
+    if bridge.learned:
+        write_text(folder.learned, bridge.learned.program)
     explained = explained_share(kb, bridge.model, dataset.val or dataset.test or dataset.train)
     metrics = {
         "test": bridge.test(dataset.test.as_list_data(kb)) if dataset.test else {},
@@ -239,6 +241,7 @@ def _finish(
         "steps": {"kept": history[-1]["step"], "taken": history[-1].get("steps_taken", history[-1]["step"])},
         "augmented": {group: distorts(network.augment) for group, network in bridge.model.networks.items()},
         "explained": explained,
+        **({"learned": bridge.learned.as_json() | {"fingerprint": kb.fingerprint}} if bridge.learned else {}),
         "events": bridge.events + _shortfall(explained),
     }
     write_json(folder.metrics, metrics)

@@ -46,6 +46,12 @@ class Columns:
     def labels_to_model(self, labels: Arrays) -> Arrays:
         return labels | {concept: table[labels[concept]] for concept, table in self._column_of.items()}
 
+    def order_to_model(self, concept: str, order: np.ndarray) -> np.ndarray:
+        """A permutation of a concept's values, as one of the model's columns. Each value must have one."""
+        if concept not in self._column_of:
+            return order
+        return self._column_of[concept][order[self._value_of[concept][:-1]]]
+
     def scores_to_kb(self, scores: Arrays) -> Arrays:
         if not self._column_of:
             return scores

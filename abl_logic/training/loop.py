@@ -11,6 +11,7 @@ from abl_logic.data import ranks
 from abl_logic.data.batch import Batch
 from abl_logic.data.rows import Arrays, Index
 from abl_logic.errors import InputError
+from abl_logic.knowledge import KnowledgeBase
 from abl_logic.knowledge.space import ExampleError, numbering
 from abl_logic.learning import ABLModel
 from abl_logic.learning.parallel import broadcast_weights
@@ -19,6 +20,8 @@ from abl_logic.training.attempts import Attempts, State
 from abl_logic.training.checkpoint import Checkpoint
 from abl_logic.training.priors import PriorLearner
 from abl_logic.training.probe import Method
+from abl_logic.training.rules.choice import rule_learner
+from abl_logic.training.rules.learned import Learned
 from abl_logic.training.schedule import Schedule
 from abl_logic.training.stopping import Stopping, score_of
 from abl_logic.training.tally import Progress, Tally
@@ -45,6 +48,9 @@ class Steps(Protocol):
 
     def read(self, rows: Index) -> tuple[Batch, Arrays]:
         """The model's log-probabilities, with nothing learned."""
+
+    def use(self, kb: KnowledgeBase) -> None:
+        """Go on with another knowledge base about the same concepts."""
 
     def evaluate(self, name: str) -> dict[str, Any]: ...
 
@@ -75,8 +81,9 @@ class Chores:
 
 class Loop:
     def __init__(self, steps: Steps, schedule: Schedule, chores: Chores) -> None:
-        self.steps, self.schedule, self.chores, self.kb = steps, schedule, chores, steps.method.kb
+        self.steps, self.schedule, self.chores = steps, schedule, chores
         self.events: list[str] = []
+        self.learned: Learned | None = None
         self.seconds, self._clock = 0.0, time.perf_counter()
         self.kb.prepare(steps.batch.lengths, steps.batch.facts)
         for (
@@ -87,7 +94,9 @@ class Loop:
         if ranks.sharing():
             for network in steps.model.distinct_networks:
                 broadcast_weights(network.model)
-        self.priors = PriorLearner(self.kb, schedule) if chores.learn_priors and self.kb.priors else None
+        has_unknowns = len(self.kb.priors) > len(self.kb.declarations.hypotheses)
+        self.priors = PriorLearner(self.kb, schedule) if chores.learn_priors and has_unknowns else None
+        self.rules = rule_learner(steps, schedule, self._say)
         # Labelled data in every segment already names the classes.
         watched = chores.recover and not steps.has_label_data and Watch.suits(steps.model, steps.batch)
         self.watch = (
@@ -99,11 +108,18 @@ class Loop:
         self.step = self.attempt = self.steps_taken = 0
         self.tally = Tally()
         self.history: list[dict[str, Any]] = []
-        self.attempts = Attempts(self._snapshot() if self.watch else {})
         if chores.checkpoint:
             chores.checkpoint.identity |= self._identity()
             if saved := chores.checkpoint.restore():
                 self._load(saved)
+                return
+        if self.rules:
+            self.rules.begin(0)
+        self.attempts = Attempts(self._snapshot() if self.watch else {})
+
+    @property
+    def kb(self) -> KnowledgeBase:
+        return self.steps.method.kb
 
     @property
     def is_over(self) -> bool:
@@ -132,6 +148,9 @@ class Loop:
                             record,
                         )
                     )
+        if self.rules:
+            self.learned = self.rules.conclude()
+            self._count_time()
         return self.history
 
     def _advance(self) -> tuple[float | None, Tally, dict[str, Any] | None]:
@@ -148,6 +167,8 @@ class Loop:
         self.tally += tally
         self.step += 1
         self.steps_taken += 1
+        if self.rules:
+            self.rules.observe(self.step, beliefs)
         if watch and watch.is_due(self.step):
             self._review(watch)
         so_far, (loops, position) = self.tally, divmod(self.step, schedule.steps_a_loop)
@@ -168,6 +189,8 @@ class Loop:
             self._go_to(attempts.after_stuck(self._snapshot(), stuck, self._say, how))
             if self.step == 0:
                 watch.forget_names(self.attempt)
+                if self.rules:
+                    self.rules.begin(self.attempt)
             if self.stopping:
                 self.stopping.waited = 0
         elif self.step == self.schedule.steps and attempts.rival:
@@ -192,7 +215,8 @@ class Loop:
             **({"approximate": tally.approximate} if tally.approximate else {}),
         }
         for name, prior in self.kb.priors.items():
-            record.setdefault("priors", {})[str(name)] = {str(value): p for value, p in prior.items()}
+            if name not in self.kb.declarations.hypotheses:
+                record.setdefault("priors", {})[str(name)] = {str(value): p for value, p in prior.items()}
         self._count_time()
         score = None
         if chores.eval_interval and (last or loop % chores.eval_interval == 0):
@@ -214,7 +238,7 @@ class Loop:
 
     def _conclude(self) -> None:
         if self.stopping and (kept := self.stopping.kept):
-            for name in "model", "priors":
+            for name in "model", "priors", "rules":
                 if part := self._parts().get(name):
                     part.load_state_dict(host_copy(kept[name]))
             for record in self.history:
@@ -252,7 +276,7 @@ class Loop:
         }
 
     def _parts(self) -> dict[str, Any]:
-        parts = {"model": self.steps.model, "priors": self.priors, "watch": self.watch}
+        parts = {"model": self.steps.model, "priors": self.priors, "watch": self.watch, "rules": self.rules}
         return {name: part for name, part in parts.items() if part is not None}
 
     def _snapshot(self) -> State:

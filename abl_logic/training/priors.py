@@ -19,7 +19,11 @@ class PriorLearner:
     def __init__(self, kb: KnowledgeBase, schedule: Schedule) -> None:
         self._kb = kb
         slots = min(schedule.steps_a_loop, math.ceil(_WINDOW / schedule.segment_size))
-        first = {name: np.array(list(prior.values())) for name, prior in kb.priors.items()}
+        first = {
+            name: np.array(list(prior.values()))
+            for name, prior in kb.priors.items()
+            if name not in kb.declarations.hypotheses
+        }
         self._floors = {name: _LEAST_SHARE * (prior > 0) for name, prior in first.items()}
         self._beliefs = {
             name: np.tile(prior * schedule.segment_size, (slots, 1)) for name, prior in first.items()

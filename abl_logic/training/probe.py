@@ -45,7 +45,7 @@ class Probe:
 
     def __init__(self, method: Method, batch: Batch, log_probs: Arrays) -> None:
         self.method, self.batch, self.log_probs, kb = method, batch, log_probs, method.kb
-        self.probs = {group: _doubted(np.exp(rows)) for group, rows in log_probs.items()}
+        self.probs = {group: doubted(np.exp(rows)) for group, rows in log_probs.items()}
         self.counts = batch.rows(kb)
         self._problem = Problem(kb, batch, log_probs, method.limits | {"budget": _SOLVER_SECONDS})
         self._k = None if kb.is_compiled() or method.limits.get("approximate") else _SOLVER_CANDIDATES
@@ -68,7 +68,7 @@ class Probe:
     def read(self) -> Reading:
         """Judges the labels alone: on noisy results, likelihood would favour a network that hedges."""
         choices = {
-            group: _doubted(np.eye(rows.shape[-1])[rows.argmax(-1)]) for group, rows in self.probs.items()
+            group: doubted(np.eye(rows.shape[-1])[rows.argmax(-1)]) for group, rows in self.probs.items()
         }
         likelihoods, marginals = self.sweep(choices)
         usable = ~np.isnan(likelihoods)
@@ -111,5 +111,5 @@ class Probe:
         return False
 
 
-def _doubted(probs: np.ndarray) -> np.ndarray:
+def doubted(probs: np.ndarray) -> np.ndarray:
     return (1 - _DOUBT) * probs.astype(float) + _DOUBT / probs.shape[-1]

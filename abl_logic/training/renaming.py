@@ -47,14 +47,14 @@ def _fit_meanings(probe: Probe, concept: str, meanings: np.ndarray) -> np.ndarra
     for _ in range(_EM_ROUNDS):
         if probe.ran_out:
             break
-        meanings = _balanced(meanings)
+        meanings = balanced(meanings)
         renamed = rows @ meanings
         marginals = probe.sweep(probe.probs | {concept: renamed})[1][concept]
         meanings = meanings * (flattened(rows, counts).T @ flattened(marginals / renamed, counts)) ** 2 + 1e-9
-    return _balanced(meanings)
+    return balanced(meanings)
 
 
-def _balanced(meanings: np.ndarray) -> np.ndarray:
+def balanced(meanings: np.ndarray) -> np.ndarray:
     """Scale towards rows and columns that sum to one, as those of a permutation do."""
     for _ in range(4):
         meanings = meanings / meanings.sum(0)

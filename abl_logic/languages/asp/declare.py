@@ -19,9 +19,9 @@ from abl_logic.languages.asp.terms import by_value, value_of
 CONCEPT, ATTRIBUTE, INPUTS, COLUMNS = ("concept", 2), ("attribute", 1), ("inputs", 1), ("columns", 2)
 SHOWS, UNKNOWN, PRIOR = ("shows", 2), ("unknown", 2), ("prior", 3)
 INPUT, LENGTH, CHOSEN = ("input", 1), ("length", 1), ("chosen", 2)
-WHOLE, PARTS = ("result", 1), ("result", 2)
+WHOLE, PARTS, HYPOTHESIS = ("result", 1), ("result", 2), ("hypothesis", 2)
 
-FIXED = (CONCEPT, ATTRIBUTE, INPUTS, COLUMNS)
+FIXED = (CONCEPT, ATTRIBUTE, INPUTS, COLUMNS, HYPOTHESIS)
 _BY_LENGTH = (SHOWS, UNKNOWN, PRIOR)
 DECLARED = (*FIXED, *_BY_LENGTH, WHOLE, PARTS)
 RESERVED = {name for name, _ in (*DECLARED, INPUT, LENGTH, CHOSEN)} | {ATTRIBUTES}
@@ -76,10 +76,13 @@ class DeclarationReader:
             has_externals=bool(statements.externals),
             own_shows=self._by_facts([SHOWS]),
             own_unknowns=self._by_facts([UNKNOWN, PRIOR]),
+            hypotheses={
+                value_of(name): tuple((str(name), str(term)) for term in terms)
+                for name, terms in _grouped(facts[HYPOTHESIS]).items()
+            },
         )
         statements.check_predicates({INPUT, LENGTH, CHOSEN, *label_signatures(declared)})
-        if CHOSEN in statements.read and UNKNOWN not in statements.heads.keys() | statements.defined:
-            raise KnowledgeError(f"{statements.where(statements.read[CHOSEN])}: chosen/2 needs an unknown/2")
+        self._check_choices()
         declared = self._ordered(declared)
         for at, term in facts[SHOWS]:
             if at.type == SymbolType.Number and not 0 <= at.number < max(declared.lengths):
@@ -114,6 +117,19 @@ class DeclarationReader:
                     ", #defined facts, input/1 and length/1" if signature in _BY_LENGTH else ""
                 )
                 raise self._error(signature, f"{signature[0]}/{signature[1]} may depend on {allowed} only")
+
+    def _check_choices(self) -> None:
+        statements = self.statements
+        if CHOSEN in statements.read and not {UNKNOWN, HYPOTHESIS} & {*statements.heads, *statements.defined}:
+            where = statements.where(statements.read[CHOSEN])
+            raise KnowledgeError(f"{where}: chosen/2 needs an unknown/2 or a hypothesis/2")
+        if HYPOTHESIS in statements.heads and CHOSEN not in statements.read:
+            raise self._error(HYPOTHESIS, "no rule reads a hypothesis; its value is given as chosen(Name, V)")
+        if HYPOTHESIS in statements.heads and (self._by_facts([HYPOTHESIS]) or not self._bare[HYPOTHESIS]):
+            raise self._error(
+                HYPOTHESIS,
+                "a hypothesis is for all the examples, so it must follow from the file's own facts",
+            )
 
     def _check_near_misses(self) -> None:
         """A predicate that nothing reads, and that is all but one of ours, can only be a slip."""
@@ -226,7 +242,10 @@ class DeclarationReader:
         return replace(declared, unknowns=declared.unknowns | {length: tuple(priors)})
 
     def _priors(self, facts: Facts) -> dict[Value, dict[Value, float]]:
-        unknowns = _grouped(facts[UNKNOWN])
+        unknowns, hypotheses = _grouped(facts[UNKNOWN]), _grouped(facts[HYPOTHESIS])
+        for name in sorted(unknowns.keys() & hypotheses.keys()):
+            raise self._error(HYPOTHESIS, f"{name} is both an unknown and a hypothesis", name)
+        unknowns = dict(sorted((unknowns | hypotheses).items()))
         weights: dict[Symbol, dict[Symbol, int | Fraction]] = defaultdict(dict)
         for name, value, term in facts[PRIOR]:
             weight = value_of(term)
@@ -248,7 +267,7 @@ class DeclarationReader:
             shares = [float(weights[name].get(term, 1)) for term in terms]
             if not (total := sum(shares)):
                 raise self._error(PRIOR, f"every value of {name} has the prior 0", name)
-            values = self._values(UNKNOWN, name, terms)
+            values = self._values(HYPOTHESIS if name in hypotheses else UNKNOWN, name, terms)
             priors[key] = {value: share / total for value, share in zip(values, shares, strict=True)}
         return priors
 

@@ -51,6 +51,7 @@ def supplied_text(declarations: Declarations, length: int, atoms: Sequence[str] 
         for group in [name] if arity == 2 else [name, ATTRIBUTES]:
             shows = f", shows(I,{group})" if length in declarations.shows else ""
             lines.append(f"#external {atom} : input(I){shows}{values}. [free]")
+    lines += ["#external chosen(N,V) : hypothesis(N,V). [free]"] * bool(declarations.hypotheses)
     return "\n".join([*lines, "#external chosen(N,V) : unknown(N,V). [free]\n"])
 
 

@@ -76,6 +76,16 @@ class AspKB(KnowledgeBase):
             name, text=text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), **options
         )
 
+    def rewritten(self, text: str) -> "AspKB":
+        """Another program about the same concepts, with this one's columns, engine, limits and priors."""
+        columns: dict[str, Sequence[Value]] = dict(self.groups)
+        options: dict[str, Any] = {"max_err": self.max_err, "limits": self.limits, "columns": columns}
+        other = AspKB.from_text(text, f"{self.name} as learned", engine=self.requested_engine, **options)
+        for name in other.priors.keys() & self.priors.keys():
+            other.set_prior(name, self.stated_priors[name])
+            other.set_prior(name, self.priors[name], learned=True)
+        return other
+
     def _make_space(self, length: int) -> Space:
         """The one program for all examples if that does, and otherwise one for each."""
         declared, whole = self.declarations, None

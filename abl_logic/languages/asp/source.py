@@ -86,7 +86,7 @@ class Source:
 
         self.texts[path] = text
         program = text
-        code = "".join(blank_comments_and_strings(text))
+        code = blanked(text)
         includes = list(_INCLUDE.finditer(code))
         for match in includes:
             code, program = (_blank(part, *match.span()) for part in (code, program))
@@ -113,7 +113,12 @@ def _blank(text: str, start: int, end: int) -> str:
     return text[:start] + re.sub(r"[^\n]", " ", text[start:end]) + text[end:]
 
 
-def blank_comments_and_strings(text: str) -> Iterator[str]:
+def blanked(text: str, *, strings: bool = True) -> str:
+    """With spaces in place of its comments, and of the insides of its `strings`."""
+    return "".join(blank_comments_and_strings(text, strings))
+
+
+def blank_comments_and_strings(text: str, strings: bool = True) -> Iterator[str]:
     at = 0
     while match := _NOT_CODE.search(text, at):
         yield text[at : match.start()]
@@ -125,5 +130,5 @@ def blank_comments_and_strings(text: str) -> Iterator[str]:
             )
         hidden = text[match.start() : at]
         quotes = int(hidden.startswith('"'))
-        yield _blank(hidden, quotes, len(hidden) - quotes)
+        yield _blank(hidden, quotes, len(hidden) - quotes) if strings or not quotes else hidden
     yield text[at:]
