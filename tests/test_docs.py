@@ -1,6 +1,7 @@
 """The manual's Python runs, and its links lead somewhere."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,7 @@ SAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
     "page", [page for page in PAGES if SAMPLE.search(page.read_text())], ids=lambda page: page.name
 )
 def test_samples_run(page, tmp_path, monkeypatch):
-    (tmp_path / "kb").symlink_to(ROOT / "kb")
+    shutil.copytree(ROOT / "kb", tmp_path / "kb")
     monkeypatch.chdir(tmp_path)
     text, names = page.read_text(), {"__name__": page.stem}
     for sample in SAMPLE.finditer(text):

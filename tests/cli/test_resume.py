@@ -1,6 +1,4 @@
 import json
-import resource
-import signal
 import subprocess
 import sys
 import time
@@ -53,7 +51,7 @@ def test_resuming_after_kill_9_ends_with_the_same_weights(cli, purses):
         while process.poll() is None and not (log.exists() and log.read_text().count("\n") > 20):
             time.sleep(0.002)
         process.kill()
-    assert process.returncode == -signal.SIGKILL
+    assert process.returncode != 0
     assert "unfinished" in cli(f"train {TRAIN} --out killed", fails=True).stderr
     assert "unfinished" in cli("report killed", fails=True).stderr
     log.write_text(log.read_text() + '{"attempt": 1, "st')
@@ -110,6 +108,7 @@ def test_damage_is_named_and_the_checkpoint_survives(cli, interrupted):
     for path, content in images.items():
         path.write_bytes(content)
 
+    resource = pytest.importorskip("resource")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (len(checkpoint) // 2, limits[1]))  # The disk is full midway.
     try:

@@ -68,7 +68,7 @@ def test_limits_are_checked():
         Limits(seconds=0)
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("stop", ["kill"] if sys.platform == "win32" else ["interrupt", "kill"])
 @pytest.mark.parametrize(
     "work",
     [
@@ -91,12 +91,12 @@ except KeyboardInterrupt:
     with psutil.Popen(
         [sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     ) as caller:
-        while not any(child.cpu_times().user > 0.5 for child in caller.children()):
+        while not any(child.cpu_times().user > 0.5 for child in caller.children(recursive=True)):
             with pytest.raises(psutil.TimeoutExpired):
                 caller.wait(0.1)
         children = caller.children()
-        caller.send_signal(stop)
-        assert caller.communicate(timeout=60)[0] == (b"True\n" if stop == signal.SIGINT else b"")
+        caller.kill() if stop == "kill" else caller.send_signal(signal.SIGINT)
+        assert caller.communicate(timeout=60)[0] == (b"True\n" if stop == "interrupt" else b"")
     _, alive = psutil.wait_procs(children, timeout=3)
     assert all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
 

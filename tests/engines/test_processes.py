@@ -91,6 +91,7 @@ os._exit(0)
 """
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot fork")
 @pytest.mark.parametrize("work", ["searching", "preparing", "compiling"])
 def test_a_fork_during_another_threads_query_can_query(work):
     assert subprocess.check_output([sys.executable, "-c", FORKING, work], text=True) == "5 [[9, 9]]\n0\n"
