@@ -57,6 +57,10 @@ def _serve(requests: queue.SimpleQueue[Any], replies: IO[bytes]) -> None:
 
 def main() -> None:
     gc.set_threshold(200_000)  # A ground program is millions of small objects, none of them garbage.
+    if sys.platform == "win32":
+        import msvcrt
+
+        msvcrt.SetErrorMode(msvcrt.SEM_NOGPFAULTERRORBOX)  # A crash would otherwise wait behind a dialog.
     # Keep the pipes to ourselves: a knowledge base may print, or try to read.
     incoming, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
