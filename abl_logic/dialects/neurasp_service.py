@@ -10,7 +10,7 @@ import clingo
 from clingo import Symbol, SymbolType
 
 from abl_logic.dialects.neurasp_text import DECLARING, NEURAL, WEIGHED, split_observation
-from abl_logic.dialects.stable_models import PICK, StableModels
+from abl_logic.dialects.stable_models import PICK, Required, StableModels, Unrecorded, diagram_of
 from abl_logic.engines.diagram.diagram import FREE, Diagram
 from abl_logic.engines.limits import Limits
 from abl_logic.engines.programs.turns import for_one_turn
@@ -58,8 +58,8 @@ class NeurAspService:
 
     def diagrams(self, observations: Sequence[str]) -> list[Diagram | AblError | None]:
         def diagram(observation: str) -> Diagram:
-            models, assumed = self._observing(observation)
-            return models.diagram(assumed, self._workshop)
+            models, rest, required = self._observing(observation)
+            return diagram_of(models, lambda: self._models(rest), required, self._workshop, self._limits)
 
         return for_one_turn(diagram, observations)
 
@@ -68,28 +68,29 @@ class NeurAspService:
 
         def best(example: tuple[str, list[float]]) -> list[list[str]]:
             (observation, costs), budget = example, self._limits.budget
-            models, assumed = self._observing(observation)
+            models, _, required = self._observing(observation)
             task = Task([FREE] * len(self._declared.choices), 1, budget, costs=costs)
             proved, solutions = self._optimiser(observation).best(task)
             if not proved:
                 raise BudgetError(f"finding its most probable stable model passed the limit of {budget:g} s")
             if not solutions:
                 return []
-            return models.listed(assumed + models.session.assumptions(solutions[0]), 1, _atoms)[0]
+            assumed = models.assumptions(required) + models.session.assumptions(solutions[0])
+            return models.listed(assumed, 1, _atoms)[0]
 
         return for_one_turn(best, examples)
 
-    def _observing(self, observation: str) -> tuple[StableModels, list[int]]:
+    def _observing(self, observation: str) -> tuple[StableModels, str, Required]:
         """Observations that differ only in which atoms they require share one ground program."""
         rest, required = split_observation(observation, self._declared.constants)
         try:
-            models = self._models(rest)
+            models = self._models(rest, Unrecorded) if rest else self._models(rest)
         except KnowledgeError as error:  # Its line number would be taken for one of the file's.
             raise InputError(re.sub(r"^.*?: | \(is a full stop.*", "", str(error))) from None
-        return models, models.assumptions(required)
+        return models, rest, required
 
-    def _ground(self, more: str) -> StableModels:
-        return StableModels(self._statements, self._declared.choices, more, self._limits)
+    def _ground(self, more: str, kind: type[StableModels] = StableModels) -> StableModels:
+        return kind(self._statements, self._declared.choices, more, self._limits)
 
     @cached_property
     def _declared(self) -> Declared:

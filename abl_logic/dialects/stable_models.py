@@ -29,6 +29,9 @@ from abl_logic.languages.asp.statements import Statements
 
 PICK = "__pick"
 
+Required = Sequence[tuple[Symbol, bool]]
+Costs = dict[int, int]  # by priority
+
 # Listing is quicker where models are few, however tangled the rules. So the two take turns.
 _EARLY_TURNS = (256, 1 << 17), (1 << 14, 0)
 
@@ -40,7 +43,7 @@ class StableModels(Grounding):
         self, statements: Statements, choices: Sequence[Sequence[str]], more: str, limits: Limits
     ) -> None:
         self._levels: dict[int, list[tuple[int, int]]] = defaultdict(list)
-        self._limits, picks, lines = limits, list[list[Symbol]](), [f"#show {PICK}/2."]
+        picks, lines = list[list[Symbol]](), [f"#show {PICK}/2."]
         for choice, atoms in enumerate(choices):
             numbers = [[clingo.Number(choice), clingo.Number(at)] for at in range(len(atoms))]
             picks.append([clingo.Function(PICK, pair) for pair in numbers])
@@ -75,7 +78,7 @@ class StableModels(Grounding):
         known = self.control.symbolic_atoms[atom]
         return known.literal if known else 0
 
-    def assumptions(self, required: Sequence[tuple[Symbol, bool]]) -> list[int]:
+    def assumptions(self, required: Required) -> list[int]:
         never = [self.program.free[0][0], -self.program.free[0][0]]
         assumed = []
         for atom, holds in required:
@@ -83,33 +86,13 @@ class StableModels(Grounding):
             assumed += [literal if holds else -literal] if literal else never if holds else []
         return assumed
 
-    def diagram(self, assumed: list[int], workshop: Workshop) -> Diagram:
-        """One path a model. After the choices come variables of two values, which tell models apart."""
-        limits, obstacle = self._limits, ""
-        for most, nodes in (*_EARLY_TURNS, (0, limits.nodes), (limits.labellings, 0)):
-            if most:
-                most = min(most, limits.labellings)
-                rows, bounds = self.listed(assumed, most + 1, lambda model: self.session.read(model)[0])
-                if len(rows) <= most:
-                    return _table(rows, len(self.program.free))
-            if nodes:
-                rules = [*self.program.rules, *bounds, *(Rule(False, [], [-each]) for each in assumed)]
-                program = replace(self.program, rules=rules, minimised=[])
-                try:
-                    with suppress(TooLarge):
-                        return workshop.compile(_without_guesses(program), min(nodes, limits.nodes))[0]
-                    obstacle = f"no order of its variables fits in {limits.nodes:,} nodes"
-                except Unsupported as error:
-                    obstacle = str(error)
-        raise BudgetError(f"{obstacle}, and it has over {limits.labellings:,} stable models")
-
     def listed(
         self, assumed: list[int], most: int, read: Callable[[clingo.Model], Any]
-    ) -> tuple[list[Any], list[Rule]]:
-        """Up to `most` models, and constraints that can stand in for the weak ones."""
+    ) -> tuple[list[Any], Costs]:
+        """Up to `most` models, and what each costs under the weak constraints."""
         options: Any = self.control.configuration.solve
         options.opt_mode = "optN"
-        found, costs = list[Any](), dict[int, int]()
+        found, costs = list[Any](), Costs()
 
         def keep(model: clingo.Model) -> bool:
             if not (self._levels and model.cost) or model.optimality_proven:
@@ -119,11 +102,16 @@ class StableModels(Grounding):
             return len(found) < most
 
         self.session.solve(assumed, math.inf, on_model=keep)
-        return found, [_at_most(cost, self._levels[priority]) for priority, cost in costs.items()]
+        return found, costs
+
+    def constrained(self, required: Required, costs: Costs) -> GroundProgram:
+        """With plain constraints for what is required, and in place of the weak ones."""
+        demands = [Rule(False, [], [-literal]) for literal in self.assumptions(required)]
+        return replace(self.program, rules=self.program.rules + self._bounds(costs) + demands, minimised=[])
 
     def hardened(self) -> Session:
         """The program, with no weak constraints, whose models are the ones that count."""
-        _, bounds = self.listed([], 1, id) if self._levels else ([], [])
+        bounds = self._bounds(self.listed([], 1, id)[1]) if self._levels else []
         self.control.remove_minimize()
         with self.control.backend() as backend:
             for rule in bounds:
@@ -131,6 +119,50 @@ class StableModels(Grounding):
         self.program.rules += bounds
         self.program.minimised = []
         return self.session
+
+    def _bounds(self, costs: Costs) -> list[Rule]:
+        return [_at_most(cost, self._levels[priority]) for priority, cost in costs.items()]
+
+
+class Unrecorded(StableModels):
+    """Only for listing. It grounds twice as fast, as clingo does not report its plain rules."""
+
+    rule = clingo.Observer.rule  # type: ignore[assignment]
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        # A session cannot tell without the rules whether merging equivalent atoms is safe.
+        self.control.configuration.asp.eq = "0"  # type: ignore[union-attr]
+
+
+def diagram_of(
+    models: StableModels,
+    recorded: Callable[[], StableModels],
+    required: Required,
+    workshop: Workshop,
+    limits: Limits,
+) -> Diagram:
+    """One path a model. After the choices come variables of two values, which tell models apart.
+
+    `recorded` gives the same models with their rules.
+    """
+    obstacle, costs = "", Costs()
+    for most, nodes in (*_EARLY_TURNS, (0, limits.nodes), (limits.labellings, 0)):
+        if most := min(most, limits.labellings):
+            rows, costs = models.listed(
+                models.assumptions(required), most + 1, lambda model: models.session.read(model)[0]
+            )
+            if len(rows) <= most:
+                return _table(rows, len(models.program.free))
+        if nodes:
+            try:
+                with suppress(TooLarge):
+                    program = _without_guesses(recorded().constrained(required, costs))
+                    return workshop.compile(program, min(nodes, limits.nodes))[0]
+                obstacle = f"no order of its variables fits in {limits.nodes:,} nodes"
+            except Unsupported as error:
+                obstacle = str(error)
+    raise BudgetError(f"{obstacle}, and it has over {limits.labellings:,} stable models")
 
 
 def _at_most(cost: int, terms: list[tuple[int, int]]) -> Rule:
