@@ -10,7 +10,6 @@ import torch
 from abl_logic import load_program
 from benchmarks.harness import Peer, Row, agree, comparison, empty_cache, fastest, once, race, sized
 
-
 NEURASP = Peer("NeurASP", checkout="azreasoners/NeurASP")
 SOLVED = [(3 * (row % 3) + row // 3 + column) % 9 + 1 for row, column in product(range(9), repeat=2)]
 BOXES = "box(img,b0,0,0,90,200). box(img,b1,100,150,140,210). box(img,b2,200,0,400,180).\n"
@@ -74,7 +73,7 @@ EXAMPLES = {
     "shortest_path": ("shortest_path/train.py", "nnRule aspRule p r o", "sp", {"g": (24,)},
                       lambda chance: ":- mistake.\n" + ends("sp", chance)),
     "most_reliable_path": ("most_reliable_path/train.py", "dprogram aspProgram", "mrp", {"g": (24,)},
-                           lambda chance: ends("mrp", chance) + costs("mrp({}, g, true)", 24, [2, 6], chance)),
+                 lambda chance: ends("mrp", chance) + costs("mrp({}, g, true)", 24, [2, 6], chance)),
     "solvingSudoku": ("solvingSudoku_70k/train.py", "dprogram", "sol", {"config": (81, 9)}, given),
     "sudoku": ("sudoku/train.py", "dprogram", *BOARD),
     "anti-knight sudoku": ("sudoku/infer.py", "dprogram normal anti-knight", *BOARD),
@@ -196,7 +195,7 @@ def agreement():
 
 @comparison
 def step():
-    """The logic of a training step, an example; NeurASP both solves anew, its default, and keeps its models."""
+    """The logic of a training step, for each example. NeurASP solves anew unless it is told to storeSM."""
     race("", "", ours, {NEURASP: theirs}, *batch_of("mnistAdd", 2), timer=once, check=False)  # Both load.
     for name in sized(["mnistAdd", "add2x2", "member3", "shortest_path"], list(EXAMPLES)[:10]):
         size = 2 if name == "member5" else 32

@@ -127,7 +127,7 @@ class StableModels(Grounding):
 class Unrecorded(StableModels):
     """Only for listing. It grounds twice as fast, as clingo does not report its plain rules."""
 
-    rule = clingo.Observer.rule  # type: ignore[assignment]
+    rule = clingo.Observer.rule
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
