@@ -13,7 +13,7 @@ from abl_logic.languages.prolog.terms import term
 _PERSONAL = ("HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CONFIG_DIRS", "XDG_DATA_DIRS")
 
 
-def start_prolog(name: Path) -> Callable[..., Any]:
+def start_prolog(name: Path, adapter: Path = Path(__file__).with_name("adapter.pl")) -> Callable[..., Any]:
     """pyswip's `query`, with the adapter loaded."""
     if sys.platform == "linux":  # Under another locale Prolog cannot name every file.
         os.environ["LC_ALL"] = "C.UTF-8"
@@ -30,5 +30,5 @@ def start_prolog(name: Path) -> Callable[..., Any]:
     for key in _PERSONAL:
         del os.environ[key]
     os.environ.update(before)
-    list(Prolog.query(f"use_module({term(str(Path(__file__).with_name('adapter.pl')))}, [])"))
+    list(Prolog.query(f"use_module({term(str(adapter))}, [])"))
     return Prolog.query
