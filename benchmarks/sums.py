@@ -48,7 +48,7 @@ def loss():
     for digits in sized([16, 64, 256], [16, 64, 256, 1024]):
         probs = torch.randn(BATCH, digits, 10).softmax(2).requires_grad_()
         sums, size = torch.distributions.Categorical(probs).sample().sum(1), f"{digits:,} digits"
-        ready = once(lambda probs=probs, sums=sums: ours(probs[:1], sums[:1])())
+        ready = once(lambda: ours(probs[:1], sums[:1])())
         yield Row("from the file to a first answer", size, ready.seconds)
         peers = {DOLPHIN: dolphin} if digits <= MOST_FOR_DOLPHIN else {}
         yield from race("loss and gradient of 64", size, ours, peers, probs, sums, rtol=1e-3, atol=1e-5)
