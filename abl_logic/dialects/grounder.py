@@ -65,6 +65,7 @@ class Grounder:
         self._query = start_prolog(path, Path(__file__).with_name("adapter.pl"))
         self._bodies: dict[int, list[list[int]]] = {}
         self._choices: dict[int, tuple[Choice, list[int]]] = {}  # by each of its atoms
+        self._said: dict[str, dict[str, Condition]] = {}
         self._kept = 0
         text = "".join(item for at, clause in enumerate(listing.clauses) for item in _items(at, clause))
         natives = ",".join(f"{term(name)}/{arity}" for name, arity in listing.natives)
@@ -78,13 +79,19 @@ class Grounder:
         """That some instance of it holds."""
         return self._ground(f"goals({_text([goal])})")[0]
 
-    def said(self, what: str) -> list[tuple[Term, Condition]]:
-        """The instances of the file's `queries` or `evidence`."""
-        found = [(from_prolog(sent), condition) for each in self._ground(what) for sent, condition in each]
-        for instance, condition in found:
-            if any(condition) and any(variables(instance)):
-                raise KnowledgeError(f"{self._path}: the answer {shown(instance)} to a query is not ground")
-        return found
+    def said(self, what: str) -> dict[str, Condition]:
+        """The instances of the file's `queries` or `evidence`, by their text."""
+        if what not in self._said:
+            found = [
+                (from_prolog(sent), condition) for each in self._ground(what) for sent, condition in each
+            ]
+            for atom, condition in found:
+                if any(condition) and any(variables(atom)):
+                    raise KnowledgeError(
+                        f"{self._path}: {shown(atom)} is not ground, but is among its {what}"
+                    )
+            self._said[what] = {shown(atom): condition for atom, condition in found}
+        return self._said[what]
 
     def program(self, literals: Sequence[int]) -> tuple[GroundProgram, list[Choice]]:
         """The rules that these literals rest on, and the choice that each free variable is."""
@@ -109,7 +116,7 @@ class Grounder:
         """Drop the tables if they have grown large. Earlier literals then mean nothing."""
         if self._kept > _MOST_KEPT:
             self._ask("forget")
-            self._bodies, self._choices, self._kept = {}, {}, 0
+            self._bodies, self._choices, self._said, self._kept = {}, {}, {}, 0
 
     def _ground(self, request: str) -> Any:
         text, choices, found = self._ask(request)

@@ -1,14 +1,15 @@
 """A ProbLog listing whose goals are compiled as they are asked for. It needs no torch."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from abl_logic.dialects.circuits import Circuit, sweep
+from abl_logic.dialects.circuits import Circuit, Sweep, sweep
 from abl_logic.dialects.clauses import Listing
 from abl_logic.dialects.grounder import Choice
 from abl_logic.dialects.learnable import Learnable, learnables, with_outside
@@ -18,7 +19,7 @@ from abl_logic.engines.limits import Limits
 from abl_logic.engines.programs.forest import Tree
 from abl_logic.engines.programs.library import Shelf
 from abl_logic.engines.worker import Worker
-from abl_logic.errors import AblError, KnowledgeError
+from abl_logic.errors import AblError, BudgetError, KnowledgeError
 
 
 class Compiled(NamedTuple):
@@ -84,20 +85,35 @@ class Model:
         stock = self.stock()
         with self._lock:
             if "queries" not in stock.derived:
-                (evidence,) = self.compile(stock, ["true"], with_evidence=True)
-                names = self._worker.call("queries", doing="grounding the queries")
-                stock.derived["queries"] = (
-                    names,
-                    [evidence, *self._in_turns(stock, range(len(names)), "answers")],
-                )
-        names, goals = stock.derived["queries"]
-        if any(goal.outside for goal in goals):
-            raise KnowledgeError(f"{self.path}: its queries call networks, so they need log_prob")
+                stock.derived["queries"] = self._queries(stock)
+        evidence, queries = stock.derived["queries"]
         with np.errstate(divide="ignore"):
             scores = np.log(np.append(learned, stock.fixed))
-        totals = [sweep(stock.forest, [goal.circuit], scores, [goal.starts]).totals[0] for goal in goals]
-        self.check_evidence(totals[0])
-        return dict(zip(names, np.exp(np.minimum(np.array(totals[1:]) - totals[0], 0)).tolist(), strict=True))
+
+        def swept(goal: Compiled) -> Sweep:
+            if goal.outside:
+                raise KnowledgeError(f"{self.path}: its queries call networks, so they need log_prob")
+            return sweep(stock.forest, [goal.circuit], scores, [goal.starts])
+
+        (total,), _, (shares,) = swept(evidence)
+        self.check_evidence(total)
+        true = shares[np.cumsum(evidence.circuit.sizes) - 1]
+        found = (
+            true[each] if isinstance(each, int) else np.exp(swept(each).totals[0] - total)
+            for each in queries.values()
+        )
+        return {name: min(1.0, float(each)) for name, each in zip(queries, found, strict=True)}
+
+    def _queries(self, stock: Stock) -> tuple[Compiled, Mapping[str, int | Compiled]]:
+        """The evidence, and for each query its variable in that circuit, or else a circuit of its own."""
+        names = self._worker.call("queries", doing="grounding the queries")
+        with suppress(BudgetError):
+            if found := self._worker.call("together", doing="compiling the queries"):
+                evidence = self._stocked(stock, found[0])
+                stock.settle()
+                return evidence, found[1]
+        (evidence,) = self.compile(stock, ["true"], with_evidence=True)
+        return evidence, dict(zip(names, self._in_turns(stock, names, "one_by_one"), strict=True))
 
     def check_evidence(self, log_probability: float) -> None:
         if log_probability == -np.inf:

@@ -1,21 +1,26 @@
 """A child process's side of a ProbLog program: grounding its goals and compiling them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from abl_logic.dialects.clauses import Listing
 from abl_logic.dialects.grounder import Choice, Condition, Grounder
-from abl_logic.dialects.terms import Term, shown
+from abl_logic.dialects.terms import Term, Text, shown
 from abl_logic.engines.diagram.diagram import Diagram
 from abl_logic.engines.diagram.encoding import TooLarge
-from abl_logic.engines.diagram.program import Rule
+from abl_logic.engines.diagram.program import GroundProgram, Rule
 from abl_logic.engines.limits import Limits
 from abl_logic.engines.programs.turns import for_one_turn
 from abl_logic.engines.programs.workshop import Workshop
 from abl_logic.errors import BudgetError
 
 _NO_CHOICE = Choice(-1, (1.0,), ())  # A diagram needs a variable.
+_UNWEIGHED = Choice(-1, (1.0, 1.0), ())
+
+_FEWEST_TOGETHER, _SAMPLES = 3, 8
+_FIRST_TOGETHER, _WORTH = 1 << 18, 8  # nodes; and how many of them one edge of a query's own diagram is worth
 
 
 class Worlds(NamedTuple):
@@ -37,34 +42,74 @@ class Service:
     def goals(self, goals: Sequence[Term], with_evidence: bool) -> list[Any]:
         """`Worlds` for as many as one turn allows."""
         self._grounder.tidy()
-        evidence = self._evidence() if with_evidence else []
-        return for_one_turn(lambda goal: self._worlds([self._grounder.goal(goal), *evidence], goal), goals)
+        evidence = self._grounder.said("evidence") if with_evidence else {}
+        return for_one_turn(lambda goal: self._worlds(goal, self._grounder.goal(goal), evidence), goals)
 
     def queries(self) -> list[str]:
-        """The file's own. Until the next call of `goals`, `answers` takes their places."""
-        self._queries = list({shown(each[0]): each for each in self._grounder.said("queries")}.values())
-        return [shown(instance) for instance, _ in self._queries]
+        """The instances of the file's own, as text."""
+        return list(self._grounder.said("queries"))
 
-    def answers(self, places: Sequence[int]) -> list[Any]:
-        evidence, queries = self._evidence(), [self._queries[at] for at in places]
-        return for_one_turn(lambda query: self._worlds([query[1], *evidence], query[0]), queries)
+    def one_by_one(self, names: Sequence[str]) -> list[Any]:
+        """As `goals`, for some of those, with the evidence."""
+        queries, evidence = self._grounder.said("queries"), self._grounder.said("evidence")
+        return for_one_turn(lambda name: self._worlds(Text(name), queries[name], evidence), names)
 
-    def _evidence(self) -> list[Condition]:
-        return [condition for _, condition in self._grounder.said("evidence")]
+    def together(self) -> tuple[Worlds, dict[str, int]] | None:
+        """The evidence's worlds, with one more variable for each query, which is 1 where that holds.
 
-    def _worlds(self, conditions: list[Condition], goal: Term) -> Worlds:
-        if not all(conditions):
+        None unless the queries share most of their rules and this is about as small as their own diagrams.
+        """
+        queries, evidence = self._grounder.said("queries"), self._grounder.said("evidence")
+        given = _literals(evidence.values())
+        asked = list(dict.fromkeys(_literals(queries.values())))
+        if len(asked) < _FEWEST_TOGETHER or not all(evidence.values()):
+            return None
+        program, choices = self._program(given, asked)
+        some = asked[:: 1 + len(asked) // _SAMPLES]
+        alone = [len(self._grounder.program([*given, literal])[0].rules) for literal in some]
+        if len(asked) * sum(alone) / len(alone) <= _FEWEST_TOGETHER * len(program.rules):
+            return None
+        true = program.unused_atom()
+        program.rules.append(Rule(False, [true], []))
+        places = {literal: len(choices) + at for at, literal in enumerate([*asked, true, -true])}
+        program.observed = [[-literal, literal] for literal in places]
+        choices += [_UNWEIGHED] * len(places)
+        variables = {name: places[(each[0] or true) if each else -true] for name, each in queries.items()}
+
+        with suppress(TooLarge):
+            return self._compiled(program, choices, min(_FIRST_TOGETHER, self._limits.nodes)), variables
+        with suppress(TooLarge):
+            largest = self._program([*given, some[alone.index(max(alone))]])
+            edges = len(self._compiled(*largest, self._limits.nodes).diagram.child)
+            if (nodes := min(_WORTH * len(asked) * edges, self._limits.nodes)) > _FIRST_TOGETHER:
+                return self._compiled(program, choices, nodes), variables
+        return None
+
+    def _worlds(self, goal: Term, condition: Condition, evidence: dict[str, Condition]) -> Worlds:
+        if not (condition and all(evidence.values())):
             return Worlds(Diagram.of([0], [0, 0], [], []), [_NO_CHOICE], (1,))
-        literals = [literal for (literal,) in conditions if literal]
-        program, choices = self._grounder.program(literals)
+        program, choices = self._program(_literals([condition, *evidence.values()]))
         if not choices:
             return Worlds(Diagram.of([0], [1, 0], [0], [1]), [_NO_CHOICE], (1,))
-        program.rules += [Rule(False, [], [-literal]) for literal in literals]
         try:
-            diagram, _ = self._workshop.compile(program, self._limits.nodes)
+            return self._compiled(program, choices, self._limits.nodes)
         except TooLarge:
+            name = "the evidence" if goal == "true" else shown(goal).strip('"')
             raise BudgetError(
-                f"{self._path}: {shown(goal)} depends on {len(choices)} choices, and its diagram passed the "
+                f"{self._path}: {name} depends on {len(choices)} choices, and its diagram passed the "
                 f"limit of {self._limits.nodes} nodes"
             ) from None
-        return Worlds(diagram, choices, tuple(map(len, program.free)))
+
+    def _program(self, holding: list[int], others: Sequence[int] = ()) -> tuple[GroundProgram, list[Choice]]:
+        program, choices = self._grounder.program([*holding, *others])
+        program.rules += [Rule(False, [], [-literal]) for literal in holding]
+        return program, choices
+
+    def _compiled(self, program: GroundProgram, choices: list[Choice], nodes: int) -> Worlds:
+        diagram, _ = self._workshop.compile(program, nodes)
+        return Worlds(diagram, choices, tuple(map(len, program.variables)))
+
+
+def _literals(conditions: Iterable[Condition]) -> list[int]:
+    """Of those that depend on a choice."""
+    return [literal for condition in conditions for literal in condition if literal]
