@@ -15,7 +15,7 @@ import click
 
 from abl_logic.errors import AblError
 
-COMMANDS = ("train", "check", "abduce", "explain", "predict", "report")
+COMMANDS = ("train", "check", "query", "abduce", "explain", "predict", "report")
 
 
 class AsTyped(click.Command):
