@@ -7,8 +7,8 @@ from itertools import count
 
 import numpy as np
 
+from abl_logic.engines.pieces.beliefs import beliefs_of
 from abl_logic.engines.pieces.graph import Pieces
-from abl_logic.engines.pieces.messages import beliefs_of
 
 _MOST_AT_ONCE = 16
 _MOST_BYTES = 1 << 27

@@ -9,7 +9,9 @@ import numpy as np
 
 from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.engines.engine import Request, Status, allowed
-from abl_logic.engines.pieces import branching, messages
+from abl_logic.engines.pieces import branching
+from abl_logic.engines.pieces.beliefs import beliefs_of
+from abl_logic.engines.pieces.draws import draw_labellings
 from abl_logic.engines.pieces.graph import Pieces
 
 _ROUNDS, _FEWEST_ROUNDS = 30, 2
@@ -34,8 +36,8 @@ class Propagation:
         self._surveys = lru_cache(_REMEMBERED)(partial(_survey, pieces))
         # Numba loads or compiles its code now, and not out of the first example's budget.
         nothing = np.full((1, pieces.graph.slots[-1]), -np.inf)
-        messages.beliefs_of(pieces.graph, nothing, 0, np.ones(1))
-        messages.drawn(pieces.graph, nothing[0], 0, 1.0, 0, np.random.default_rng(0), 0)
+        beliefs_of(pieces.graph, nothing, 0, np.ones(1))
+        draw_labellings(pieces.graph, nothing[0], 0, 1.0, 0, np.random.default_rng(0), 0)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Propagation, (self.pieces, self._scored)
@@ -49,7 +51,7 @@ class Propagation:
     def posterior(self, request: Request) -> tuple[np.ndarray, ...]:
         graph, weights, slots = self.pieces.graph, self._weights(request), request.weights.shape[1]
         trust = np.array([survey.trust for survey in self.surveys(request)])
-        found = messages.beliefs_of(graph, weights, self._rounds(request), trust)
+        found = beliefs_of(graph, weights, self._rounds(request), trust)
         status = np.where(found.exact & self.pieces.determined, Status.OPTIMAL, Status.APPROXIMATE)
         status[found.totals == -np.inf] = Status.IMPOSSIBLE
         everything = np.logaddexp.reduceat(weights[:, :slots], graph.slots[: self._scored], axis=1).sum(
@@ -64,7 +66,9 @@ class Propagation:
         while len(found) < n and tried < _DRAWS_FOR_EACH * (n + 2) and time.monotonic() < deadline:
             count = min(n - len(found), 1 + tried // 2)
             work = example.budget * _EDGES_A_SECOND
-            choices, _ = messages.drawn(self.pieces.graph, weights, rounds, survey.trust, work, random, count)
+            choices, _ = draw_labellings(
+                self.pieces.graph, weights, rounds, survey.trust, work, random, count
+            )
             found, tried = np.concatenate([found, choices[:, : self._scored]]), tried + count
         return found
 
@@ -96,15 +100,15 @@ def _survey(pieces: Pieces, given: bytes, rounds: int, work: float) -> Survey:
     estimate the true number (Knuth's way), and the trust is taken that gives it.
     """
     graph, weights = pieces.graph, _even_weights(pieces, np.frombuffer(given, np.int32)[None])
-    trusting = messages.beliefs_of(graph, weights, rounds, np.ones(1))
+    trusting = beliefs_of(graph, weights, rounds, np.ones(1))
     if trusting.exact[0]:
         return Survey(trusting.totals[0], 1.0, exact=True)
     random, tried = np.random.default_rng(0), 0
     for count in _SURVEY_DRAWS:
-        _, chances = messages.drawn(graph, weights[0], rounds, _SURVEY_TRUST, work, random, count)
+        _, chances = draw_labellings(graph, weights[0], rounds, _SURVEY_TRUST, work, random, count)
         tried += count
         if len(chances):
             estimate = np.logaddexp.reduce(-chances) - np.log(tried)
-            (low,), (high,) = trusting.totals, messages.beliefs_of(graph, weights, rounds, np.zeros(1)).totals
+            (low,), (high,) = trusting.totals, beliefs_of(graph, weights, rounds, np.zeros(1)).totals
             return Survey(estimate, float(np.clip((high - estimate) / max(high - low, 1e-9), 0, 1)))
     return Survey(None, _TRUST_WITHOUT_DRAWS)
