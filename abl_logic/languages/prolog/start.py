@@ -12,8 +12,10 @@ from abl_logic.languages.prolog.terms import term
 # Where Prolog looks for an init.pl, packs and personal libraries. pyswip lets us pass no option against them.
 _PERSONAL = ("HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CONFIG_DIRS", "XDG_DATA_DIRS")
 
+_ADAPTER = Path(__file__).with_name("adapter.pl")
 
-def start_prolog(name: Path, adapter: Path = Path(__file__).with_name("adapter.pl")) -> Callable[..., Any]:
+
+def start_prolog(name: Path, adapter: Path = _ADAPTER) -> Callable[..., Any]:
     """pyswip's `query`, with the adapter loaded."""
     if sys.platform == "linux":  # Under another locale Prolog cannot name every file.
         os.environ["LC_ALL"] = "C.UTF-8"
