@@ -31,7 +31,7 @@ def option(flag: str, **settings: Any) -> Any:
 @option(
     "--method",
     type=click.Choice(["posterior", "abl", "a3bl", "verification"]),
-    help="[default: posterior; a3bl where exact marginals are out of reach]",
+    help="[default: posterior, on estimates where exact marginals are out of reach]",
 )
 @option("--top-k", type=COUNT, help="Labellings an example, for a3bl (16) and verification (3).")
 @option(
