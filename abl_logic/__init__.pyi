@@ -18,6 +18,7 @@ from .errors import BudgetError as BudgetError
 from .errors import InputError as InputError
 from .errors import KnowledgeError as KnowledgeError
 from .errors import SetupError as SetupError
+from .knowledge import ConstraintLayer as ConstraintLayer
 from .knowledge import SemanticLoss as SemanticLoss
 from .knowledge.base import KnowledgeBase as KnowledgeBase
 from .knowledge.load import load_kb as load_kb

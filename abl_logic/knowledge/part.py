@@ -73,6 +73,31 @@ class Part:
             del unknowns[name]
         return Posterior(totals, groups, unknowns, status)
 
+    def slopes(
+        self, scores: Arrays, priors: Sequence[Prior], direction: Arrays | None = None
+    ) -> tuple[np.ndarray, Derivatives]:
+        """The log totals and their derivatives; or a status, and those of the marginals in a direction."""
+        layout, request = self.layout, self._request(self._weights(scores), all_or_nothing=True)
+        if direction is None:
+            status, first, flat = self._ask("posterior", request)
+        else:
+            along = layout.join_scores(direction, dict.fromkeys(layout.unknowns, np.zeros(1)), self._size)
+            status, flat = self._ask("covariances", request, along)
+            first = status
+        self._require_sum(status, None)
+        groups, unknowns = layout.split_scores(flat)
+        found: Derivatives = {**groups}
+        if len(layout.hidden):
+            shares = layout.hidden_shares(scores)
+            if direction is not None:
+                along = direction[ATTRIBUTES][:, layout.unshown]
+                shares *= along - (shares * along).sum(axis=2, keepdims=True)
+            found[ATTRIBUTES][:, layout.unshown] = shares
+        for prior in priors:
+            if (name := prior.name) in unknowns:
+                found[prior] = self._unpinned(name, ratio(unknowns[name], np.exp(self._log_priors[name])))
+        return first, found
+
     def gradient(
         self, probs: Arrays, log: bool, k: int | None, priors: Sequence[Prior]
     ) -> tuple[np.ndarray, Derivatives]:
@@ -107,8 +132,11 @@ class Part:
             if (name := prior.name) in self.layout.unknowns:
                 slopes = flat[:, self.layout.prior_columns[name]]
                 slopes = ratio(slopes, np.exp(self._log_priors[name])) if log else slopes
-                found[prior] = slopes * (self._pins[name] == FREE)[:, None] if name in self._pins else slopes
+                found[prior] = self._unpinned(name, slopes)
         return found
+
+    def _unpinned(self, name: Value, slopes: np.ndarray) -> np.ndarray:
+        return slopes * (self._pins[name] == FREE)[:, None] if name in self._pins else slopes
 
     def _ask_in_form(
         self, question: str, probs: Arrays, log: bool, k: int | None, *arguments: Any

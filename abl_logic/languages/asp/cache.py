@@ -11,6 +11,7 @@ import clingo
 import numpy as np
 
 from abl_logic.engines.diagram.diagram import Diagram
+from abl_logic.engines.joins.graph import Joins
 from abl_logic.engines.sums.table import SumTable
 from abl_logic.files import cache_folder
 from abl_logic.languages.asp import notes
@@ -20,8 +21,12 @@ from abl_logic.sealed import read_sealed, write_sealed
 
 class Compiled(NamedTuple):
     evidence: Evidence
-    diagram: Diagram | SumTable | None  # That a program does not compile is worth remembering too.
+    diagram: Diagram | SumTable | Joins | None  # That a program does not compile is worth remembering too.
     reason: str
+
+    @property
+    def is_exact(self) -> bool:
+        return self.diagram.is_tree if isinstance(self.diagram, Joins) else self.diagram is not None
 
 
 def cache_path(*key: object) -> Path:
@@ -35,7 +40,7 @@ def load(path: Path) -> Compiled | None:
         return None
     with np.load(io.BytesIO(content), allow_pickle=False) as stored:
         about = json.loads(stored["about"].tobytes())
-        form = SumTable if "shifts" in stored else Diagram
+        form = SumTable if "shifts" in stored else Joins if "looped" in stored else Diagram
         diagram = form(*(stored[name] for name in form._fields)) if about["compiled"] else None
     return Compiled(notes.read_evidence(about["evidence"]), diagram, about["reason"])
 

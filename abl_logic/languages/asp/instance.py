@@ -95,7 +95,7 @@ class Instance:
             self._add_labels(atoms, declarations, length)
             if not self.program.free:  # The layout's filler.
                 self.program.free.append([self._backend.add_atom()])
-            self._scored = len(self.program.free)
+            self.scored = len(self.program.free)
             self._add_facts(atoms)
             self._add_result(atoms, is_own=facts is not None)
 
@@ -110,7 +110,7 @@ class Instance:
                 self._backend.add_rule([literal for literal in literals if literal > 0], choice=True)
                 if literals[0] > 0:
                     self._require_one(literals)
-        return Session(grounding.control, self.program, self._scored, self._meaning)
+        return Session(grounding.control, self.program, self.scored, self._meaning)
 
     def undeclared(self, facts: Sequence[str]) -> list[str]:
         """Of an example's own program: those of its facts that need an `#external`, and may have none."""

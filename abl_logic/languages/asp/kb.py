@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from abl_logic.engines.diagram.diagram import Diagram
 from abl_logic.engines.diagram.engine import DiagramEngine
+from abl_logic.engines.engine import Engine
+from abl_logic.engines.joins.engine import LoopedEngine, TreeEngine
 from abl_logic.engines.limits import Limits
 from abl_logic.engines.programs.by_result import ByResult
 from abl_logic.engines.programs.library import NOT_COMPILED
@@ -133,15 +137,20 @@ class AspKB(KnowledgeBase):
         if isinstance(diagram, SumTable):
             summing, form = engine_for(diagram, sizes, layout.scored)
             return AspSpace(layout, observations, summing, f"compiled to {form} {reason}", self.has_result)
-        if diagram:
+        if isinstance(diagram, Diagram):
             reason = f"compiled to {len(diagram.child):,} edges {reason}"
             return AspSpace(
                 layout, observations, DiagramEngine(diagram, sizes, layout.scored), reason, self.has_result
             )
         runner = self._pool.runner(layout.structure)
-        engine = SearchEngine(
+        engine: Engine = SearchEngine(
             runner, sizes, layout.scored, self.limits.labellings, listing=evidence.weak, splitting=self.limits
         )
+        if diagram and diagram.is_tree:
+            reason = f"compiled to a tree of tables with {diagram.rows.sum():,} rows, because {reason}"
+            return AspSpace(layout, observations, TreeEngine(diagram, engine), reason, self.has_result)
+        if diagram:
+            engine = LoopedEngine(diagram, engine)
         if self.requested_engine != "solver" and evidence.values and not evidence.facts:
             fetch = partial(self.programs.of_results, layout.structure)
             if fetch([[]])[1] != [NOT_COMPILED]:
@@ -161,7 +170,7 @@ class AspKB(KnowledgeBase):
             return cache.Compiled(ground(), None, "it was asked to")
         insist = self.requested_engine == "compiled"
         path = cache.cache_path(self.fingerprint, length, self.limits.nodes, self.limits.labellings)
-        if (cached := cache.load(path)) and (cached.diagram or not insist):
+        if (cached := cache.load(path)) and (cached.is_exact or not insist):
             return cached._replace(reason=f"{cached.reason} (cached)")
         if _may_sum_many(self.source.code) and self.layout(length).labels >= FEWEST_SUMMED:
             found = self._worker.call(
@@ -178,6 +187,9 @@ class AspKB(KnowledgeBase):
             KnowledgeError,
         ) as error:  # It ran out of time or memory, which another day it may not.
             return cache.Compiled(evidence, None, str(error).removeprefix(f"{self.name}: "))
+        if not compiled.diagram:
+            with suppress(BudgetError, KnowledgeError):
+                compiled = compiled._replace(diagram=self._worker.call("join", insist, doing="compiling"))
         cache.save(path, compiled)
         return compiled
 

@@ -26,6 +26,7 @@ from abl_logic.languages.asp.statements import Statements
 if TYPE_CHECKING:
     from abl_logic.engines.diagram.diagram import Diagram
     from abl_logic.engines.diagram.observed import ResultCompiler
+    from abl_logic.engines.joins.graph import Joins
     from abl_logic.engines.programs.workshop import Workshop
     from abl_logic.engines.sums.table import SumTable
 
@@ -79,6 +80,13 @@ class AspService:
         from abl_logic.engines.diagram.compiler import compile_program
 
         return _compiled(self._instance, Effort.of(self.limits, insist), compile_program)
+
+    def join(self, insist: bool) -> "Joins | None":
+        """For what was last grounded, if it has no diagram."""
+        from abl_logic.engines.joins.graph import join_program
+
+        instance, nodes = self._instance, Effort.of(self.limits, insist).nodes
+        return join_program(instance.program, instance.scored, nodes, self.limits.seconds / 2)
 
 
 def _compiled(

@@ -1,0 +1,1 @@
+"""Sums over programs that branch like a tree, which no one order of variables suits."""
