@@ -39,5 +39,7 @@ from .reasoning import A3BLReasoner as A3BLReasoner
 from .reasoning import Reasoner as Reasoner
 from .reasoning import VerificationReasoner as VerificationReasoner
 from .runs import Run as Run
+from .training.rules.facts_alone import learn_rules as learn_rules
+from .training.rules.learned import Learned as Learned
 from .utils import ABLLogger as ABLLogger
 from .utils import print_log as print_log

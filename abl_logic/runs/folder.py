@@ -6,6 +6,7 @@ log.jsonl: about 200 lines with `loss`, and one an epoch with the skipped exampl
 accuracy on 2,000 held-out inputs. Nothing is chosen by that accuracy.
 checkpoint.pt: the whole state of training, until the run finishes.
 weights.pt: the final networks, and the learned priors of unknowns.
+learned.lp: the knowledge base with its learned rules written in, if it left any open.
 model: the configuration and tokenizer of a pretrained model.
 metrics.json: the fields below.
 
@@ -14,6 +15,7 @@ train_seconds, compile_seconds: the first includes the second and any restart, b
 engine, method, marginals, approximate_share: how it reasoned, and whether any marginals were estimates.
 examples, overlap, skipped: the splits' sizes, the inputs that they share, and what was left out.
 priors, augmented, events: learned priors, whether each network's images were distorted, and recoveries.
+learned: the `verdict` on learned rules, each rule with its evidence, and the runners-up.
 explained: the part of a typical held-out result's surprise that the network removes. Under a half, the task
     has not been learned. It needs the compiled engine, and reads no true label.
 

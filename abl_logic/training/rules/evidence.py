@@ -10,6 +10,7 @@ import numpy as np
 from abl_logic.data.batch import Batch
 from abl_logic.data.rows import Arrays, take
 from abl_logic.knowledge import KnowledgeBase, Status
+from abl_logic.training.probe import doubted
 from abl_logic.training.rules.weights import Hypotheses
 
 WRONG = 0.1  # the share of results that is allowed for as drawn at random from the others
@@ -71,6 +72,16 @@ class Evidence:
         shapes = kb.declarations.row_shapes
         even = {group: np.zeros((*rows.shape, shapes[group][-1])) for group, rows in known.items()}
         return cls(kb, space, replace(batch[firsts], known=known), even, counts, limits)
+
+    def loosened(self, most: int) -> "Evidence":
+        """So many of the commonest examples, with their certain labels as scores, which can be renamed."""
+        rows = np.lexsort((np.random.default_rng(0).random(len(self.counts)), -self.counts))[:most]
+        batch = self.batch[rows]
+        scores = {
+            group: np.log(doubted(np.eye(self.scores[group].shape[-1])[labels]))
+            for group, labels in (batch.known or {}).items()
+        }
+        return replace(self, batch=replace(batch, known=None), scores=scores, counts=self.counts[rows])
 
     def total(self, likelihoods: np.ndarray) -> float:
         return float(self.counts @ likelihoods)

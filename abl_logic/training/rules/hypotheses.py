@@ -10,19 +10,20 @@ import logging
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from operator import attrgetter
+from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 
 from abl_logic.data import ranks
-from abl_logic.data.evaluation import is_observed
 from abl_logic.data.rows import Arrays, flattened, padded
-from abl_logic.errors import InputError
 from abl_logic.knowledge.space import numbering
 from abl_logic.learning.head import reorder_rows
 from abl_logic.training.probe import doubted
 from abl_logic.training.rules.evidence import Evidence
+from abl_logic.training.rules.facts_alone import with_results
 from abl_logic.training.rules.learned import Learned
 from abl_logic.training.rules.search import Candidate, Search
 from abl_logic.training.rules.verdict import concluded
@@ -36,9 +37,12 @@ logger = logging.getLogger("abl_logic")
 
 _SAMPLED_INPUTS, _MOST_SAMPLED, _SOLVER_SAMPLE = 1024, 4096, 64
 _INPUTS_AT_ONCE = 4096
-_STARTS, _LAST_STARTS = 9, 15
+_STARTS, _LAST_STARTS, _CLIMBS = 9, 15, 2
+_SEARCH_WORK = 300_000  # starts, times examples, times values: a large table gets few starts
 _LATEST = 0.6  # the share of the steps after which the model is trained on one choice, whatever its fit
-_GOOD, _SURE = 0.93, 0.6  # a mean chance of the results that needs no search; a model's confidence to settle
+_GOOD, _FAIR = 0.85, 0.6  # mean chances of the results: no search is needed; one for each choice is enough
+_SLOW = 0.8  # the chance of a miss, as a part of that at the review before
+_SURE = 0.6  # confidence enough to settle
 _MOST_BLIND, _BLIND_EXAMPLES, _BLIND_GAP = 20_000, 200, 0.5
 
 
@@ -46,11 +50,7 @@ class HypothesisLearner:
     def __init__(self, steps: "Steps", schedule: Schedule, say: Callable[[str], None]) -> None:
         self._steps, self._schedule, self._say, self._kb = steps, schedule, say, steps.method.kb
         self._space = space = Hypotheses(self._kb)
-        batch, rows = steps.batch, schedule.rows()
-        if self._kb.has_result:
-            rows = rows[[*map(is_observed, batch.results[rows].tolist())]]
-        if not len(rows):
-            raise InputError("hypotheses are learned from results, and no example has one")
+        batch, rows = steps.batch, with_results(self._kb, steps.batch, schedule.rows())
         self._rows, length = (
             np.random.default_rng([schedule.seed, 4]).permutation(rows),
             max(1, batch.lengths.mean()),
@@ -62,6 +62,7 @@ class HypothesisLearner:
         self._rate = float(np.clip(30 / schedule.steps, 0.05, 0.5))
         self._ascent, self._next = Ascent.at(space.prior), self._first
         self._choice: np.ndarray | None = None  # once it is settled
+        self._fit, self._searched = 0.0, list[int]()  # at the last review; the choice at the last search
 
     def begin(self, attempt: int) -> None:
         space, random = self._space, np.random.default_rng([self._schedule.seed, attempt, 5])
@@ -85,15 +86,13 @@ class HypothesisLearner:
         self._publish()
 
     def conclude(self) -> Learned:
-        search = self._search(self._sampled(), 0)
-        choice = self._space.best(self._weights())
-        others = search.others(search.judged(choice, {}), self._starts(_LAST_STARTS))
         rows = self._rows if self._kb.is_compiled() else self._rows[: 4 * _SOLVER_SAMPLE]
-        everything = self._as_read(rows)
-        exact = Search(everything, [], [0])
+        everything = self._as_read(rows, self._read(rows))
+        exact, choice = Search(everything, [], [0]), self._space.best(self._weights())
         best = exact.climbed(choice, {})
         if everything.is_clear(best.likelihoods - exact.judged(choice, {}).likelihoods):
             choice = best.choice
+        others = self._others(everything, choice, 0, _LAST_STARTS)
         self._choice, others = ranks.agreed((choice, others))
         self._publish()
         return concluded(everything, self._choice, others)
@@ -102,13 +101,14 @@ class HypothesisLearner:
         ascent = {name: torch.tensor(each) for name, each in vars(self._ascent).items()}
         return {
             "ascent": ascent,
-            "next": self._next,
+            "reviews": [self._next, self._fit, self._searched],
             "choice": None if self._choice is None else self._choice.tolist(),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         logits, mean, square, steps = (each.numpy().copy() for each in state["ascent"].values())
-        self._ascent, self._next = Ascent(logits, mean, square, int(steps)), state["next"]
+        self._ascent = Ascent(logits, mean, square, int(steps))
+        self._next, self._fit, self._searched = state["reviews"]
         self._choice = None if state["choice"] is None else np.array(state["choice"])
         self._publish()
 
@@ -119,59 +119,45 @@ class HypothesisLearner:
         )
 
     def _publish(self) -> None:
-        for name, weights in self._space.by_name(self._weights()).items():
-            self._kb.set_prior(
-                name, dict(zip(self._space.values[name], weights.tolist(), strict=True)), learned=True
-            )
+        self._space.publish(self._kb, self._weights())
 
     def _review(self, step: int, *, is_late: bool) -> None:
-        self._next, space, evidence = math.ceil(1.5 * step), self._space, self._sampled()
-        search, weights = self._search(evidence, step), self._weights()
-        now = evidence.sweep(weights).likelihoods
-        best = mine = search.climbed(space.best(weights), {})
-        sure = np.mean(
-            [
-                np.exp(flattened(rows, evidence.batch.rows(self._kb)[g])).max(-1).mean()
-                for g, rows in evidence.scores.items()
-                if rows.size
-            ]
-            or [1]
-        )
-        if np.exp(mine.likelihoods).mean() < _GOOD * sure ** evidence.batch.lengths.mean() or sure < _SURE:
-            other = max(search.others(mine, self._starts(_STARTS)), key=lambda each: each.score, default=mine)
+        space, weights, scores = self._space, self._weights(), self._read(self._sample)
+        batch, limits = self._steps.batch[self._sample], self._steps.method.limits
+        doubting = {group: np.log(doubted(np.exp(rows))) for group, rows in scores.items()}
+        evidence = Evidence(self._kb, space, batch, doubting, np.ones(len(batch)), limits)
+        search, now = Search(evidence, [], [0]), evidence.sweep(weights).likelihoods
+        best = mine = search.climbed(space.best(weights), {}, _CLIMBS)
+        fit, sure = float(np.exp(mine.likelihoods).mean()), _confidence(scores, batch.rows(self._kb))
+        is_slow = 1 - fit > _SLOW * (1 - self._fit) or step == self._schedule.steps
+        if fit < _GOOD and is_slow and (mine.choice.tolist() != self._searched or fit < _FAIR):
+            found = self._others(self._as_read(self._sample, scores), mine.choice, step, _STARTS)
+            other = max((search.judged(*each[:2]) for each in found), key=attrgetter("score"), default=mine)
             best = other if evidence.is_clear(other.likelihoods - mine.likelihoods, 3) else mine
+            self._searched = mine.choice.tolist()
         is_better = evidence.is_clear(best.likelihoods - now, 3)
-        is_as_good = self._choice is None and (
-            is_late or (sure > _SURE and not evidence.is_clear(now - best.likelihoods))
+        is_as_good = sure > _SURE and not evidence.is_clear(now - best.likelihoods)
+        settles = self._choice is None and (is_late or is_as_good)
+        logger.debug("step %d: confidence %.2f, fit %.2f with %s", step, sure, fit, space.text(best.choice))
+        best, is_better, settles, self._fit, self._searched = ranks.agreed(
+            (best, is_better, settles, fit, self._searched)
         )
-        logger.debug(
-            "step %d: sure %.2f now %.3f mine %.3f %s best %.3f %s %s",
-            step,
-            sure,
-            now.mean(),
-            mine.likelihoods.mean(),
-            space.text(mine.choice),
-            best.likelihoods.mean(),
-            space.text(best.choice),
-            best.orders,
-        )
-        best, is_better, is_as_good = ranks.agreed((best, is_better, is_as_good))
-        if not (is_better or is_as_good):
-            return
-        self._rename(best, step)
-        if self._choice is None and not is_as_good:
-            self._ascent = Ascent.at(space.normalised(space.certain(best.choice) + 0.5 * space.prior))
-        else:
-            self._choice = best.choice
+        self._next = math.ceil(1.5 * step)
+        if is_better or settles:
+            self._rename(best, step)
+            if settles or self._choice is not None:
+                self._choice = best.choice
+            else:
+                self._ascent = Ascent.at(space.normalised(space.certain(best.choice) + 0.5 * space.prior))
 
-    def _starts(self, most: int) -> int:
-        return most if self._kb.is_compiled() else 1
-
-    def _search(self, evidence: Evidence, step: int) -> Search:
-        # True labels already name the classes.
-        is_named = self._steps.has_label_data or self._steps.batch.known
+    def _others(self, read: Evidence, choice: np.ndarray, step: int, most: int) -> list[Candidate]:
+        """Rivals of a choice, each with the names that suit it."""
+        is_named = self._steps.has_label_data or self._steps.batch.known  # by true labels
         concepts = [] if is_named else [each for each in self._kb.concepts if self._head(each) is not None]
-        return Search(evidence, concepts, [self._schedule.seed, step, 6])
+        evidence = read.loosened(len(self._sample)) if concepts else read
+        starts = np.clip(_SEARCH_WORK // (len(evidence.batch) * len(self._space.prior)), 3, most)
+        search = Search(evidence, concepts, [self._schedule.seed, step, 6])
+        return search.others(choice, int(starts) if self._kb.is_compiled() else 1)
 
     def _head(self, concept: str) -> torch.nn.Linear | None:
         model, values = self._steps.model, self._kb.concepts[concept]
@@ -206,14 +192,8 @@ class HypothesisLearner:
             group: padded(np.concatenate([each[group] for each in pieces]), counts[group]) for group in counts
         }
 
-    def _sampled(self) -> Evidence:
-        scores = {group: np.log(doubted(np.exp(rows))) for group, rows in self._read(self._sample).items()}
-        batch = self._steps.batch[self._sample]
-        return Evidence(self._kb, self._space, batch, scores, np.ones(len(batch)), self._steps.method.limits)
-
-    def _as_read(self, rows: np.ndarray) -> Evidence:
-        batch = self._steps.batch[rows]
-        labels = {group: scores.argmax(-1) for group, scores in self._read(rows).items()}
+    def _as_read(self, rows: np.ndarray, scores: Arrays) -> Evidence:
+        batch, labels = self._steps.batch[rows], {group: each.argmax(-1) for group, each in scores.items()}
         for group, known in (batch.known or {}).items():
             known = known[:, : labels[group].shape[1]]
             labels[group] = np.where(known >= 0, known, labels[group])
@@ -243,3 +223,12 @@ class HypothesisLearner:
         scores = min(blind.size, _BLIND_EXAMPLES) * means + space.log_prior[choices].sum(1)
         shares = np.repeat(np.exp(scores - scores.max()), choices.shape[1])
         return space.normalised(np.bincount(choices.ravel(), shares)) * 0.98 + 0.02 * space.prior
+
+
+def _confidence(scores: Arrays, counts: Arrays) -> float:
+    """The mean probability of the labels that are read, from 0 for a guess to 1."""
+    read = [(np.exp(flattened(rows, counts[group])), rows.shape[-1]) for group, rows in scores.items()]
+    return fmean(
+        [(rows.max(-1).mean() * size - 1) / (size - 1) for rows, size in read if len(rows) and size > 1]
+        or [1]
+    )

@@ -43,10 +43,10 @@ class Search:
         scores = self._evidence.scores
         return scores | {concept: scores[concept][..., order] for concept, order in orders.items()}
 
-    def climbed(self, choice: np.ndarray, orders: Arrays) -> Candidate:
+    def climbed(self, choice: np.ndarray, orders: Arrays, rounds: int = _MOST_CLIMBS) -> Candidate:
         """Change values while that helps: all at once if they get along, and otherwise the best few."""
         space, best = self._space, self.judged(choice, orders)
-        for _ in range(_MOST_CLIMBS):
+        for _ in range(rounds):
             gains = self._evidence.changes(best.choice, self.renamed(orders)).gain + space.log_prior
             wanted = space.best(gains)
             gains = gains[wanted] - gains[best.choice]
@@ -62,28 +62,28 @@ class Search:
                 break
         return best
 
-    def fitted(self, weights: np.ndarray, orders: Arrays, rounds: int = _ROUNDS) -> Candidate:
+    def fitted(self, weights: np.ndarray, orders: Arrays) -> Candidate:
         """The values that suit these names, from a start at those weights."""
         ascent, scores = Ascent.at(weights), self.renamed(orders)
-        for _ in range(rounds if len(self._space.sizes) > 1 else 0):
+        for _ in range(_ROUNDS if len(self._space.sizes) > 1 else 0):
             weights = ascent.climb(self._space, self._evidence.sweep(weights, scores).gradient, _RATE)
-        return self.climbed(self._space.best(weights), orders)
+        return self.climbed(self._space.best(weights), orders, 2 if self._concepts else _MOST_CLIMBS)
 
-    def others(self, around: Candidate, starts: int) -> list[Candidate]:
+    def others(self, around: np.ndarray, starts: int) -> list[Candidate]:
         """Where so many starts of several kinds lead."""
         kinds = self._with_other_values(around), self._afresh(), self._with_exchanges()
         turns = (each for _ in range(starts) for kind in kinds for each in islice(kind, 1))
         return list(islice(turns, starts))
 
-    def _with_other_values(self, around: Candidate) -> Iterator[Candidate]:
+    def _with_other_values(self, around: np.ndarray) -> Iterator[Candidate]:
         """The names that suit the present values, and then each single change, the likeliest first."""
         space = self._space
         if not self._concepts:
             return
-        gains = self._evidence.changes(around.choice).gain + space.log_prior
-        places = [at for at in np.argsort(-gains).tolist() if at not in around.choice and space.prior[at]]
-        for place in chain(around.choice[:1], places):
-            choice = around.choice.copy()
+        gains = self._evidence.changes(around).gain + space.log_prior
+        places = [at for at in np.argsort(-gains).tolist() if at not in around and space.prior[at]]
+        for place in chain(around[:1], places):
+            choice = around.copy()
             choice[space.owner[place]] = place
             yield self.judged(choice, self._names_for(space.certain(choice), is_open=False)[1])
 

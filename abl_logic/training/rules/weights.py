@@ -48,6 +48,10 @@ class Hypotheses:
         weights[choice] = 1
         return self.normalised(weights)
 
+    def publish(self, kb: KnowledgeBase, weights: np.ndarray) -> None:
+        for name, shares in self.by_name(weights).items():
+            kb.set_prior(name, dict(zip(self.values[name], shares.tolist(), strict=True)), learned=True)
+
     def named(self, choice: np.ndarray) -> dict[Value, Value]:
         columns = (choice - self.starts).tolist()
         return {name: values[at] for (name, values), at in zip(self.values.items(), columns, strict=True)}
