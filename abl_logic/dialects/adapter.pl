@@ -7,6 +7,7 @@
 :- use_module('../languages/prolog/values').
 
 :- dynamic outside/4.  % outside(Clause, Key, Heads, Arguments)
+:- dynamic narrowed/1, lacking/1.  % narrowed(Trie): from a choice's argument to the heads that it may choose
 
 serve(Request, JSON) :-
     catch(( once(reply(Request, Reply)), Message = [false|Reply] ), Exception, failure(Exception, Message)),
@@ -38,8 +39,13 @@ reply(load(Text, Natives, UnknownFails), []) :-
     set_prolog_flag(float_overflow, infinity), set_prolog_flag(occurs_check, error),
     retractall(outside(_, _, _, _)), retractall(abl_builtins:probability(_, _, _)),
     retractall(abl_builtins:unknown_fails), ( UnknownFails == true -> assertz(abl_builtins:unknown_fails) ; true ),
-    terms(Text, Terms), sorted_out(Terms, none, Clauses), install(Clauses, Natives), forget.
-reply(forget, []) :- forget.
+    terms(Text, Terms), sorted_out(Terms, none, Clauses), install(Clauses, Natives), reply(forget, _).
+reply(forget, []) :- forget, forall(retract(narrowed(Trie)), trie_destroy(Trie)), retractall(lacking(_)).
+reply(offer(Text), []) :-
+    terms(Text, Pairs), trie_new(Trie), assertz(narrowed(Trie)),
+    forall(member(Argument-Heads, Pairs), trie_insert(Trie, Argument, Heads)).
+reply(lacking, Reply) :- findall(Sent, ( lacking(Argument), sent(Argument, Sent) ), Reply).
+reply(instances(Text), Reply) :- terms(Text, [Goal]), instances(Goal, Answers), with_news([Answers], Reply).
 reply(values(Text), Numbers) :-
     terms(Text, Terms), findall(Number, ( member(Place-Term, Terms), value(Term, Place, Number) ), Numbers).
 reply(goals(Text), Reply) :-
@@ -69,6 +75,16 @@ abl_tabled:instance(Clause, Key, Heads-Description) :-
     (   outside(Clause, Key, Heads, Arguments) -> sent_all(Arguments, Description)
     ;   abl_builtins:probability(Clause, Key, Terms), length(Terms, Heads),
         findall(Number, ( member(Term, Terms), value(Term, Clause, Exact), Number is float(Exact) ), Description)
+    ).
+
+abl_tabled_clauses:builtin('$offered'(Argument, Head), _, abl_dialects:offered(Argument, Head)).
+
+offered(Argument, Head) :-
+    (   narrowed(Trie), ground(Argument)
+    ->  (   trie_lookup(Trie, Argument, Heads) -> memberchk(Head, Heads)
+        ;   trie_insert(Trie, Argument, []), assertz(lacking(Argument)), fail
+        )
+    ;   true
     ).
 
 % A query's literal, in a list that is empty if it has no proof.

@@ -9,6 +9,8 @@ from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.engines.engine import Request
 from abl_logic.engines.programs.forest import Forest
 
+Starts = Sequence[Sequence[int] | np.ndarray] | np.ndarray
+
 
 class Circuit(NamedTuple):
     """A diagram in a forest. Its variables are choices, at least one, and its paths the worlds that count."""
@@ -23,15 +25,16 @@ class Sweep(NamedTuple):
     shares: np.ndarray  # [examples, slots]: each slot's share of the weight, which is the derivative
 
 
-def sweep(
-    forest: Forest, circuits: Sequence[Circuit], scores: np.ndarray, starts: Sequence[Sequence[int]]
-) -> Sweep:
-    """`scores` is one flat array of log-weights. `starts[example][choice]` is where that choice's begin."""
+def sweep(forest: Forest, circuits: Sequence[Circuit], scores: np.ndarray, starts: Starts) -> Sweep:
+    """`scores` is one flat array of log-weights. `starts[example][choice]` is where that choice's begin.
+
+    An array of `starts` has a column for each choice of the example that has most.
+    """
     kinds = {circuit.sizes for circuit in circuits}
     sizes = np.ones(max(map(len, kinds)), np.int64)
     for kind in kinds:
         np.maximum(sizes[: len(kind)], np.array(kind, np.int64), out=sizes[: len(kind)])
-    if all(len(kind) == len(sizes) for kind in kinds):
+    if isinstance(starts, np.ndarray) or all(len(kind) == len(sizes) for kind in kinds):
         firsts = np.asarray(starts, np.int64)
     else:
         firsts = np.zeros((len(circuits), len(sizes)), np.int64)

@@ -48,6 +48,9 @@ _FAULTS = {
 Condition = list[int]
 """Empty for what never holds, and otherwise one literal, which is 0 for what always does."""
 
+Offered = Sequence[tuple[Term, tuple[int, ...]]]
+"""For some choices, named by their one `outside` argument, the only heads that they may choose."""
+
 
 class Choice(NamedTuple):
     """A ground instance of a probabilistic clause. Its values are the heads, and then perhaps none."""
@@ -66,7 +69,7 @@ class Grounder:
         self._bodies: dict[int, list[list[int]]] = {}
         self._choices: dict[int, tuple[Choice, list[int]]] = {}  # by each of its atoms
         self._said: dict[str, dict[str, Condition]] = {}
-        self._kept = 0
+        self._kept, self._is_narrowed = 0, False
         text = "".join(item for at, clause in enumerate(listing.clauses) for item in _items(at, clause))
         natives = ",".join(f"{term(name)}/{arity}" for name, arity in listing.natives)
         self._ask(f"load({json.dumps(text)}, [{natives}], {term(listing.unknown_fails)})")
@@ -79,19 +82,31 @@ class Grounder:
         """That some instance of it holds."""
         return self._ground(f"goals({_text([goal])})")[0]
 
+    def instances(
+        self, goal: Term, offered: Offered | None
+    ) -> tuple[list[Term], list[tuple[Term, Condition]]]:
+        """The `outside` arguments that `offered` lacks, if it is given, and the answers to a goal."""
+        if offered is not None:
+            self._forget()
+            self._is_narrowed = True
+            self._ask(
+                f"offer({_text([Struct('-', (call, Struct(LIST, heads))) for call, heads in offered])})"
+            )
+        answers = self._answers(f"instances({_text([goal])})", f"the answers to {shown(goal)}")
+        return [] if offered is None else [*map(from_prolog, self._ask("lacking"))], answers
+
     def said(self, what: str) -> dict[str, Condition]:
         """The instances of the file's `queries` or `evidence`, by their text."""
         if what not in self._said:
-            found = [
-                (from_prolog(sent), condition) for each in self._ground(what) for sent, condition in each
-            ]
-            for atom, condition in found:
-                if any(condition) and any(variables(atom)):
-                    raise KnowledgeError(
-                        f"{self._path}: {shown(atom)} is not ground, but is among its {what}"
-                    )
-            self._said[what] = {shown(atom): condition for atom, condition in found}
+            self._said[what] = {shown(atom): held for atom, held in self._answers(what, f"its {what}")}
         return self._said[what]
+
+    def _answers(self, request: str, what: str) -> list[tuple[Term, Condition]]:
+        found = [(from_prolog(sent), condition) for each in self._ground(request) for sent, condition in each]
+        for atom, condition in found:
+            if any(condition) and any(variables(atom)):
+                raise KnowledgeError(f"{self._path}: {shown(atom)} is not ground, but is among {what}")
+        return found
 
     def program(self, literals: Sequence[int]) -> tuple[GroundProgram, list[Choice]]:
         """The rules that these literals rest on, and the choice that each free variable is."""
@@ -114,9 +129,12 @@ class Grounder:
 
     def tidy(self) -> None:
         """Drop the tables if they have grown large. Earlier literals then mean nothing."""
-        if self._kept > _MOST_KEPT:
-            self._ask("forget")
-            self._bodies, self._choices, self._said, self._kept = {}, {}, {}, 0
+        if self._kept > _MOST_KEPT or self._is_narrowed:
+            self._forget()
+
+    def _forget(self) -> None:
+        self._ask("forget")
+        self._bodies, self._choices, self._said, self._kept, self._is_narrowed = {}, {}, {}, 0, False
 
     def _ground(self, request: str) -> Any:
         text, choices, found = self._ask(request)
@@ -174,6 +192,8 @@ def _items(number: int, clause: Clause) -> Iterator[str]:
     key = to_prolog(Struct(LIST, tuple(dict.fromkeys([*variables(shared), *_bound(body)]))))
     rule = to_prolog(body)
     for at, head in enumerate(heads):
+        if outside and outside.arguments and len(heads) > 1:
+            rule = f"{to_prolog(body)},'$offered'({to_prolog(outside.arguments[0])},{at})"
         yield f"item(clause({to_prolog(head)},({rule},'$choose'({key},{at})),{number})).\n"
     if probabilities:
         yield f"item(probability({number},{key},{to_prolog(Struct(LIST, probabilities))})).\n"

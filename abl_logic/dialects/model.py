@@ -11,7 +11,7 @@ import numpy as np
 
 from abl_logic.dialects.circuits import Circuit, Sweep, sweep
 from abl_logic.dialects.clauses import Listing
-from abl_logic.dialects.grounder import Choice
+from abl_logic.dialects.grounder import Choice, Offered
 from abl_logic.dialects.learnable import Learnable, learnables, with_outside
 from abl_logic.dialects.service import Service, Worlds
 from abl_logic.dialects.terms import Term
@@ -80,6 +80,18 @@ class Model:
         with self._lock:
             return self._in_turns(stock, goals, "goals", with_evidence)
 
+    def instances(
+        self, stock: Stock, tasks: Sequence[tuple[Term, Offered | None]]
+    ) -> list[tuple[list[Term], list[tuple[Term, Compiled]]]]:
+        """As `Service.instances`, with no evidence."""
+        with self._lock:
+            found = [
+                (lacking, [(term, self._stocked(stock, worlds)) for term, worlds in answers])
+                for lacking, answers in self._replies(tasks, "instances")
+            ]
+            stock.settle()
+            return found
+
     def probabilities(self, learned: np.ndarray) -> dict[str, float]:
         """Of the file's queries, given its evidence and these learnable weights."""
         stock = self.stock()
@@ -120,7 +132,12 @@ class Model:
             raise KnowledgeError(f"{self.path}: the evidence is inconsistent: its probability is 0")
 
     def _in_turns(self, stock: Stock, tasks: Sequence[Any], method: str, *more: object) -> list[Compiled]:
-        done: list[Compiled] = []
+        done = [self._stocked(stock, reply) for reply in self._replies(tasks, method, *more)]
+        stock.settle()
+        return done
+
+    def _replies(self, tasks: Sequence[Any], method: str, *more: object) -> list[Any]:
+        done: list[Any] = []
         while len(done) < len(tasks):
             for reply in self._worker.call(
                 method, tasks[len(done) :], *more, doing="grounding and compiling"
@@ -129,8 +146,7 @@ class Model:
                     self._worker.close()  # Its tables may be half done.
                     raise reply
                 if reply:
-                    done.append(self._stocked(stock, reply))
-        stock.settle()
+                    done.append(reply)
         return done
 
     def _stocked(self, stock: Stock, worlds: Worlds) -> Compiled:

@@ -70,12 +70,10 @@ class NeurAspProgram(Program):
     def _log_prob(self, queries: Sequence[str], inputs: Sequence[Inputs]) -> Tensor:
         forest, circuits = self._circuits(queries)
         weights, starts = self._weights(inputs)
-        counts = [len(circuit.sizes) for circuit in circuits]
-        if more := max(counts) - len(self._sizes):  # What tells models apart weighs 1 either way.
+        if more := max([len(circuit.sizes) for circuit in circuits]) - len(self._sizes):
+            # What tells models apart weighs 1 either way.
             starts = np.pad(starts, ((0, 0), (0, more)), constant_values=len(weights) - 2)
-        ragged = min(counts) < max(counts)
-        firsts: Any = [row[:count] for row, count in zip(starts, counts, strict=True)] if ragged else starts
-        return log_weights(forest, circuits, weights, firsts)
+        return log_weights(forest, circuits, weights, starts)
 
     def _circuits(self, observations: Sequence[str]) -> tuple[Forest, list[Circuit]]:
         shelf = self._library.shelf()

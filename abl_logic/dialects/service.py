@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from abl_logic.dialects.clauses import Listing
-from abl_logic.dialects.grounder import Choice, Condition, Grounder
+from abl_logic.dialects.grounder import Choice, Condition, Grounder, Offered
 from abl_logic.dialects.terms import Term, Text, shown
 from abl_logic.engines.diagram.diagram import Diagram
 from abl_logic.engines.diagram.encoding import TooLarge
@@ -45,8 +45,21 @@ class Service:
         evidence = self._grounder.said("evidence") if with_evidence else {}
         return for_one_turn(lambda goal: self._worlds(goal, self._grounder.goal(goal), evidence), goals)
 
+    def instances(self, tasks: Sequence[tuple[Term, Offered | None]]) -> list[Any]:
+        """For each goal, the choices still to be offered, or else its answers with their `Worlds`."""
+
+        def instances(task: tuple[Term, Offered | None]) -> tuple[list[Term], list[tuple[Term, Worlds]]]:
+            self._grounder.tidy()
+            lacking, found = self._grounder.instances(*task)
+            return lacking, [
+                (term, self._worlds(term, held, {})) for term, held in found if held and not lacking
+            ]
+
+        return for_one_turn(instances, tasks)
+
     def queries(self) -> list[str]:
         """The instances of the file's own, as text."""
+        self._grounder.tidy()
         return list(self._grounder.said("queries"))
 
     def one_by_one(self, names: Sequence[str]) -> list[Any]:
