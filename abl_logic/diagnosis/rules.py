@@ -15,7 +15,7 @@ from abl_logic.languages.asp.declare import DeclarationReader
 from abl_logic.languages.asp.instance import Evidence, Instance
 from abl_logic.languages.asp.source import Source
 from abl_logic.languages.asp.statements import Statements
-from abl_logic.languages.asp.sums.halves import Halves, is_ours
+from abl_logic.languages.asp.sums.halves import Cut, Halves, is_ours
 
 _LONG = 16  # inputs; a sum of more is slow to ground as it stands
 
@@ -43,8 +43,9 @@ class Program:
 
     def long_sum(self, length: int) -> Halves | None:
         with suppress(Unsupported):
-            if length > _LONG and "{" in self.source.code and self.facts is None:
-                return Halves(self.read(), self.declarations, length, self.limits.rules, _LONG)
+            if length > _LONG and "{" in self.source.code:
+                cut = Cut(self.read(), self.declarations)
+                return Halves(cut, self.declarations, length, self.limits.rules, _LONG, self.facts)
         return None
 
     def read_for(self, length: int) -> DeclarationReader:

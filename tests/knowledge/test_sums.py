@@ -3,6 +3,7 @@
 import itertools
 import math
 import random
+import re
 from collections import Counter
 from fractions import Fraction
 
@@ -106,6 +107,7 @@ def form(request, monkeypatch, tmp_path):
     monkeypatch.setenv("ABL_LOGIC_CACHE", str(tmp_path))
     monkeypatch.setattr(asp, "FEWEST_SUMMED", 0)
     monkeypatch.setattr(choice, "EDGES", (-1, -1) if request.param == "convolutions" else choice.EDGES)
+    monkeypatch.setattr(asp, "OWN_SUM_EDGES", -1 if request.param == "convolutions" else asp.OWN_SUM_EDGES)
     return request.param
 
 
@@ -115,7 +117,9 @@ def is_summed(kb, form="convolutions"):
 
 def check_against(rules, results_of, seed=0):
     noisy, chance = "unknown" in rules, random.Random(seed)
-    fact_sets = [(), ("f(0)",), ("f(1)",), ("f(0)", "f(1)")] if "#external" in rules else [()]
+    fact_sets = (
+        [(), ("f(0)",), ("f(1)",), ("f(0)", "f(1)")] if re.search("#external|#defined", rules) else [()]
+    )
     worlds = []
     for labels, error, facts in itertools.product(
         map(list, itertools.product(VALUES, repeat=LENGTH)), ERRORS if noisy else [0], fact_sets
@@ -168,6 +172,25 @@ def test_random_sums_agree_with_brute_force(seed, form):
         return [(0, abs(total + e) % modulus)] + [(1, x[3])] * (total > 2)
 
     assert is_summed(check_against(rules, results_of, seed), form)
+
+
+@pytest.mark.parametrize("rules", [each for each in SUMS if "#external" in each or "chosen" in each])
+def test_sums_with_an_examples_own_facts_keep_the_laws(rules, form):
+    kb = check_against(rules.replace("#external f(0..1).", "") + " #defined f/1.", SUMS[rules])
+    engine = kb.query(LENGTH, [None], facts=[["f(1)"]]).parts[0].routes[0].engine
+    assert isinstance(engine, SumEngine) == (form == "convolutions") and kb.engine == "compiled"
+
+
+def test_a_long_sum_whose_weights_are_facts():
+    rules = (
+        "concept(d, 0..9). inputs(60). #defined w/2. result(S) :- S = #sum { W * V, I : d(I, V), w(I, W) }."
+    )
+    kb, weights = AspKB.from_text(rules), [[1] * 60, [2] * 59 + [0], [0] * 59 + [3]]
+    facts = [[f"w({at},{weight})" for at, weight in enumerate(row)] for row in weights]
+    found = kb.log_prob(np.full((3, 60, 10), 0.1), [1, 4, 27], facts=facts)
+    np.testing.assert_allclose(found.exp(), [60 / 10**60, (59 + math.comb(59, 2)) / 10**59, 0.1], rtol=1e-9)
+    assert [kb.deduce([9] * 60, facts=each) for each in facts] == [540, 1062, 27]
+    assert "result(1062)" in str(explain_example(kb, labels=[9] * 60, result=1062, facts=facts[1]))
 
 
 def test_attributes_two_concepts_and_several_lengths(form):

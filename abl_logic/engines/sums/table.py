@@ -1,6 +1,6 @@
 """A program around one sum, as plain arrays."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -22,6 +22,11 @@ class SumTable(NamedTuple):
     shifts: np.ndarray  # for the options of all stages but the last, in C order: 0 or more, or FORBIDDEN
     accepted: np.ndarray  # bool [totals, options of the last stage]; an ending is a flat index into this
     derived: np.ndarray  # [3, any], sorted: a variable of the result, its value, an ending that derives it
+
+    @classmethod
+    def of(cls, lists: list[Any]) -> Self:
+        """From its fields as nested lists."""
+        return cls(*map(np.array, lists, (np.int64, np.int64, bool, np.int64)))
 
     def stages(self) -> list[list[int]]:
         return [[variable for variable in row if variable >= 0] for row in self.variables.tolist()]

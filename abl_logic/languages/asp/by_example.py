@@ -10,8 +10,9 @@ import numpy as np
 
 from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.engines.programs.forest import Forest
-from abl_logic.engines.programs.library import NOT_COMPILED
+from abl_logic.engines.programs.library import NOT_COMPILED, Shelf
 from abl_logic.engines.solver.engine import SearchEngine
+from abl_logic.engines.sums.engine import SumEngine
 from abl_logic.knowledge.layout import Layout
 from abl_logic.knowledge.matching import are_of_one_kind
 from abl_logic.knowledge.space import ExampleError, Examples, Route, Space, numbering
@@ -22,6 +23,7 @@ from abl_logic.languages.asp.space import AspSpace, deduced
 
 _SIMPLE = {int, str, bool, type(None)}
 _MOST_SOLVERS = 256
+_BYTES_A_SLOT = 80  # about what the engine of a sum keeps
 
 Piece = tuple[np.ndarray | None, Space, Examples]
 
@@ -125,8 +127,12 @@ class ByExample(Space):
             )
         sharing: dict[int, list[int]] = {}
         for row in np.flatnonzero(numbers == NOT_COMPILED).tolist():
-            self._give_up(row, entries[row])
-            is_external = self.whole and not self._preferred and self.whole.observations.takes([facts[row]])
+            is_external = False
+            if not entries[row].table:
+                self._give_up(row, entries[row])
+                is_external = bool(
+                    self.whole and not self._preferred and self.whole.observations.takes([facts[row]])
+                )
             sharing.setdefault(0 if is_external else id(entries[row]), []).append(row)
         for key, members in sharing.items():
             some = examples[np.array(members)]
@@ -134,7 +140,7 @@ class ByExample(Space):
             if self.whole and not key:
                 yield mine, self.whole, some
             else:
-                yield mine, self._searched(entries[members[0]]), replace(some, facts=None)
+                yield mine, self._alone(shelf, entries[members[0]]), replace(some, facts=None)
 
     def _give_up(self, row: int, entry: Entry) -> None:
         if self._programs.requested_engine == "compiled":
@@ -149,13 +155,22 @@ class ByExample(Space):
                 )
                 space.reason = f"the solver answers for some examples, because {entry.obstacle}"
 
-    def _searched(self, entry: Entry) -> AspSpace:
-        if space := self._solvers.get(key := (entry.atoms, entry.observations)):
-            return space
+    def _alone(self, shelf: Shelf, entry: Entry) -> AspSpace:
+        """For a program with no diagram: its sum's convolutions, or a solver."""
         layout, observations = self.layout, entry.observations
+        key = layout.structure, entry.atoms, observations
+        if space := shelf.derived.get(key) or self._solvers.get(key):
+            return space
+        sizes = np.array([*layout.sizes, *observations.sizes], dtype=np.int64)
+        if entry.table:
+            shelf.charge(_BYTES_A_SLOT * int(sizes.sum()))
+            summing = SumEngine(entry.table, sizes, layout.scored)
+            return shelf.derived.setdefault(
+                key, AspSpace(layout, observations, summing, "", self._has_result)
+            )
         engine = SearchEngine(
             self._programs.pool.runner(layout.structure, entry.atoms),
-            np.array([*layout.sizes, *observations.sizes], dtype=np.int64),
+            sizes,
             layout.scored,
             self._programs.limits.labellings,
             listing=observations.evidence.weak,

@@ -41,6 +41,7 @@ from abl_logic.languages.asp.space import AspSpace
 _FEW_NODES, _FEW_LABELLINGS = 1 << 18, 1 << 14
 
 FEWEST_SUMMED = 8  # labels; a shorter sum is quickly ground as it stands
+OWN_SUM_EDGES = 1 << 14  # Past this, the sum of an example with its own program is left to convolutions.
 
 
 class AspKB(KnowledgeBase):
@@ -102,7 +103,7 @@ class AspKB(KnowledgeBase):
         splits = not whole or (may_split and not whole.is_compiled and self._compiles_alone(length))
         if whole and not (splits or declared.defined):
             return whole
-        effort = self._effort(has_solver=bool(whole and splits and not declared.defined))
+        effort = self._effort(length, has_solver=bool(whole and splits and not declared.defined))
         return ByExample(self.programs, self.layout(length), whole, effort, is_preferred=not splits)
 
     def _structures(self, length: int, facts: Sequence[Any]) -> list[Structure]:
@@ -111,21 +112,25 @@ class AspKB(KnowledgeBase):
     def _compiles_alone(self, length: int) -> bool:
         """Whether it compiles with no external set. If not, examples are unlikely to."""
         try:
-            return (
-                self.programs.entries(Structure(length), [()], self._effort(has_solver=True))[1][0].number
-                >= 0
-            )
+            (entry,) = self.programs.entries(Structure(length), [()], self._effort(length, has_solver=True))[
+                1
+            ]
         except InputError:
             return False
+        return not entry.obstacle
 
-    def _effort(self, *, has_solver: bool) -> Effort:
+    def _effort(self, length: int, *, has_solver: bool) -> Effort:
         """For one example. Failing takes time, which is ill spent if a solver is ready to answer."""
-        if self.requested_engine != "auto":
-            return (
-                Effort.of(self.limits, insist=True) if self.requested_engine == "compiled" else Effort(0, 0)
-            )
-        nodes, labellings = self.limits.nodes, self.limits.labellings
-        return Effort(min(nodes, _FEW_NODES) if has_solver else nodes, min(labellings, _FEW_LABELLINGS))
+        if self.requested_engine == "solver":
+            return Effort(0, 0)
+        summing = (FEWEST_SUMMED, OWN_SUM_EDGES) if self._may_sum(length) else None
+        if self.requested_engine == "compiled":
+            return Effort.of(self.limits, insist=True)._replace(summing=summing)
+        nodes = min(self.limits.nodes, _FEW_NODES) if has_solver else self.limits.nodes
+        return Effort(nodes, min(self.limits.labellings, _FEW_LABELLINGS), summing=summing)
+
+    def _may_sum(self, length: int) -> bool:
+        return self.layout(length).labels >= FEWEST_SUMMED and _may_sum_many(self.source.code)
 
     def _whole(self, length: int) -> AspSpace:
         try:
@@ -172,7 +177,7 @@ class AspKB(KnowledgeBase):
         path = cache.cache_path(self.fingerprint, length, self.limits.nodes, self.limits.labellings)
         if (cached := cache.load(path)) and (cached.is_exact or not insist):
             return cached._replace(reason=f"{cached.reason} (cached)")
-        if _may_sum_many(self.source.code) and self.layout(length).labels >= FEWEST_SUMMED:
+        if self._may_sum(length):
             found = self._worker.call(
                 "compile_sum", self.declarations, length, FEWEST_SUMMED, doing="grounding"
             )

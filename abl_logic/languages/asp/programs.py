@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from abl_logic.engines.programs.forest import Forest, Tree
 from abl_logic.engines.programs.library import Built, Library, Program, Shelf
 from abl_logic.engines.solver.pool import Pool
+from abl_logic.engines.sums.table import SumTable
 from abl_logic.engines.worker import cores
 from abl_logic.errors import AblError, InputError
 from abl_logic.forks import ProcessLock
@@ -37,6 +38,7 @@ class Entry(NamedTuple):
     codes: dict[Any, int]  # of a whole result
     atoms: tuple[str, ...]
     obstacle: str  # why it is not compiled
+    table: SumTable | None  # of a long sum, in place of a diagram
 
 
 class Programs:
@@ -129,8 +131,9 @@ class Programs:
         def entry() -> Entry:
             mine = _derived(shelf, (program.note, *aliases.values()), observations)
             shelf.charge(sum(map(len, facts.atoms)) + 60 * len(facts.atoms))
-            obstacle = json.loads(program.note)["obstacle"] if program.number < 0 else ""
-            return Entry(program.number, mine, mine.whole_codes, facts.atoms, obstacle)
+            note = json.loads(program.note) if program.number < 0 else {}
+            table = SumTable.of(note["table"]) if "table" in note else None
+            return Entry(program.number, mine, mine.whole_codes, facts.atoms, note.get("obstacle", ""), table)
 
         return _derived(shelf, (program, facts.atoms, *aliases.values()), entry)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from abl_logic.engines.diagram.program import GroundProgram, Unsupported
 from abl_logic.engines.limits import Limits
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from abl_logic.engines.joins.graph import Joins
     from abl_logic.engines.programs.workshop import Workshop
     from abl_logic.engines.sums.table import SumTable
+    from abl_logic.languages.asp.sums.halves import Cut, Halves
 
 _MOST_OPTIMISERS = 256
 
@@ -41,6 +42,7 @@ class Effort(NamedTuple):
     nodes: int
     labellings: int
     insist: bool = False
+    summing: tuple[int, int] | None = None  # a long sum's fewest inputs, and the most edges of its diagram
 
     @classmethod
     def of(cls, limits: Limits, insist: bool) -> "Effort":
@@ -52,6 +54,7 @@ class AspService:
     source: Source
     constants: dict[str, str]
     limits: Limits
+    _cut: "Cut | Literal[False] | None" = None  # once it has been tried
 
     @cached_property
     def reader(self) -> DeclarationReader:
@@ -68,11 +71,21 @@ class AspService:
         self, declarations: Declarations, length: int, fewest: int
     ) -> tuple[Evidence, "SumTable"] | None:
         """In place of grounding and compiling, for a program that is one long sum."""
-        from abl_logic.languages.asp.sums.halves import Halves
-
         with suppress(Unsupported):
-            return Halves(self.reader, declarations, length, self.limits.rules, fewest).tabulated()
+            return self.halves(declarations, length, fewest).tabulated()
         return None
+
+    def halves(
+        self, declarations: Declarations, length: int, fewest: int, facts: Atoms | None = None
+    ) -> "Halves":
+        from abl_logic.languages.asp.sums.halves import Cut, Halves
+
+        if self._cut is None:
+            self._cut = False
+            self._cut = Cut(self.reader, declarations)
+        if not self._cut:
+            raise Unsupported("it cannot be cut at its sums")
+        return Halves(self._cut, declarations, length, self.limits.rules, fewest, facts)
 
     def compile(self, insist: bool) -> tuple["Diagram | None", str]:
         """The diagram of what was last grounded and how it was made, or None and why there is none."""
@@ -95,7 +108,7 @@ def _compiled(
     from abl_logic.engines.diagram.answer_sets import diagram_of
     from abl_logic.engines.diagram.encoding import TooLarge
 
-    program, (nodes, labellings, insist) = instance.program, effort
+    program, (nodes, labellings, insist, _) = instance.program, effort
     try:
         diagram, heuristic = compile_program(program, nodes)
         return diagram, f"from the ground program, in the {heuristic} order"
@@ -151,6 +164,9 @@ class AspPrograms:
 
     def program(self, structure: Structure, effort: Effort, examples: Sequence[Atoms]) -> list[Any]:
         def build(atoms: Atoms) -> tuple[str, "Diagram | None"]:
+            with suppress(Unsupported):
+                if effort.nodes and effort.summing:
+                    return self._sum(structure, atoms, *effort.summing)
             instance, diagram, obstacle = self._ground(structure, atoms), None, "it was asked to"
             if doubtful := instance.undeclared(atoms):
                 self._require_externals(structure, atoms, doubtful)
@@ -174,6 +190,21 @@ class AspPrograms:
         return for_one_turn(
             lambda result: ("", compiler and compiler.compile(result or compiler.sample)), results
         )
+
+    def _sum(
+        self, structure: Structure, atoms: Atoms, fewest: int, most_edges: int
+    ) -> tuple[str, "Diagram | None"]:
+        """A small diagram shares its sweep with the other examples'. A large one gives way to its table."""
+        from abl_logic.engines.sums.narrow import narrow_diagram
+
+        halves = self.service.halves(self.declarations.of(structure), structure.length, fewest, atoms)
+        if halves.undeclared:
+            self._require_externals(structure, atoms, halves.undeclared)
+        evidence, table = halves.tabulated()
+        sizes = [*halves.sizes, *(len(values) + 2 for values in evidence.values)]
+        diagram = narrow_diagram(table, sizes, most_edges)
+        kept = {} if diagram else {"table": [each.tolist() for each in table]}
+        return notes.written({"evidence": evidence, "obstacle": ""} | kept), diagram
 
     @cached_property
     def _workshop(self) -> "Workshop":

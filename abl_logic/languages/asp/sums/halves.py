@@ -19,6 +19,7 @@ from abl_logic.languages.asp.declare import DeclarationReader, label_signatures,
 from abl_logic.languages.asp.ground import Grounding
 from abl_logic.languages.asp.instance import Evidence, Instance
 from abl_logic.languages.asp.source import LARGEST_INTEGER
+from abl_logic.languages.asp.statements import without_external
 from abl_logic.languages.asp.sums.linear import Name, combinations
 from abl_logic.languages.asp.sums.split import SUM, TERM, TOTAL, Split
 
@@ -27,24 +28,46 @@ _OURS = re.compile(rf"({SUM}|{TERM}|{TOTAL}|{_WEIGHT}|{_BIT}|(#false :- )?{_UNTI
 _MOST_SUMS = 16
 
 
+class Cut:
+    """The rules of each half, which serve every length and every example's facts. May raise `Unsupported`."""
+
+    def __init__(self, reader: DeclarationReader, declarations: Declarations) -> None:
+        self.split = split = Split(reader.statements, label_signatures(declarations))
+        common = _with(_emptied(reader), split.common)
+        self.of_terms, self.of_totals = _with(common, split.terms), _with(common, split.readers)
+
+
 class Halves:
-    """Raises `Unsupported` unless the program comes down to one sum, over at least `fewest` small stages."""
+    """Raises `Unsupported` unless the program comes down to one sum, over at least `fewest` small stages.
+
+    With `facts`, it is one example's own program.
+    """
 
     def __init__(
-        self, reader: DeclarationReader, declarations: Declarations, length: int, most_rules: int, fewest: int
+        self,
+        cut: Cut,
+        declarations: Declarations,
+        length: int,
+        most_rules: int,
+        fewest: int,
+        facts: Sequence[str] | None = None,
     ) -> None:
-        self._reader, self._unknowns = reader, len(declarations.unknowns[length])
-        self._ground = partial(Instance, declarations=declarations, length=length, most_rules=most_rules)
-        self._split = split = Split(reader.statements, label_signatures(declarations))
-        of_terms = _reader_of(reader, [*split.common, *split.terms])
-        bare = Grounding(of_terms.statements, length_facts(length), most_rules, strict=False)
+        self._cut, self._unknowns = cut, len(declarations.unknowns[length])
+        self._ground = partial(
+            Instance, declarations=declarations, length=length, most_rules=most_rules, facts=facts
+        )
+        split, statements = cut.split, cut.of_terms.statements
+        rules = statements.checked if facts is None else statements.pasting
+        bare = Grounding(statements, length_facts(length, facts or ()), most_rules, strict=False, rules=rules)
         sums = sorted(atom.symbol for atom in bare.control.symbolic_atoms.by_signature(SUM, 3))
         if not 0 < len(sums) <= _MOST_SUMS or len({tuple(each.arguments[:2]) for each in sums}) < len(sums):
             raise Unsupported("it has many sums")
         self._heads = [f"{TOTAL}({each.arguments[0]},{each.arguments[1]}" for each in sums]
-        instance = self._ground(of_terms)
+        instance = self._ground(cut.of_terms)
+        self.undeclared = instance.undeclared(facts or ())
         self._terms = list(_terms(instance, split, sums))
         self._stages = Stages.of(instance.session.program, [term for _, term in self._terms], len(sums))
+        self.sizes = self._stages.sizes  # of the free variables
         if self._stages.adding() < fewest:
             raise Unsupported("its sum is short")
         self._factors, self._carriers = _as_one(split, sums, self._stages.added)
@@ -53,15 +76,14 @@ class Halves:
         self._total = Total(self._stages, self._factors @ self._stages.added)
 
     def tabulated(self) -> tuple[Evidence, SumTable]:
-        split = self._split
-        instance = self._ground(_reader_of(self._reader, [*split.common, *split.readers], self._any_total()))
+        instance = self._ground(_with(self._cut.of_totals, supplied=self._any_total()))
         atoms = {symbol.arguments[0].number: atom for symbol, atom in instance.atoms((_VALUE, 1)).items()}
         program, scored = instance.session.program, instance.session.scored
         return instance.evidence, self._total.table(program, atoms, range(scored - self._unknowns, scored))
 
     def tied(self) -> DeclarationReader:
         """A program with the same results, in which a solver guesses the total and checks its bits."""
-        split, least, most = self._split, self._total.values[0], self._total.values[-1]
+        least, most = self._total.values[0], self._total.values[-1]
         weights = "".join(
             f"{_WEIGHT}({symbol},{self._factors[term.sum] * term.weight})." for symbol, term in self._terms
         )
@@ -71,14 +93,13 @@ class Halves:
             {_UNTIED} :- #sum {{ {terms}; -B : {_BIT}(B) }} != {least}.
             {_UNTIED} :- #count {{ S : {_VALUE}(S) }} != 1.
             :- {_UNTIED}."""
-        written = [*split.common, *split.terms, *split.readers]
-        return _reader_of(self._reader, written, self._any_total() + weights + checks)
+        return _with(self._cut.of_terms, self._cut.split.readers, self._any_total() + weights + checks)
 
     def settled(self, given: Sequence[int]) -> DeclarationReader:
         """The program with each sum fixed at its value under these values of the free variables."""
         totals = zip(self._heads, self._stages.sums_under(given), strict=True)
         facts = "".join(f"{head},{total})." for head, total in totals)
-        return _reader_of(self._reader, [*self._split.common, *self._split.readers], facts)
+        return _with(self._cut.of_totals, supplied=facts)
 
     def _any_total(self) -> str:
         lines = [f"#external {_VALUE}({first}..{last}). [free]" for first, last in _runs(self._total.values)]
@@ -92,13 +113,22 @@ def is_ours(statement: AST) -> bool:
     return bool(_OURS.match(str(statement)))
 
 
-def _reader_of(reader: DeclarationReader, written: list[AST], supplied: str = "") -> DeclarationReader:
-    """For other statements, with the same declarations."""
-    other, ours = copy(reader), list[AST]()
+def _emptied(reader: DeclarationReader) -> DeclarationReader:
+    """With the same declarations, and no statements."""
+    other = _with(reader)
+    other.statements.written, other.statements.checked, other.statements.pasting = [], [], []
+    return other
+
+
+def _with(reader: DeclarationReader, written: Sequence[AST] = (), supplied: str = "") -> DeclarationReader:
+    """A copy with more statements: the user's, which are guarded against overflow, and ours."""
+    other, ours, before = copy(reader), list[AST](), reader.statements
     ast.parse_string(supplied, ours.append)
-    other.statements, other.sound_lengths = copy(reader.statements), set()
-    other.statements.written = written + ours
-    other.statements.checked = [each for statement in written for each in checked(statement)] + ours
+    guarded = [each for statement in written for each in checked(statement)]
+    other.statements, other.sound_lengths = copy(before), set()
+    other.statements.written = [*before.written, *written, *ours]
+    other.statements.checked = [*before.checked, *guarded, *ours]
+    other.statements.pasting = [*before.pasting, *map(without_external, guarded), *ours]
     return other
 
 

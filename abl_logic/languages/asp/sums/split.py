@@ -57,8 +57,8 @@ class Split:
         summing = [rule for rule, places in zip(rules, sums, strict=True) if places]
         self._later = self._readers_of({head for rule in summing for head in _heads(rule)})
         self._refuse_recursion(rules)
-        if self._later & statements.externals:
-            raise Unsupported("an external depends on a sum")
+        if self._later & (statements.externals | statements.defined):
+            raise Unsupported("what an example may give also depends on a sum")
         for rule, places in zip(rules, sums, strict=True):
             if places:
                 self.readers.append(self._cut(rule, places))
