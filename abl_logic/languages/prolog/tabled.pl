@@ -92,7 +92,7 @@ distinct([Answer-Body|Proofs], Answers) :-
     (   ( Proofs == [] ; Answer == [] )
     ->  bodies(Proofs, Bodies), answer(Answer, [Body|Bodies], Only), Answers = [Only]
     ;   trie_new(Seen), ranked([Answer-Body|Proofs], Seen, 0, Ranked), trie_destroy(Seen),
-        keysort(Ranked, Sorted), grouped(Sorted, Answers)
+        keysort(Ranked, Sorted), runs(Sorted, Runs), grouped(Runs, Answers)
     ).
 
 bodies([], []).
@@ -106,11 +106,15 @@ ranked([Answer-Body|Proofs], Seen, Count, [Rank-(Answer-Body)|Ranked]) :-
     ranked(Proofs, Seen, Next, Ranked).
 
 grouped([], []).
-grouped([Rank-(Answer-Body)|Ranked], [Found|Answers]) :-
-    same(Ranked, Rank, Bodies, Rest), answer(Answer, [Body|Bodies], Found), grouped(Rest, Answers).
+grouped([_-Answer-Bodies|Runs], [Found|Answers]) :- answer(Answer, Bodies, Found), grouped(Runs, Answers).
 
-same([Key-(_-Body)|Pairs], Key, [Body|Bodies], Rest) :- !, same(Pairs, Key, Bodies, Rest).
-same(Rest, _, [], Rest).
+% Key-First-Bodies for each run of Key-(First-Body). No step binds a variable to the rest of the list, as an occurs
+% check would then walk it every time.
+runs([], []).
+runs([Key-(First-Body)|Pairs], [Key-First-[Body|Bodies]|Runs]) :- runs(Pairs, Key, Bodies, Runs).
+
+runs([Key-(_-Body)|Pairs], Key, [Body|Bodies], Runs) :- !, runs(Pairs, Key, Bodies, Runs).
+runs(Pairs, _, [], Runs) :- runs(Pairs, Runs).
 
 answer(Answer, Bodies, answer(Answer, Before, After)) :-
     any_of(Bodies, Literal), ( Literal == 0 -> After = Before ; After = [Literal|Before] ).
@@ -137,7 +141,7 @@ saturate(Tables, Leader, Direction) :-
                 added(Tables, Others, Number, Variables, Body, Atom)
             ), Rules),
     (   arg(6, Tables, Changes), members(Leader, Still), Still =@= Members, arg(5, Tables, Low), Low >= Leader
-    ->  keysort(Rules, Sorted), record_all(Sorted, Tables),
+    ->  keysort(Rules, Sorted), runs(Sorted, Runs), forall(one_of(Runs, Atom-_-Bodies), record(Tables, Atom, Bodies)),
         forall(one_of(Members, Number-Goal), finish(Tables, Number, Goal)),
         nb_setarg(5, Tables, inf)
     ;   saturate(Tables, Leader, Turn)
@@ -163,10 +167,6 @@ so_far(Others, Table, At, Answer, Before, After) :-
     (   Answer = Found, ( trie_lookup(Others, certain(Atom), _) -> After = Before ; After = [Atom|Before] )
     ;   Next is At + 1, so_far(Others, Table, Next, Answer, Before, After)
     ).
-
-record_all([], _).
-record_all([Atom-(_-Body)|Rules], Tables) :-
-    same(Rules, Atom, Bodies, Rest), record(Tables, Atom, [Body|Bodies]), record_all(Rest, Tables).
 
 finish(tables(Calls, Others, _, _, _, _), Number, Goal) :-
     findall(answer(Answer, Before, After), so_far(Others, Number, 1, Answer, Before, After), Answers),
