@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from abl_logic import KnowledgeError
+from tests.oracle import as_atoms
 
 K = 4
 
@@ -91,6 +92,80 @@ def check_laws(kb, oracle, rng, observations):
     check_deduction(kb, oracle, rng, results)
     if len(oracle.columns) == 1 and "attributes" not in oracle.columns:
         check_revision_limits(kb, oracle, rng, observations, probs)
+    check_forwards(kb, oracle, rng, observations[:2])
+    if oracle.asked:
+        check_atoms(kb, oracle, rng, observations)
+
+
+class Batch:
+    """Random probabilities for some observations: as `probs` and `options` for a KB, and for the oracle."""
+
+    def __init__(self, kb, oracle, rng, observations):
+        self.results, self.facts, self.pins = (list(each) for each in zip(*observations, strict=True))
+        self.kb, self.oracle, size = kb, oracle, len(observations)
+        self.arrays = {group: random_probs(rng, oracle, group, size) for group in oracle.columns}
+        self.probs = dict(zip(kb.groups, map(traced, self.arrays.values()), strict=True))
+        priors = {name: traced([[*prior.values()]] * size) for name, prior in kb.priors.items()}
+        self.options = {"facts": self.facts, "unknowns": self.pins, "priors": priors}
+        self.leaves = [*self.probs.values(), *priors.values()]
+
+    def weighted(self, row, result, atom=None):
+        mine = {group: array[row].tolist() for group, array in self.arrays.items()}
+        worlds = self.oracle.consistent(result, self.facts[row], self.pins[row], atom)
+        pairs = [(self.oracle.weight(world, mine, self.pins[row]), world) for world in worlds]
+        return [(weight, world) for weight, world in pairs if weight > 0]
+
+    def check_slopes(self, row, gradients, terms):
+        """`terms` are (factor, weighted worlds): the gradients are of the sum of factor * log of weight."""
+        mine = {group: array[row] for group, array in self.arrays.items()}
+        slopes = [
+            self.oracle.slopes(worlds, mine, self.kb.priors, self.pins[row], [factor] * len(worlds))
+            for factor, worlds in [(0, []), *terms]
+        ]
+        for gradient, expected in zip(gradients, zip(*slopes, strict=True), strict=True):
+            np.testing.assert_allclose(gradient[row], np.sum(expected, axis=0), atol=1e-7)
+
+
+def traced(values):
+    return torch.tensor(values, dtype=torch.float64, requires_grad=True)
+
+
+def mass(weighted):
+    return sum(weight for weight, _ in weighted)
+
+
+def check_forwards(kb, oracle, rng, observations):
+    batch = Batch(kb, oracle, rng, observations)
+    every, best = (kb.infer(batch.probs, k, **batch.options) for k in (None, 2))
+    factors = [torch.tensor(rng.normal(size=len(answer.results))) for answer in every]
+    product = sum(answer.log_probs @ mine for answer, mine in zip(every, factors, strict=True))
+    gradients = torch.autograd.grad(product, batch.leaves)
+    for row, mine in enumerate(factors):
+        ranks = {}
+        for weight, world in batch.weighted(row, None):
+            for result in world.gives() if kb.has_result else [frozenset()]:
+                ranks[result] = ranks.get(result, 0) + weight
+        for answer, k in (best[row], 2), (every[row], None):
+            assert answer.status == ("optimal" if ranks else "impossible")
+            found = list(map(as_atoms, answer.results))
+            assert len(set(found)) == len(found)
+            assert [ranks[each] for each in found] == pytest.approx(sorted(ranks.values(), reverse=True)[:k])
+            worlds = [batch.weighted(row, result) for result in answer.results]
+            assert answer.log_probs.exp().tolist() == pytest.approx(list(map(mass, worlds)))
+        batch.check_slopes(row, gradients, zip(mine.tolist(), worlds, strict=True))
+
+
+def check_atoms(kb, oracle, rng, observations):
+    batch = Batch(kb, oracle, rng, observations)
+    found = kb.atom_probs(batch.probs, oracle.asked, batch.results, **batch.options)
+    factors = rng.normal(size=found.shape)
+    gradients = torch.autograd.grad(found, batch.leaves, torch.tensor(factors))
+    for row, result in enumerate(batch.results):
+        below, above = batch.weighted(row, result), [batch.weighted(row, result, a) for a in oracle.asked]
+        expected = np.array([mass(worlds) / (mass(below) or 1) for worlds in above])
+        np.testing.assert_allclose(found[row].detach(), expected, atol=1e-9)
+        shares = factors[row] * expected
+        batch.check_slopes(row, gradients, [*zip(shares, above, strict=True), (-shares.sum(), below)])
 
 
 def check_forms_of_probs(kb, probs, results, options, log_probs):

@@ -64,6 +64,20 @@ class World:
     results: list  # each a set of (key, value); the key of a whole result is None
     unknowns: dict = field(default_factory=dict)
     facts: frozenset = frozenset()
+    atoms: list = field(default_factory=list)  # beside each of `results`, what else that answer set holds
+
+    def gives(self):
+        """Its results: a value for each of some keys, in one answer set, to which no more can be added."""
+        found = set()
+        for atoms in filter(None, self.results):
+            by_key = [[atom for atom in atoms if atom[0] == key] for key in dict(atoms)]
+            found |= set(map(frozenset, itertools.product(*by_key)))
+        return {each for each in found if not any(each < other for other in found)}
+
+
+def as_atoms(result):
+    parts = enumerate(result) if type(result) is list else result.items() if type(result) is dict else None
+    return frozenset((key, value) for key, value in parts or [(None, result)] if value is not None)
 
 
 @dataclass
@@ -71,6 +85,7 @@ class Oracle:
     columns: dict
     worlds: list
     priors: dict = field(default_factory=dict)
+    asked: tuple = ()  # the atoms whose truth the worlds record
 
     @classmethod
     def of_function(cls, values, length, results_of):
@@ -81,15 +96,17 @@ class Oracle:
         ]
         return cls({"label": list(values)}, worlds)
 
-    def consistent(self, result, facts=(), pins=None):
-        parts = result.items() if isinstance(result, dict) else [(None, result)]
-        required = {(key, value) for key, value in parts if value is not None}
+    def consistent(self, result, facts=(), pins=None, atom=None):
+        required = as_atoms(result)
         return [
             world
             for world in self.worlds
             if world.facts == frozenset(facts)
             and all(world.unknowns[name] == value for name, value in (pins or {}).items())
-            and any(required <= atoms for atoms in world.results)
+            and any(
+                required <= atoms and (atom is None or atom in world.atoms[at])
+                for at, atoms in enumerate(world.results)
+            )
         ]
 
     def weight(self, world, probs, pins=None):

@@ -98,7 +98,7 @@ class Engine(ABC):
         found = np.bincount(places.ravel(), shares.repeat(self.scored), examples * slots)
         return totals, found.astype(np.float64, copy=False).reshape(examples, slots)
 
-    # The next three take weights in a `form`, and one row of `given` may stand for all examples.
+    # The next six take weights in a `form`, and one row of `given` may stand for all examples.
 
     def gradient(self, request: Request, form: Form, k: int | None) -> tuple[np.ndarray, ...]:
         """The log of the total weight, and its derivatives by the weights."""
@@ -121,6 +121,52 @@ class Engine(ABC):
             status, choices, scores = self.best(scored, k)
             covariances = self.over(choices, scores, direction)[1]
         return status, form.derivatives(request.weights, covariances)
+
+    def spread(self, request: Request, form: Form, codes: range) -> tuple[np.ndarray, ...]:
+        """[examples, codes]: the log of the total weight if the last variable is given each of these."""
+        rows, at = np.divmod(np.arange(len(request) * len(codes)), len(codes))
+        status, totals = (
+            each.reshape(len(request), -1)
+            for each in self.at_codes(request, form, rows, at + codes.start)[:2]
+        )
+        whole = status_of(totals.max(axis=1) > -np.inf)
+        for doubt in Status.APPROXIMATE, Status.BUDGET:
+            whole[(status == doubt).any(axis=1)] = doubt
+        return whole, totals
+
+    def spread_back(
+        self, request: Request, form: Form, codes: range, log_probs: np.ndarray, direction: np.ndarray
+    ) -> np.ndarray:
+        """The derivatives, by the weights, of the product of that answer with a direction, 0 beside -inf."""
+        rows, at = direction.nonzero()
+        found, slopes = (
+            np.zeros(request.weights.shape),
+            self.at_codes(request, form, rows, at + codes.start)[2],
+        )
+        np.add.at(found, rows, slopes * direction[rows, at, None])
+        return found
+
+    def at_codes(
+        self, request: Request, form: Form, rows: np.ndarray, codes: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        """The `gradient` of these examples, each with its code for the last variable."""
+        repeated = request[rows]
+        repeated.given[:, -1] = codes
+        if not len(rows):
+            return np.empty(0, np.int8), np.empty(0), repeated.weights
+        return self.of_rows(rows).gradient(repeated, form, None)
+
+    def of_rows(self, rows: np.ndarray) -> "Engine":
+        """For a batch of these of its examples."""
+        return self
+
+    def likeliest(self, request: Request, parts: int, k: int) -> tuple[np.ndarray, ...] | None:
+        """The k heaviest results, whose parts are the last variables; None if it has no search for them.
+
+        Their codes [examples, k, parts] are 0 for a part with no value. Their scores [examples, k] are in no
+        order, and may be too high under extreme weights. `APPROXIMATE` marks an example that it leaves out.
+        """
+        return None
 
     @abstractmethod
     def sample(self, request: Request, uniforms: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -3,6 +3,8 @@ from .answers import Posterior as Posterior
 from .answers import Ranked as Ranked
 from .answers import Status as Status
 from .base import KnowledgeBase as KnowledgeBase
+from .inferred import Inferences as Inferences
+from .inferred import Inferred as Inferred
 from .layer import ConstraintLayer as ConstraintLayer
 from .load import load_kb as load_kb
 from .query import Query as Query

@@ -46,13 +46,22 @@ def shaped_like_leaves(name: str, arrays: list[np.ndarray], probabilities: Proba
     return _Pulled.apply((name, tensors, pull), *leaves) if any(map(_is_traced, leaves)) else tensors
 
 
+def as_tensor(name: str, values: np.ndarray, probabilities: Probabilities, pull: Pull) -> torch.Tensor:
+    """A tensor like that of `with_gradient`, whose derivatives `pull` gives when they are needed."""
+    leaves = probabilities.leaves
+    if (like := next(filter(is_tensor, leaves), None)) is None:
+        return torch.from_numpy(values.copy())
+    tensor = _like(values.astype(np.float64 if like.dtype is torch.float64 else np.float32), like, None)
+    return _Pulled.apply((name, [tensor], pull), *leaves)[0] if any(map(_is_traced, leaves)) else tensor
+
+
 def _is_traced(leaf: Any) -> bool:
     return is_tensor(leaf) and (leaf.requires_grad or unpack_dual(leaf).tangent is not None)
 
 
-def _like(array: np.ndarray, like: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+def _like(array: np.ndarray, like: torch.Tensor, dtype: torch.dtype | None) -> torch.Tensor:
     tensor = torch.from_numpy(array)
-    tensor = tensor if tensor.dtype is dtype else tensor.to(dtype)
+    tensor = tensor if dtype is None or tensor.dtype is dtype else tensor.to(dtype)
     return tensor if like.is_cpu else tensor.to(like.device)
 
 

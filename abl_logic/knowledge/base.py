@@ -1,15 +1,19 @@
 """What every knowledge base can be asked, whatever its language and engine."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from abl_logic.checks import check_count
 from abl_logic.engines.form import OutOfRange
 from abl_logic.errors import InputError
 from abl_logic.knowledge.answers import Answer, Answers, Status
+from abl_logic.knowledge.atoms import Asking, AtomProbs, checked_atoms
+from abl_logic.knowledge.inference import Inference
+from abl_logic.knowledge.inferred import Inferences
 from abl_logic.knowledge.prepared import Prepared
 from abl_logic.knowledge.probabilities import Probabilities
 from abl_logic.knowledge.query import Query
@@ -18,6 +22,8 @@ from abl_logic.knowledge.structure import Length
 
 if TYPE_CHECKING:
     import torch
+
+_MOST_ASKINGS = 8
 
 
 class KnowledgeBase(Prepared):
@@ -103,6 +109,53 @@ class KnowledgeBase(Prepared):
         except OutOfRange:
             raise probabilities.mistake() from None
         return probabilities, totals, probabilities.by_leaf(derivatives)
+
+    def infer(self, probs: Any, k: int | None = 1, *, log: bool = False, **options: Any) -> Inferences:
+        """For each example, its k likeliest results, each summed over its labellings; with None, all of them.
+
+        An answer has `results`, their differentiable `log_probs`, which are those of `log_prob`, and a
+        `status`. A result in parts is searched for within `budget`. One that lacks some parts is ranked by
+        the labellings that give just it, though its `log_prob` also counts those that add to it.
+        """
+        probabilities, query = self._given(probs, None, log, options)
+        try:
+            found = Inference(query, probabilities.values, bool(log), k if k is None else check_count("k", k))
+        except OutOfRange:
+            raise probabilities.mistake() from None
+
+        def pull(directions: list[np.ndarray]) -> list[np.ndarray]:
+            return probabilities.by_leaf(found.pull(directions[0], probabilities.priors))
+
+        def as_tensor() -> "torch.Tensor":
+            return _autograd().as_tensor("infer", found.log_probs, probabilities, pull)
+
+        # With no tensor there is no gradient to record now, and PyTorch can wait until it is needed.
+        return Inferences(found, as_tensor() if probabilities.has_tensors else as_tensor)
+
+    def atom_probs(
+        self, probs: Any, atoms: Sequence[str], results: Any = None, *, log: bool = False, **options: Any
+    ) -> "torch.Tensor":
+        """[batch, atoms], differentiable: P(some answer set holds the atom and the result) / P(result).
+
+        `atoms` are ground atoms as text, or in Prolog goals. With no `results`, the condition is that the
+        constraints hold. An impossible example has zeros. Each new list of atoms is compiled on first use.
+        """
+        found = AtomProbs(self, probs, checked_atoms(atoms), results, log, options)
+        return _autograd().as_tensor("atom_probs", found.values, found.probabilities, found.pull)
+
+    def asking(self, atoms: tuple[str, ...]) -> Asking:
+        """The knowledge base that can observe these atoms. The last few are kept."""
+        kept = vars(self).setdefault("_askings", {})
+        kept[atoms] = found = kept.pop(atoms, None) or self._asking(atoms)
+        for oldest in list(kept)[:-_MOST_ASKINGS]:
+            kept.pop(oldest, None)
+        return found
+
+    def _asking(self, atoms: tuple[str, ...]) -> Asking:
+        raise InputError(
+            f"{self.name} is a function from labels to a result, so it has no atoms; infer gives the "
+            "probabilities of its results, and marginals those of its labels"
+        )
 
     def is_exact(self, probs: Any, results: Any = None, *, log: bool = False, **options: Any) -> list[bool]:
         """For each example, whether `marginals` and `log_prob` are exact even with `approximate=True`."""

@@ -27,6 +27,31 @@ def matches(observed: Any, derived: Any, max_err: float) -> bool:
     return False
 
 
+def merged(results: Sequence[Any], max_err: float) -> tuple[list[int], bool]:
+    """For each of some distinct results, the first of those that no observation tells apart from it.
+
+    Also whether an observed result then matches only those that it is merged with.
+    """
+    places = list(range(len(results)))
+    are_apart = all(isinstance(each, Real) or is_exact(each) for each in results)
+    are_apart &= max_err < 1 or not any(isinstance(each, list | tuple) for each in results)
+    if max_err < 1 and all(map(is_exact, results)):
+        return places, True
+    numbers = Numbers(results, max_err)
+    near = {at: sorted(numbers.matching(each)) for at, each in enumerate(results) if isinstance(each, Real)}
+    for at, others in near.items():
+        if others and all(near[other] == others for other in others):
+            places[at] = others[0]
+        else:
+            are_apart = False
+    return places, are_apart
+
+
+def is_exact(value: Any) -> bool:
+    """Whether only an equal value can match it, under a `max_err` below 1."""
+    return all(map(is_exact, value)) if isinstance(value, list | tuple) else isinstance(value, int | str)
+
+
 def check_kinds(observed: Iterable[tuple[Any, Sequence[Any]]], name: str) -> None:
     """Refuse a batch in which no result is even of the same kind as the values that it should be among."""
     mismatch = None

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.engines.engine import Request, Status
-from abl_logic.engines.form import ratio
+from abl_logic.engines.form import Form, ratio
 from abl_logic.errors import BudgetError, InputError
 from abl_logic.knowledge.answers import Posterior, Ranked
 from abl_logic.knowledge.declarations import ATTRIBUTES, Value
@@ -16,13 +16,16 @@ from abl_logic.knowledge.layout import Arrays
 from abl_logic.knowledge.space import ExampleError, Examples, Route, Space, numbering
 from abl_logic.knowledge.unknowns import OWN, Derivatives, Prior
 
+if TYPE_CHECKING:
+    from abl_logic.knowledge.prepared import Prepared
+
 
 class Part:
     """It answers what `Query` does, with no padding. `rows` are its examples' places, None for all."""
 
     def __init__(
         self,
-        name: str,
+        kb: "Prepared",
         space: Space,
         rows: np.ndarray | None,
         examples: Examples,
@@ -30,7 +33,7 @@ class Part:
         pins: Mapping[Value, np.ndarray],
         log_priors: Mapping[Value, np.ndarray],
     ) -> None:
-        self._name, self.space, self.rows, self._examples = name, space, rows, examples
+        self.kb, self.space, self.rows, self.examples = kb, space, rows, examples
         self.layout, self._size = layout, size = space.layout, examples.size
         self._pins, self._log_priors = pins, log_priors
         if known is not None or pins:
@@ -45,12 +48,12 @@ class Part:
 
     @property
     def routes(self) -> list[Route]:
-        self._routes = self._routes or self.space.route(self._examples)
+        self._routes = self._routes or self.space.route(self.examples)
         return self._routes
 
     def best(self, scores: Arrays, around: Arrays | None, max_changes: np.ndarray | None, k: int) -> Ranked:
         request = self._request(self._weights(scores), around, max_changes)
-        return self._ranked(scores, *self._ask("best", request, k))
+        return self._ranked(scores, *self.ask("best", request, k))
 
     def posterior(
         self,
@@ -62,7 +65,7 @@ class Part:
     ) -> Posterior:
         layout, most = self.layout, k and min(k, self.layout.explanations)
         request = self._request(self._weights(scores), around, max_changes, exact and k is None)
-        status, totals, marginals = self._ask("summed", request, most)
+        status, totals, marginals = self.ask("summed", request, most)
         if exact:
             self._require_sum(status, k)
         if len(layout.hidden_slots):
@@ -79,10 +82,10 @@ class Part:
         """The log totals and their derivatives; or a status, and those of the marginals in a direction."""
         layout, request = self.layout, self._request(self._weights(scores), all_or_nothing=True)
         if direction is None:
-            status, first, flat = self._ask("posterior", request)
+            status, first, flat = self.ask("posterior", request)
         else:
             along = layout.join_scores(direction, dict.fromkeys(layout.unknowns, np.zeros(1)), self._size)
-            status, flat = self._ask("covariances", request, along)
+            status, flat = self.ask("covariances", request, along)
             first = status
         self._require_sum(status, None)
         groups, unknowns = layout.split_scores(flat)
@@ -101,11 +104,11 @@ class Part:
     def gradient(
         self, probs: Arrays, log: bool, k: int | None, priors: Sequence[Prior]
     ) -> tuple[np.ndarray, Derivatives]:
-        _, totals, flat = self._ask_in_form("gradient", probs, log, k)
+        _, totals, flat = self._summed("gradient", probs, log, k)
         return totals, self.derivatives(flat, probs, log, priors)
 
     def shares(self, probs: Arrays, log: bool, k: int | None) -> Derivatives:
-        _, totals, flat = self._ask_in_form("shares", probs, log, k)
+        _, totals, flat = self._summed("shares", probs, log, k)
         shares, unshown = self.layout.split_derivatives(flat, probs), self.layout.unshown
         if len(self.layout.hidden):  # The result says nothing of these, so they stay as they are.
             true = probs[ATTRIBUTES][:, unshown]
@@ -116,9 +119,7 @@ class Part:
     def pull(
         self, probs: Arrays, log: bool, k: int | None, direction: Arrays, priors: Sequence[Prior]
     ) -> Derivatives:
-        status, flat = self._ask_in_form(
-            "pull", probs, log, k, self.layout.join_direction(direction, self._size)
-        )
+        status, flat = self._summed("pull", probs, log, k, self.layout.join_direction(direction, self._size))
         found, unshown = self.derivatives(flat, probs, log, priors), self.layout.unshown
         if len(self.layout.hidden):
             slopes = direction[ATTRIBUTES][:, unshown] * (status != Status.IMPOSSIBLE.value)[:, None]
@@ -138,23 +139,43 @@ class Part:
     def _unpinned(self, name: Value, slopes: np.ndarray) -> np.ndarray:
         return slopes * (self._pins[name] == FREE)[:, None] if name in self._pins else slopes
 
-    def _ask_in_form(
+    def _summed(
         self, question: str, probs: Arrays, log: bool, k: int | None, *arguments: Any
     ) -> tuple[np.ndarray, ...]:
-        layout, space, most = self.layout, self.space, k and min(k, self.layout.explanations)
-        numbers = layout.join_probs(probs, self._priors(), self._size, log)
-        routes = space.unobserved if self._is_blank and space.is_compiled else self._routes
-        request = Request(numbers, numbers, self._examples.budget, None, None, k is None)
-        answer = self._ask(question, request, layout.forms[log], most, *arguments, routes=routes)
+        most = k and min(k, self.layout.explanations)
+        answer = self.ask_in_form(
+            question, self.numbers(probs, log), self.layout.forms[log], most, *arguments
+        )
         if np.count_nonzero(answer[0]):
             self._require_sum(answer[0], k)
         return answer
 
+    def numbers(self, probs: Arrays, log: bool) -> np.ndarray:
+        """The engines' weights, in the form `layout.forms[log]`."""
+        return self.layout.join_probs(probs, self._priors(), self._size, log)
+
+    def ask_in_form(
+        self, question: str, numbers: np.ndarray, form: Form, k: int | None, *arguments: Any
+    ) -> tuple[np.ndarray, ...]:
+        routes = self.space.unobserved if self._is_blank and self.space.is_compiled else self._routes
+        request = Request(numbers, numbers, self.examples.budget, None, None, k is None)
+        return self.ask(question, request, form, k, *arguments, routes=routes)
+
+    def taking(self, rows: np.ndarray, results: list[Any] | None) -> "Part":
+        """Some of its examples, with these results. It is for numbers that already hold the priors."""
+        examples = replace(self.examples[rows], results=results, check_kinds=False)
+        with numbering(places := self.places(rows)):
+            return Part(self.kb, self.space, places, examples, None, {}, {})
+
+    def places(self, rows: np.ndarray) -> np.ndarray:
+        """Where some of its examples stand in the batch."""
+        return rows if self.rows is None else self.rows[rows]
+
     def sample(self, scores: Arrays, n: int, random: np.random.Generator, exact: bool) -> Ranked:
         weights, uniforms = self._weights(scores), random.random((self._size, n, self.layout.scored))
-        status, choices = self._ask("sample", self._request(weights, all_or_nothing=exact), uniforms)
+        status, choices = self.ask("sample", self._request(weights, all_or_nothing=exact), uniforms)
         if exact:
-            approximate = self._examples.approximate
+            approximate = self.examples.approximate
             work = "the search for a consistent labelling" if approximate else "exact sampling"
             self._require(status, work, "; or pass approximate=True" * (not approximate))
         slots = np.maximum(choices, 0) + self.layout.offsets
@@ -163,11 +184,11 @@ class Part:
         return self._ranked(scores, status, choices, totals)
 
     def bounds(self, scores: Arrays) -> tuple[np.ndarray, ...]:
-        return self._ask("bounds", self._request(self._weights(scores)))[1:]
+        return self.ask("bounds", self._request(self._weights(scores)))[1:]
 
     def count(self) -> list[int]:
         labels, request = self.layout.labels, self._request(all_or_nothing=True)
-        status, counts = self._ask("count", request, labels)
+        status, counts = self.ask("count", request, labels)
         self._require(status, "counting")
         return counts.tolist()
 
@@ -177,7 +198,7 @@ class Part:
         return status == Status.OPTIMAL.value  # NumPy compares with a plain int several times faster.
 
     def consistency(self, routes: list[Route] | None = None) -> np.ndarray:
-        return self._ask("holds", self._request(), routes=routes)[0]
+        return self.ask("holds", self._request(), routes=routes)[0]
 
     def outcomes(self) -> list[Any]:
         examples = self._settled()
@@ -205,14 +226,14 @@ class Part:
 
     def _settled(self) -> Examples:
         """With every unknown that is not pinned at its likeliest value."""
-        if self._examples.known is not None and self.layout.labels == self.layout.scored:
-            return self._examples
-        known = self.space.known(self._examples).copy()
+        if self.examples.known is not None and self.layout.labels == self.layout.scored:
+            return self.examples
+        known = self.space.known(self.examples).copy()
         if self.layout.filler:
             known.fill(0)
         for at, name in enumerate(self.layout.unknowns, self.layout.labels):
             known[:, at] = np.where(known[:, at] == FREE, self._log_priors[name].argmax(-1), known[:, at])
-        return replace(self._examples, known=known)
+        return replace(self.examples, known=known)
 
     def _priors(self) -> Mapping[Value, np.ndarray]:
         """An unknown that is pinned is taken as certain, so its prior does not count."""
@@ -235,9 +256,9 @@ class Part:
         max_changes: np.ndarray | None = None,
         all_or_nothing: bool = False,
     ) -> Request:
-        """Its `given` is a stand-in, until `_ask` puts each route's own there."""
+        """Its `given` is a stand-in, until `ask` puts each route's own there."""
         weights = np.empty((self._size, 0)) if weights is None else weights
-        request = Request(weights, weights, self._examples.budget, None, None, all_or_nothing)
+        request = Request(weights, weights, self.examples.budget, None, None, all_or_nothing)
         if max_changes is not None:
             request.around = self.layout.join_labels(around or {}, self._size)
             request.allowance = np.minimum(max_changes, self.layout.labels)
@@ -245,14 +266,14 @@ class Part:
                 raise InputError("max_changes must be 0 or more, and needs a complete labelling in `around`")
         return request
 
-    def _ask(
+    def ask(
         self, question: str, whole: Request, *arguments: Any, routes: list[Route] | None = None
     ) -> tuple[np.ndarray, ...]:
         """Call that method of each route's engine. An array among `arguments` has a row for each example."""
         answers: list[np.ndarray] = []
         for rows, engine, given in routes or self._routes or self.routes:
             request = whole if rows is None else whole[rows]
-            request.given, engine = given, engine.approximating() if self._examples.approximate else engine
+            request.given, engine = given, engine.approximating() if self.examples.approximate else engine
             if rows is None:
                 return getattr(engine, question)(request, *arguments)
             mine = (each[rows] if isinstance(each, np.ndarray) else each for each in arguments)
@@ -263,7 +284,7 @@ class Part:
         return tuple(answers)
 
     def _require_sum(self, status: np.ndarray, k: int | None) -> None:
-        if k is None and self._examples.approximate:
+        if k is None and self.examples.approximate:
             self._require(status, "the search for a consistent labelling")
         work = "the exact sum" if k is None else f"the best {k}"
         self._require(status, work, "; or pass " + "approximate=True or " * (k is None) + "a small k=")
@@ -271,7 +292,7 @@ class Part:
     def _require(self, status: np.ndarray, work: str, advice: str = "") -> None:
         if np.count_nonzero(status) and Status.BUDGET.value in status:
             raise BudgetError(
-                f"{self._name}: {work} for example {self._place(np.argmax(status == Status.BUDGET))} did not "
-                f"finish within the budget of {self._examples.budget:g} s and the limit on listed "
+                f"{self.kb.name}: {work} for example {self._place(np.argmax(status == Status.BUDGET))} did "
+                f"not finish within the budget of {self.examples.budget:g} s and the limit on listed "
                 f"labellings; raise budget={advice}{self.space.advice}"
             )

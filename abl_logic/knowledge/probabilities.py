@@ -107,6 +107,10 @@ class Probabilities:
         arrays = self.like_leaves(derivatives)
         for prior in self.priors:
             arrays.append(derivatives.get(prior, np.zeros(self.leaves[len(arrays)].shape)))
+        return self.narrowed(arrays)
+
+    def narrowed(self, arrays: list[np.ndarray]) -> list[np.ndarray]:
+        """A derivative by each leaf, within what its type can hold."""
         for at, leaf in enumerate(self.leaves):
             if (size := getattr(leaf, "itemsize", 8)) < arrays[at].itemsize:
                 half = size == 2 and "bfloat" not in str(leaf.dtype)

@@ -53,7 +53,7 @@ class Query:
         self._kb, self.lengths, self.size = kb, lengths, examples.size
         if isinstance(lengths, int):
             self._padded = False
-            self.parts = [Part(kb.name, kb.space(lengths), None, examples, known, pins, log_priors)]
+            self.parts = [Part(kb, kb.space(lengths), None, examples, known, pins, log_priors)]
             return
         self._padded, self.parts, groups = True, [], by_structure(lengths)
         if len(groups) > 1 and examples.check_kinds:  # A stray result may be alone in its part.
@@ -63,13 +63,13 @@ class Query:
             labels = self._cut(known, layout, rows)
             pinned, priors = own.of_part(layout.priors, layout.own, rows) if own else (pins, log_priors)
             if rows is None:
-                part = Part(kb.name, kb.space(structure), None, examples, labels, pinned, priors)
+                part = Part(kb, kb.space(structure), None, examples, labels, pinned, priors)
             else:
                 if not own:
                     pinned = {name: columns[rows] for name, columns in pins.items()}
                     priors = {name: each[rows] if each.ndim > 1 else each for name, each in priors.items()}
                 with numbering(rows):
-                    part = Part(kb.name, kb.space(structure), rows, examples[rows], labels, pinned, priors)
+                    part = Part(kb, kb.space(structure), rows, examples[rows], labels, pinned, priors)
             self.parts.append(part)
 
     @property

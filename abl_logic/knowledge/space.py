@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -105,6 +105,29 @@ class Route(NamedTuple):
     given: np.ndarray
 
 
+class Codebook(Protocol):
+    """What the codes of a result's parts stand for."""
+
+    first: int  # the code of a part's first value. If that is 1, then 0 means that the part has none.
+    agrees: bool  # whether observing a result is the same as giving its codes
+    values: Sequence[Sequence[Any]]  # by part
+
+    @property
+    def results(self) -> Sequence[Any]:
+        """By the value of the first part, if there is no other."""
+
+    def decode_all(self, codes: np.ndarray) -> list[Any]:
+        """The result for each row of codes."""
+
+
+class Forward(NamedTuple):
+    """A route that observes no result. Its last variables are the `parts` of one, if it has `books`."""
+
+    route: Route
+    books: list[Codebook]  # one for all its examples, or one for each
+    parts: int
+
+
 class NoResult(Enum):
     """Why a labelling has no one result."""
 
@@ -127,6 +150,14 @@ class Space(ABC):
     @abstractmethod
     def route(self, examples: Examples) -> list[Route]:
         """Raises `ExampleError` for a result or fact that makes no sense."""
+
+    def forwards(self, examples: Examples) -> list[Forward]:
+        """For examples with no result. Without codebooks, results are found by deducing from labellings."""
+        return [Forward(route, [], 0) for route in self.route(examples)]
+
+    def several_results(self, example: Examples) -> list[Any] | None:
+        """Those of one labelling that has several and no codebook; None if the budget does not suffice."""
+        raise NotImplementedError
 
     def of(self, layout: Layout) -> "Space":
         """For examples of its length whose facts give them another layout."""

@@ -1,9 +1,11 @@
 """Boolean formulas as ASP rules: one helper atom for each connective."""
 
 import itertools
+import re
 from collections.abc import Iterable, Sequence
 from functools import reduce
 
+from abl_logic.knowledge.atoms import Asking
 from abl_logic.languages.asp.kb import AspKB
 
 
@@ -14,6 +16,13 @@ class TranslatedKB(AspKB):
     """By line, each axiom in its own language."""
     keeps_lines = True
     """Whether those lines are the file's own."""
+
+    def _asking(self, atoms: tuple[str, ...]) -> Asking:
+        return super()._asking(tuple(atom if "(" in atom else f"{self._name_of(atom)}(0)" for atom in atoms))
+
+    def _name_of(self, word: str) -> str:
+        """The predicate for a variable or class, as its own language spells it."""
+        return re.sub(r"^X[._]?(?=\d)", "x", word.strip()).replace(".", "_")
 
 
 def negated(literal: str) -> str:

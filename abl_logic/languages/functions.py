@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,8 +15,8 @@ from abl_logic.engines.solver.engine import Listed, SearchEngine
 from abl_logic.engines.solver.searcher import Found, Runner, Task
 from abl_logic.knowledge.integers import IntegerCodes, as_integers
 from abl_logic.knowledge.layout import Layout
-from abl_logic.knowledge.matching import Numbers, check_kinds, matches
-from abl_logic.knowledge.space import ExampleError, Examples, NoResult, Route, Space
+from abl_logic.knowledge.matching import Numbers, check_kinds, is_exact, matches, merged
+from abl_logic.knowledge.space import ExampleError, Examples, Forward, NoResult, Route, Space
 from abl_logic.knowledge.values import frozen, plain
 
 _REMEMBERED = 4096
@@ -27,6 +28,21 @@ class Table(NamedTuple):
     rows: np.ndarray  # [pairs, labels]
     which: np.ndarray  # [pairs]: an index into `results`
     results: list[Any]
+
+
+@dataclass
+class _Listed:
+    """The codebook of a table."""
+
+    results: list[Any]
+    agrees: bool
+    first: int = 0
+
+    def __post_init__(self) -> None:
+        self.values: Sequence[Sequence[Any]] = [self.results]
+
+    def decode_all(self, codes: np.ndarray) -> list[Any]:
+        return [self.results[code] for code in codes[:, 0].tolist()]
 
 
 class FunctionSpace(Space):
@@ -104,6 +120,22 @@ class TableSpace(FunctionSpace):
             for at, engine in enumerate(engines)
         ]
 
+    def forwards(self, examples: Examples) -> list[Forward]:
+        self._distinct(examples)  # It refuses facts.
+        engine, book = self._merged
+        given = np.column_stack([self.known(examples), np.zeros(examples.size, np.int32)])
+        return [Forward(Route(None, engine, given), [book], 1)]
+
+    @cached_property
+    def _merged(self) -> tuple[Engine, _Listed]:
+        """With one code for results that differ only by rounding."""
+        rows, which, results = self._table
+        places, agrees = merged(results, self._max_err)
+        is_same = places == list(range(len(places)))
+        return self.whole if is_same else self._engine(rows, np.array(places)[which]), _Listed(
+            results, agrees
+        )
+
     def deduce(self, examples: Examples) -> list[Any]:
         keys, which = self._sorted
         wanted = _as_keys(examples.known.astype(self._table.rows.dtype))
@@ -135,7 +167,7 @@ class TableSpace(FunctionSpace):
         results = self._table.results
         if isinstance(observed, int | float):
             return self._numbers.matching(observed)
-        if self._whole_numbers and _is_exact(observed):
+        if self._whole_numbers and is_exact(observed):
             return [self._places[key]] if (key := frozen(observed)) in self._places else []
         return [at for at, result in enumerate(results) if matches(observed, result, self._max_err)]
 
@@ -146,7 +178,7 @@ class TableSpace(FunctionSpace):
 
     @cached_property
     def _whole_numbers(self) -> bool:
-        return self._max_err < 1 and all(map(_is_exact, self._table.results))
+        return self._max_err < 1 and all(map(is_exact, self._table.results))
 
     def _engine(self, rows: np.ndarray, which: np.ndarray) -> Engine:
         # Narrow integers sort far faster.
@@ -212,6 +244,11 @@ class SearchSpace(FunctionSpace):
     def deduce(self, examples: Examples) -> list[Any]:
         return self._deduce(examples)
 
+    def several_results(self, example: Examples) -> list[Any] | None:
+        task = Task(example.known[0].tolist(), self._most_listed, example.budget)
+        ((finished, results),) = self._runner(example)("results", [task])
+        return results if finished else None
+
 
 def only(results: list[Any]) -> Any:
     return results[0] if len(results) == 1 else NoResult.SEVERAL if results else NoResult.REJECTED
@@ -219,11 +256,6 @@ def only(results: list[Any]) -> Any:
 
 def _key(result: Any) -> Any:
     return type(result), frozen(result)
-
-
-def _is_exact(value: Any) -> bool:
-    """Whether only an equal value can match it."""
-    return all(map(_is_exact, value)) if isinstance(value, list | tuple) else isinstance(value, int | str)
 
 
 def _as_keys(rows: np.ndarray) -> np.ndarray:

@@ -91,6 +91,9 @@ class OwlKB(TranslatedKB):
             )
             logger.warning(message, path, len(self.axioms), len(self.left_out), self.left_out[0])
 
+    def _name_of(self, word: str) -> str:
+        return _find(word, {term: name for name, term in self.classes.items()})
+
 
 def _identifiers(terms: Iterable[str]) -> dict[str, str]:
     """For each class, a different name that ASP accepts."""

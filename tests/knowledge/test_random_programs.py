@@ -108,7 +108,7 @@ class RandomProgram:
         ]
         return "\n".join(lines)
 
-    def oracle(self):
+    def oracle(self, asked=()):
         def options(group, values):
             each = itertools.product((0, 1), repeat=len(values)) if group == "attributes" else values
             return itertools.product(
@@ -129,10 +129,12 @@ class RandomProgram:
                         atoms |= {f"{name}({at})" for name in itertools.compress(self.columns[group], label)}
                     else:
                         atoms.add(f"{group}({at},{label})")
-            worlds.append(World(labels, self.results_of(frozenset(atoms)), chosen, frozenset(facts)))
-        return Oracle(self.columns, sorted(worlds, key=lambda world: len(world.facts)), self.priors)
+            models = self.answer_sets(frozenset(atoms))
+            results = [set(map(self.results.get, model & self.results.keys())) for model in models]
+            worlds.append(World(labels, results, chosen, frozenset(facts), models))
+        return Oracle(self.columns, sorted(worlds, key=lambda world: len(world.facts)), self.priors, asked)
 
-    def results_of(self, atoms):
+    def answer_sets(self, atoms):
         # No rule reads a result, so results can be added to each stable model afterwards.
         late = [rule for rule in self.rules if set(rule.head) & set(self.results)]
         models = list(stable_models([rule for rule in self.rules if rule not in late], atoms))
@@ -144,11 +146,7 @@ class RandomProgram:
             ]
 
         return [
-            {
-                self.results[rule.head[0]]
-                for rule in late
-                if all(holds(literal, model) for literal in rule.body)
-            }
+            model | {rule.head[0] for rule in late if all(holds(literal, model) for literal in rule.body)}
             for model in models
             if cost(model) == min(map(cost, models))
         ]
@@ -178,7 +176,8 @@ def literal_text(literal):
 )
 def test_both_engines_agree_with_brute_force(seed, defined):
     program = RandomProgram(seed, defined)
-    oracle = program.oracle()
+    asked = program.hidden[0], program.supplied[0], program.supplied[-1], *list(program.results)[:1]
+    oracle = program.oracle(asked if seed % 4 == 0 or PROGRAMS > 120 else ())
     keys = {key for world in oracle.worlds for atoms in world.results for key, _ in atoms}
     observations = list(program.observations(sorted(keys)))
     print(program.text(), observations)

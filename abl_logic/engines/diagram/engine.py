@@ -2,16 +2,21 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
+from typing import Literal
 
 import numpy as np
 
-from abl_logic.engines.diagram import sweeps
-from abl_logic.engines.diagram.diagram import Diagram
+from abl_logic.engines.diagram import beam, sweeps
+from abl_logic.engines.diagram.automaton import Automaton, automaton_of
+from abl_logic.engines.diagram.diagram import FREE, Diagram
 from abl_logic.engines.diagram.lockstep import Lockstep
-from abl_logic.engines.engine import Engine, Request, status_of
+from abl_logic.engines.diagram.spread import Spread
+from abl_logic.engines.engine import Engine, Request, Status, allowed, status_of
 from abl_logic.engines.form import Form
 
 _FEWEST_IN_LOCKSTEP = 16
+# Of the widest beam. Work is counted and not timed, so that an answer is the same each time.
+_ARCS_A_SECOND = 2e6
 
 
 class DiagramEngine(Engine):
@@ -19,10 +24,12 @@ class DiagramEngine(Engine):
 
     is_compiled = True
     places = np.empty((0, sweeps.PLACE_FIELDS), np.int64)
+    _automaton: Automaton | Literal[False] | None = False  # until it is first needed
 
     def __init__(self, diagram: Diagram, sizes: np.ndarray, scored: int) -> None:
         super().__init__(sizes, scored)
         self.diagram = diagram
+        self._spreads: dict[tuple[bool, range], Spread] = {}
 
     def best(self, request: Request, k: int) -> tuple[np.ndarray, ...]:
         choices, scores = self.no_choices(len(request), k)
@@ -76,6 +83,37 @@ class DiagramEngine(Engine):
         return _mended(
             declined, lambda rows: redo(request.spelled_out()[rows], form, k, direction[rows]), found
         )
+
+    def spread(self, request: Request, form: Form, codes: range) -> tuple[np.ndarray, ...]:
+        return self._spread(form, codes).forward(self, request)
+
+    def spread_back(
+        self, request: Request, form: Form, codes: range, log_probs: np.ndarray, direction: np.ndarray
+    ) -> np.ndarray:
+        return self._spread(form, codes).backward(request, log_probs, direction)
+
+    def _spread(self, form: Form, codes: range) -> Spread:
+        if (key := (form.log, codes)) not in self._spreads:
+            sizes = np.append(self.sizes[:-1], codes.stop)
+            self._spreads[key] = Spread(self.weighing_all(sizes), form, codes)
+        return self._spreads[key]
+
+    def weighing_all(self, sizes: np.ndarray) -> "DiagramEngine":
+        return DiagramEngine(self.diagram, sizes, len(sizes))
+
+    def likeliest(self, request: Request, parts: int, k: int) -> tuple[np.ndarray, ...] | None:
+        free = len(self.sizes) - parts
+        if self._automaton is False:
+            self._automaton = automaton_of(self.diagram, self.offsets, self.scored, free)
+        if not self._automaton:
+            return None
+        scores, given = request.weights, request.given[:, :free]
+        if free > self.scored or given.max() > FREE:
+            scores = np.pad(scores, ((0, 0), (0, self.offsets[free] - scores.shape[1])))
+            scores[~allowed(given, self.sizes[:free])] = -np.inf
+        work = request.budget * _ARCS_A_SECOND
+        proved, codes, found = beam.likeliest(self._automaton, scores, self.sizes[:free], parts, k, work)
+        return np.where(proved, status_of(found.max(axis=1) > -np.inf), np.int8(Status.BUDGET)), codes, found
 
     def sample(self, request: Request, uniforms: np.ndarray) -> tuple[np.ndarray, ...]:
         choices, found = np.full(uniforms.shape, -1, dtype=np.int64), np.empty(len(request), dtype=np.int64)

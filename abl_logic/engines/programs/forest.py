@@ -8,6 +8,7 @@ import numpy as np
 from abl_logic.engines.diagram.diagram import Diagram
 from abl_logic.engines.diagram.engine import DiagramEngine
 from abl_logic.engines.diagram.sweeps import PLACE_FIELDS
+from abl_logic.engines.engine import Request, Status
 
 
 class Tree(NamedTuple):
@@ -72,6 +73,27 @@ class ForestEngine(DiagramEngine):
     def __init__(self, cells: np.ndarray, places: np.ndarray, sizes: np.ndarray, scored: int) -> None:
         super().__init__(Diagram(cells, cells, cells, cells), sizes, scored)
         self.places = places
+
+    def of_rows(self, rows: np.ndarray) -> "ForestEngine":
+        return ForestEngine(self.diagram.order, self.places[rows], self.sizes, self.scored)
+
+    def weighing_all(self, sizes: np.ndarray) -> "ForestEngine":
+        return ForestEngine(self.diagram.order, self.places, sizes, len(sizes))
+
+    def likeliest(self, request: Request, parts: int, k: int) -> tuple[np.ndarray, ...]:
+        status, scores = (
+            np.full(len(request), Status.APPROXIMATE, np.int8),
+            np.full((len(request), k), -np.inf),
+        )
+        codes, kinds = (
+            np.zeros((len(request), k, parts), np.int32),
+            np.unique(self.places, axis=0, return_inverse=True)[1].ravel(),
+        )
+        for rows in (np.flatnonzero(kinds == kind) for kind in range(kinds.max() + 1)):
+            engine = DiagramEngine(self.diagram_of(rows[0]), self.sizes, self.scored)
+            if answer := engine.likeliest(request[rows], parts, k):
+                status[rows], codes[rows], scores[rows] = answer
+        return status, codes, scores
 
     def diagram_of(self, row: int) -> Diagram:
         cells, (order, end_of_order, first, value, child, end) = self.diagram.order, self.places[row]

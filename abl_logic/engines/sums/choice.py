@@ -5,6 +5,7 @@ import numpy as np
 from abl_logic.engines.diagram.diagram import Diagram
 from abl_logic.engines.diagram.engine import DiagramEngine
 from abl_logic.engines.engine import Engine, Request
+from abl_logic.engines.form import Form
 from abl_logic.engines.sums.engine import SumEngine
 from abl_logic.engines.sums.narrow import narrow_diagram
 from abl_logic.engines.sums.table import SumTable
@@ -39,3 +40,14 @@ class _NarrowEngine(DiagramEngine):
         if self.lockstep:
             return super().covariances(request, direction)
         return self._sums.covariances(request, direction)
+
+    def spread(self, request: Request, form: Form, codes: range) -> tuple[np.ndarray, ...]:
+        return self._sums.spread(request, form, codes)
+
+    def spread_back(
+        self, request: Request, form: Form, codes: range, log_probs: np.ndarray, direction: np.ndarray
+    ) -> np.ndarray:
+        return self._sums.spread_back(request, form, codes, log_probs, direction)
+
+    def likeliest(self, request: Request, parts: int, k: int) -> tuple[np.ndarray, ...]:
+        return self._sums.likeliest(request, parts, k)

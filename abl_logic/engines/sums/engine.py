@@ -12,8 +12,10 @@ import numpy as np
 from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.engines.diagram.sweeps import SEVERAL
 from abl_logic.engines.engine import Engine, Request, Status, differenced, status_of
+from abl_logic.engines.form import Form
 from abl_logic.engines.sums.counting import Ways, ways_to_totals
 from abl_logic.engines.sums.covariances import covariances
+from abl_logic.engines.sums.endings import Groups
 from abl_logic.engines.sums.sweeps import Chain, open_endings, posteriors, reach
 from abl_logic.engines.sums.table import FORBIDDEN, MOST_CELLS, SumTable
 from abl_logic.engines.sums.walk import Walk
@@ -88,6 +90,39 @@ class SumEngine(Engine):
             again = request[declined], direction[declined], _STEP
             status[declined], found[declined] = differenced(self, self.posterior, *again)
         return status, found
+
+    def spread(self, request: Request, form: Form, codes: range) -> tuple[np.ndarray, ...]:
+        log_probs = np.full((len(request), len(codes)), -np.inf)
+        log_probs[:, self._groups.codes[:, 0] - codes.start] = self._of_groups(request.as_scores(form))
+        return status_of(log_probs.max(axis=1) > -np.inf), log_probs
+
+    def spread_back(
+        self, request: Request, form: Form, codes: range, log_probs: np.ndarray, direction: np.ndarray
+    ) -> np.ndarray:
+        scored, columns = request.as_scores(form), self._groups.codes[:, 0] - codes.start
+        found, slots = np.empty(scored.weights.shape), scored.weights.shape[1]
+        for rows, weights in self._weighed(scored):
+            mine = (each[rows].take(columns, axis=1) for each in (log_probs, direction))
+            found[rows] = self._by_slot(self._groups.slopes(self._first, self._shifts, weights, *mine))[
+                :, :slots
+            ]
+        return form.derivatives(request.weights, found)
+
+    def likeliest(self, request: Request, parts: int, k: int) -> tuple[np.ndarray, ...]:
+        scores = np.pad(self._of_groups(request), ((0, 0), (0, k)), constant_values=-np.inf)
+        best = np.argsort(-scores, axis=1, kind="stable")[:, :k]
+        codes = np.pad(self._groups.codes, ((0, k), (0, 0)))[best]
+        return status_of(scores.max(axis=1) > -np.inf), codes, np.take_along_axis(scores, best, 1)
+
+    @cached_property
+    def _groups(self) -> Groups:
+        return Groups.of(self.table, self._free, len(self.sizes) - self._free)
+
+    def _of_groups(self, request: Request) -> np.ndarray:
+        chain = self._first, self._shifts
+        return np.concatenate(
+            [self._groups.log_probs(*chain, weights) for _, weights in self._weighed(request)]
+        )
 
     def sample(self, request: Request, uniforms: np.ndarray) -> tuple[np.ndarray, ...]:
         choices, possible = np.full(uniforms.shape, -1, dtype=np.int64), np.zeros(len(request), bool)

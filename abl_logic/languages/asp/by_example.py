@@ -15,7 +15,7 @@ from abl_logic.engines.solver.engine import SearchEngine
 from abl_logic.engines.sums.engine import SumEngine
 from abl_logic.knowledge.layout import Layout
 from abl_logic.knowledge.matching import are_of_one_kind
-from abl_logic.knowledge.space import ExampleError, Examples, Route, Space, numbering
+from abl_logic.knowledge.space import ExampleError, Examples, Forward, Route, Space, numbering
 from abl_logic.languages.asp.observations import Observations, UnknownPart
 from abl_logic.languages.asp.programs import Entry, Programs
 from abl_logic.languages.asp.service import Effort
@@ -92,6 +92,16 @@ class ByExample(Space):
             with numbering(rows):
                 routes.append(space.route(some)[0]._replace(rows=rows))
         return routes
+
+    def forwards(self, examples: Examples) -> list[Forward]:
+        if self._preferred and self.is_whole(examples.facts):
+            return self._preferred.forwards(examples)
+        found = []
+        for rows, space, some in self._pieces(examples):
+            with numbering(rows):
+                (forward,) = space.forwards(some)
+            found.append(forward._replace(route=forward.route._replace(rows=rows)))
+        return found
 
     def deduce(self, examples: Examples) -> list[Any]:
         if self._preferred and self.is_whole(examples.facts):
@@ -207,6 +217,9 @@ class _Compiled(Space):
                 self._observations, examples.results, given[:, scored:], examples.check_kinds
             )
         return [Route(None, self._engine, given)]
+
+    def forwards(self, examples: Examples) -> list[Forward]:
+        return [Forward(self.route(examples)[0], [*self._observations], self._parts)]
 
     def deduce(self, examples: Examples) -> list[Any]:
         (route,) = self.route(examples)

@@ -87,7 +87,7 @@ class FactReader:
         return f"the fact {text} is neither #defined nor an #external in {self._kb_name}; {hint}"
 
 
-def parse_atom(text: str) -> tuple[str, list[str]]:
+def parse_atom(text: str, noun: str = "fact") -> tuple[str, list[str]]:
     """Its predicate and its arguments, without spaces. A full stop may follow it."""
     if flat := _FLAT.fullmatch(text):
         return flat[1], text[flat.start(2) : -1].replace(" ", "").split(",")
@@ -96,7 +96,7 @@ def parse_atom(text: str) -> tuple[str, list[str]]:
 
     def refuse(fault: str) -> InputError:
         shown = text if len(text) < 80 else f"{text[:77]}..."
-        return InputError(f"the fact {shown!r} {fault}")
+        return InputError(f"the {noun} {shown!r} {fault}")
 
     def take(mark: str) -> bool:
         return tokens[-1] == ("mark", mark) and bool(tokens.pop())

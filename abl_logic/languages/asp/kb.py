@@ -5,6 +5,8 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from copy import copy
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
@@ -25,11 +27,13 @@ from abl_logic.engines.sums.choice import engine_for
 from abl_logic.engines.sums.table import SumTable
 from abl_logic.engines.worker import Worker
 from abl_logic.errors import BudgetError, InputError, KnowledgeError
+from abl_logic.knowledge.atoms import Asking
 from abl_logic.knowledge.base import KnowledgeBase
 from abl_logic.knowledge.declarations import Structure, Value
 from abl_logic.knowledge.space import Space
 from abl_logic.knowledge.values import plain
 from abl_logic.languages.asp import cache
+from abl_logic.languages.asp.asking import observation
 from abl_logic.languages.asp.by_example import ByExample
 from abl_logic.languages.asp.instance import NeedsFacts
 from abl_logic.languages.asp.observations import Observations
@@ -68,10 +72,11 @@ class AspKB(KnowledgeBase):
         super().__init__(str(path), declarations, engine, max_err, limits)
         content = list(self.sources.values()), sorted(self.constants.items()), self.groups
         self.fingerprint = hashlib.sha256(repr(content).encode()).hexdigest()
-        self._worker = worker
-        self._pool = Pool(
-            partial(AspPrograms, self._service(), declarations), str(path), limits, reusable=True
-        )
+        self._start(worker)
+
+    def _start(self, worker: Worker) -> None:
+        self._worker, programs = worker, partial(AspPrograms, self._service(), self.declarations)
+        self._pool = Pool(programs, self.name, self.limits, reusable=True)
         self.programs = Programs(self, self._pool)
         self.prepare(self.lengths[:1])
 
@@ -90,6 +95,21 @@ class AspKB(KnowledgeBase):
             other.set_prior(name, self.stated_priors[name])
             other.set_prior(name, self.priors[name], learned=True)
         return other
+
+    def _asking(self, atoms: tuple[str, ...]) -> Asking:
+        """A copy, and so with this one's priors whatever they become."""
+        other = copy(self)
+        try:
+            other.source, in_parts = self._worker.call("asking", self.declarations, atoms, doing="grounding")
+        finally:
+            self._worker.close()
+        other.declarations, other._spaces = replace(self.declarations, has_result=True), {}
+        other.has_result = True
+        other.fingerprint = hashlib.sha256(repr((self.fingerprint, atoms)).encode()).hexdigest()
+        other._service = partial(AspService, other.source, self.constants, self.limits)
+        vars(other).pop("_askings", None)
+        other._start(Worker(other._service, self.name, self.limits, reusable=True))
+        return Asking(other, partial(observation, in_parts))
 
     def _make_space(self, length: int) -> Space:
         """The one program for all examples if that does, and otherwise one for each."""

@@ -25,6 +25,8 @@ class UnknownPart(ExampleError):
 class Observations:
     """A part is coded 0 if it is not observed, then from 1 by its value, and last if no rule derives it."""
 
+    first, agrees = 1, True
+
     def __init__(self, evidence: Evidence, name: str, max_err: float) -> None:
         self.evidence, self._name, self._max_err = evidence, name, max_err
         self._facts = {text: at for at, text in enumerate(evidence.facts)}
@@ -32,6 +34,7 @@ class Observations:
         self._codes = [{value: code for code, value in enumerate(part, 1)} for part in evidence.values]
         self._numbers: dict[int, Numbers] = {}
         self._other = np.array([len(part) + 1 for part in evidence.values], dtype=np.int32)
+        self.values: Sequence[Sequence[Any]] = evidence.values
         self.parts = len(evidence.values)
         self.sizes = [2] * len(evidence.facts) + (self._other + 1).tolist()
 
@@ -95,6 +98,26 @@ class Observations:
         result = {key: part[code - 1] for key, part, code in zip(keys, values, codes, strict=False) if code}
         in_order = all(type(key) is int and key == at for at, key in enumerate(result))
         return list(result.values()) if in_order else result
+
+    def decode_all(self, codes: np.ndarray) -> list[Any]:
+        if self._table is not None and len(codes) and (mine := codes[:, : len(self._table)]).all():
+            return self._table[np.arange(len(self._table)), mine].tolist()
+        return list(map(self.decode, codes.tolist()))
+
+    @cached_property
+    def results(self) -> list[Any]:
+        return [self.decode([code]) for code in range(1, len(self.values[0]) + 1)] if self.values else []
+
+    @cached_property
+    def _table(self) -> np.ndarray | None:
+        """The values by part and code, if a result with every part is a list."""
+        keys = self.evidence.keys
+        if not keys or any(type(key) is not int or key != at for at, key in enumerate(keys)):
+            return None
+        table = np.empty((len(keys), max(map(len, self.values)) + 1), object)
+        for row, part in zip(table, self.values, strict=True):
+            row[1 : len(part) + 1] = np.fromiter(part, object, len(part))
+        return table
 
     @cached_property
     def _integers(self) -> IntegerCodes | None:

@@ -16,6 +16,7 @@ from abl_logic.engines.solver.optimiser import Optimiser
 from abl_logic.errors import InputError
 from abl_logic.knowledge.declarations import Declarations, Structure
 from abl_logic.languages.asp import notes
+from abl_logic.languages.asp.asking import asking
 from abl_logic.languages.asp.declare import CHOSEN, INPUT, LENGTH, DeclarationReader, label_signatures
 from abl_logic.languages.asp.ground import Grounding
 from abl_logic.languages.asp.instance import Evidence, Instance, supplied_text
@@ -62,6 +63,9 @@ class AspService:
 
     def declarations(self) -> Declarations:
         return self.reader.read()
+
+    def asking(self, declarations: Declarations, atoms: Sequence[str]) -> tuple[Source, bool]:
+        return asking(self.reader.statements, declarations, atoms)
 
     def ground(self, declarations: Declarations, length: int) -> Evidence:
         self._instance = Instance(self.reader, declarations, length, self.limits.rules)

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from abl_logic.errors import KnowledgeError
@@ -60,6 +60,20 @@ class Source:
         source = cls(path)
         source._add(path, read_program(path) if text is None else text)
         return source
+
+    def renaming(self, predicate: str, name: str) -> "Source":
+        """With that name for a predicate that has arguments."""
+        pattern, programs = re.compile(rf"(?<![\w']){predicate}(?=\s*[(/])"), []
+        for program in self.programs:
+            for match in reversed(list(pattern.finditer(blanked(program)))):
+                program = program[: match.start()] + name + program[match.end() :]
+            programs.append(program)
+        return replace(self, programs=programs, code=pattern.sub(name, self.code))
+
+    def extended(self, rules: str) -> "Source":
+        """With rules of our own after the files."""
+        code = self.code + blanked(rules)
+        return replace(self, programs=[*self.programs, "\n" * self.code.count("\n") + rules], code=code)
 
     def where(self, line: int) -> str:
         at = bisect_left(self._lines_before, line) - 1

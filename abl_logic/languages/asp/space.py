@@ -10,7 +10,7 @@ from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.engines.diagram.sweeps import SEVERAL
 from abl_logic.engines.engine import Engine, Request, Status
 from abl_logic.knowledge.layout import Layout
-from abl_logic.knowledge.space import Examples, NoResult, Route, Space
+from abl_logic.knowledge.space import Examples, Forward, NoResult, Route, Space
 from abl_logic.languages.asp.observations import Observations
 
 
@@ -28,6 +28,9 @@ class AspSpace(Space):
         if examples.known is not None:
             given[:, :scored] = examples.known
         return [Route(None, self._engine, given)]
+
+    def forwards(self, examples: Examples) -> list[Forward]:
+        return [Forward(self.route(examples)[0], [self.observations], self.observations.parts)]
 
     def deduce(self, examples: Examples) -> list[Any]:
         (route,), mine = self.route(examples), self.observations
