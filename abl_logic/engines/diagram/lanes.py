@@ -3,6 +3,7 @@
 Indices are unsigned in the inner loops: Numba's test for negative ones would keep them from vectorising.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,10 @@ from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.jit import inner, jit
 
 _LEAST_SCALE = 1e-150  # The product of two such numbers is still a normal one.
+_COLUMNS_AT_ONCE = 256  # Their rows stay in the cache until every lane is done.
+_LEAST_POWER, _LOG2_E = -708.0, 1 / math.log(2)
+_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # Whole multiples of the first are exact.
+_EXP_SERIES = tuple(1 / math.factorial(degree) for degree in range(13, -1, -1))
 
 Span = tuple[int, int]
 
@@ -79,16 +84,29 @@ def lanes_in(space: np.ndarray, layers: Layers, given: np.ndarray) -> Lanes:
 def transpose(by_example: np.ndarray, by_slot: np.ndarray, slots: np.ndarray, outward: np.bool_) -> None:
     """Copy each column to or from the row of its slot, for as many lanes at a time as fill a cache line."""
     largest = 3e38 if by_example.itemsize == 4 else np.inf
-    for tile in range(0, len(by_example), 8):
-        low, high = uint64(tile), uint64(min(tile + 8, len(by_example)))
-        for column in range(uint64(len(slots))):
-            slot = uint64(slots[column])
-            if outward:
-                for lane in range(low, high):
-                    by_example[lane, column] = min(max(by_slot[slot, lane], -largest), largest)
-            else:
-                for lane in range(low, high):
-                    by_slot[slot, lane] = by_example[lane, column]
+    for first in range(0, len(slots), _COLUMNS_AT_ONCE):
+        for tile in range(0, len(by_example), 8):
+            low, high = uint64(tile), uint64(min(tile + 8, len(by_example)))
+            for column in range(uint64(first), uint64(min(first + _COLUMNS_AT_ONCE, len(slots)))):
+                slot = uint64(slots[column])
+                if outward:
+                    for lane in range(low, high):
+                        by_example[lane, column] = min(max(by_slot[slot, lane], -largest), largest)
+                else:
+                    for lane in range(low, high):
+                        by_slot[slot, lane] = by_example[lane, column]
+
+
+@inner
+def exp(power: float) -> float:
+    """For a power of at most 0, and 0 below the normal numbers. Unlike the C library's, it runs in lanes."""
+    twos = np.rint(power * _LOG2_E)
+    rest, series = (power - twos * _LN2_HIGH) - twos * _LN2_LOW, 0.0
+    for factor in _EXP_SERIES:
+        series = series * rest + factor
+    # Added to 2 ** 52, an integer stands in the low bits, from where it is moved to the exponent's.
+    scale = np.int64(np.float64(twos + (2.0**52 + 1023)).view(np.int64) << 52).view(np.float64)
+    return 0.0 if power < _LEAST_POWER else series * scale
 
 
 @inner
@@ -121,7 +139,7 @@ def weigh(
                     top[lane] = max(top[lane], weights[slot, lane])
             for slot in range(low, high):
                 for lane in range(count):
-                    weights[slot, lane] = np.exp(weights[slot, lane] - top[lane])
+                    weights[slot, lane] = exp(weights[slot, lane] - top[lane])
             for lane in range(count):
                 logs[lane] += top[lane] if top[lane] <= most else np.nan
         ceiling = 1.0 if log else most
