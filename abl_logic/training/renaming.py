@@ -27,9 +27,14 @@ def better_names(probe: Probe, concept: str, most_sweeps: int, seed: int) -> np.
 
     best = np.arange(classes)
     at_first = at_best = likelihoods(best)
+    tried_from = None
     for start in range(_STARTS):
         if probe.ran_out or probe.sweeps + _EM_ROUNDS > most_sweeps:
             break
+        if start % 2:
+            if tried_from is best:  # It would end where it did before.
+                continue
+            tried_from = best
         # Start from no opinion, then in turn from the best names so far and from random ones.
         opinion = np.eye(classes)[best].T if start % 2 else random.random((classes, classes)) * bool(start)
         meanings = _fit_meanings(probe, concept, 1 / classes + opinion)
