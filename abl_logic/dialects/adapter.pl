@@ -28,6 +28,7 @@ fault(abl_mode('$list'(Term), Place), list, Place, Term).
 fault(abl_mode(Goal, Place), mode, Place, Goal).
 fault(abl_raised(Parts, Place), raised, Place, Parts).
 fault(abl_open(Place), open, Place, []).
+fault(abl_arithmetic(_, Term, Place), tensor, Place, []) :- sub_term(Part, Term), subsumes_term(tensor(_), Part).
 fault(abl_arithmetic(instantiation_error, Term, Place), unbound, Place, Term).
 fault(abl_arithmetic(type_error(evaluable, Function), _, Place), function, Place, Function).
 fault(abl_arithmetic(_, Term, Place), arithmetic, Place, Term).

@@ -1,11 +1,12 @@
 """DeepProbLog's programs: ProbLog, with choices that networks weigh."""
 
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -16,21 +17,16 @@ from abl_logic.dialects.clauses import Listing, read_listing
 from abl_logic.dialects.model import Compiled, Stock
 from abl_logic.dialects.networks import callers
 from abl_logic.dialects.neural_calls import Call, Evaluation, call_of
-from abl_logic.dialects.neural_clauses import network_of, without_nn
+from abl_logic.dialects.neural_clauses import network_of, refuse_tensor_logic, without_nn
+from abl_logic.dialects.neural_queries import Numbering, Query
 from abl_logic.dialects.neural_weights import neural_log_weights
 from abl_logic.dialects.problog import ProbLogProgram
 from abl_logic.dialects.program import Inputs, Networks
-from abl_logic.dialects.syntax import parse_goal
-from abl_logic.dialects.terms import Struct, Term, arguments, replaced, shown, to_prolog, variables
+from abl_logic.dialects.terms import Term, to_prolog
 from abl_logic.engines.limits import Limits
 from abl_logic.errors import InputError
 
-
-class _Query(NamedTuple):
-    """Its inputs have numbers for names, so that examples which differ only in those share a goal."""
-
-    goal: Term
-    keys: dict[Term, str]  # for each term that stands for an input, the key that it has in `inputs`
+Planned = TypeVar("Planned")
 
 
 class _Plan(NamedTuple):
@@ -50,10 +46,7 @@ class DeepProbLogProgram(ProbLogProgram):
 
     def __init__(self, path: Path, networks: Networks, limits: Limits) -> None:
         super().__init__(path, networks, limits)
-        clauses = self._model.listing.clauses
-        self._own_names = {
-            name for each in clauses for term in (*each.heads, each.body) for name in _names(term)
-        }
+        self._numbering = Numbering(self._model.listing.clauses)
 
     def answers(
         self,
@@ -88,31 +81,45 @@ class DeepProbLogProgram(ProbLogProgram):
     def _listing(self) -> Listing:
         listing = read_listing(self.path, ["lists"])
         names = [name for clause in listing.clauses if (name := network_of(clause))]
+        refuse_tensor_logic(listing.clauses)
         self._callers = callers(self.path, names, self.networks)
         return replace(listing, clauses=[*map(without_nn, listing.clauses)])
 
     def _log_prob(self, queries: Sequence[str], inputs: Sequence[Inputs]) -> Tensor:
-        known = (stock := self._model.stock()).derived
-        examples = [("plan", query, *given) for query, given in zip(queries, inputs, strict=True)]
-        if new := {each: self._query(each[1], each[2:]) for each in examples if each not in known}:
-            names = {each: ("goal", to_prolog(query.goal)) for each, query in new.items()}
-            goals = {name: new[each].goal for each, name in names.items() if name not in known}
-            known.update(zip(goals, self._model.compile(stock, [*goals.values()]), strict=True))
-            known.update({each: _plan(stock, known[names[each]], query) for each, query in new.items()})
-        return self._weigh(stock, Evaluation(self._callers), [*map(known.__getitem__, examples)], inputs)
+        stock = self._model.stock()
+        plans = self._kept(stock, queries, inputs, partial(self._model.compile, stock), _plan)
+        return self._weigh(stock, Evaluation(self._callers), plans, inputs)
 
     def _all_instances(
         self, stock: Stock, queries: Sequence[str], inputs: Sequence[Inputs]
     ) -> list[list[tuple[str, _Plan]]]:
-        known, examples = (
-            stock.derived,
-            [("plans", *each) for each in zip(queries, map(tuple, inputs), strict=True)],
-        )
-        new = {each: self._query(*each[1:]) for each in examples if each not in known}
-        names = {each: ("instances", to_prolog(query.goal)) for each, query in new.items()}
-        goals = {name: (new[each].goal, None) for each, name in names.items() if name not in known}
-        known.update(zip(goals, self._model.instances(stock, [*goals.values()]), strict=True))
-        known.update({each: _plans(stock, known[names[each]][1], query) for each, query in new.items()})
+        def instances(goals: list[Term]) -> list[Any]:
+            return [found for _, found in self._model.instances(stock, [(goal, None) for goal in goals])]
+
+        return self._kept(stock, queries, inputs, instances, _plans)
+
+    def _kept(
+        self,
+        stock: Stock,
+        texts: Sequence[str],
+        inputs: Sequence[Inputs],
+        build: Callable[[list[Term]], list[Any]],
+        plan: Callable[[Stock, Any, Query], Planned],
+    ) -> list[Planned]:
+        """Each goal is built once, and planned once for each way to name its inputs."""
+        known = stock.derived
+        examples: list[Any] = [(plan, text, *given) for text, given in zip(texts, inputs, strict=True)]
+        with suppress(KeyError):
+            return [*map(known.__getitem__, examples)]
+        new = {
+            each: self._numbering.query(each[1], each[2:])
+            for each in dict.fromkeys(examples)
+            if each not in known
+        }
+        names = {each: ("goal", plan, to_prolog(query.goal)) for each, query in new.items()}
+        goals = {name: new[each].goal for each, name in names.items() if name not in known}
+        known.update(zip(goals, build([*goals.values()]), strict=True))
+        known.update({each: plan(stock, known[names[each]], query) for each, query in new.items()})
         return [*map(known.__getitem__, examples)]
 
     def _likely_instances(
@@ -124,7 +131,7 @@ class DeepProbLogProgram(ProbLogProgram):
         values: int,
     ) -> list[list[tuple[str, _Plan]]]:
         """Grounding and networks take turns, since what one call gives decides which others are needed."""
-        queries = [self._query(text, tuple(given)) for text, given in zip(texts, inputs, strict=True)]
+        queries = [*map(self._numbering.query, texts, inputs)]
         offered: list[list[tuple[Term, tuple[int, ...]]]] = [[] for _ in queries]
         found: dict[int, list[tuple[str, _Plan]]] = {}
         ranked: dict[int, list[int]] = {}  # by call
@@ -148,17 +155,6 @@ class DeepProbLogProgram(ProbLogProgram):
                 offered[row].append((mark, tuple(ranked[number])))
         return [found[row] for row in range(len(queries))]
 
-    def _query(self, text: str, keys: Sequence[str]) -> _Query:
-        given, used = {_input_term(key): key for key in keys}, dict[Term, Term]()
-
-        def numbered(part: Term) -> Term | None:
-            if part not in given or any(name in self._own_names for name in _names(part)):
-                return None
-            return used.setdefault(part, f"$input{len(used)}")
-
-        goal = replaced(parse_goal(text), numbered)
-        return _Query(goal, {used.get(term, term): key for term, key in given.items()})
-
     def _weigh(
         self, stock: Stock, evaluation: Evaluation, plans: Sequence[_Plan], inputs: Sequence[Inputs]
     ) -> Tensor:
@@ -175,7 +171,7 @@ class DeepProbLogProgram(ProbLogProgram):
         return neural_log_weights(stock.forest, circuits, base, evaluation, starts)
 
 
-def _plan(stock: Stock, compiled: Compiled, query: _Query) -> _Plan:
+def _plan(stock: Stock, compiled: Compiled, query: Query) -> _Plan:
     starts = compiled.starts.copy()
     starts[[at for at, _ in compiled.outside]] = -1
     stock.charge(200 * len(starts))
@@ -183,24 +179,5 @@ def _plan(stock: Stock, compiled: Compiled, query: _Query) -> _Plan:
     return _Plan(compiled.circuit, starts, calls)
 
 
-def _plans(stock: Stock, answers: Sequence[tuple[Term, Compiled]], query: _Query) -> list[tuple[str, _Plan]]:
-    """Each answer is shown with its inputs' own names."""
-    terms = {term: _input_term(key) for term, key in query.keys.items()}
-    return [(shown(replaced(term, terms.get)), _plan(stock, compiled, query)) for term, compiled in answers]
-
-
-@lru_cache(1 << 12)
-def _input_term(key: str) -> Term:
-    term = parse_goal(key) if isinstance(key, str) else None
-    if not isinstance(term, str | Struct) or any(variables(term)):
-        raise InputError(f"an input's key must be a name that starts in lower case, such as 'a', not {key!r}")
-    return term
-
-
-def _names(term: Term) -> Iterator[str]:
-    """The atoms in it, and the names of its compounds."""
-    waiting = [term]
-    while waiting:
-        if isinstance(term := waiting.pop(), str | Struct):
-            yield term if isinstance(term, str) else term.name
-        waiting += arguments(term)
+def _plans(stock: Stock, answers: Sequence[tuple[Term, Compiled]], query: Query) -> list[tuple[str, _Plan]]:
+    return [(query.text(term), _plan(stock, compiled, query)) for term, compiled in answers]

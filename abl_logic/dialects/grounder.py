@@ -38,6 +38,7 @@ _FAULTS = {
     "mode": "wrong arguments in {}",
     "raised": "error/N was called with {}",
     "open": "a probabilistic clause is not ground once its body is proved",
+    "tensor": "a tensor as a number or a probability is not supported; nn/2 gives a fact its probability",
     "unbound": "wrong arguments: {} is not ground, so it has no value",
     "function": "arithmetic has no function {}",
     "arithmetic": "arithmetic error: {} has no value",

@@ -37,7 +37,9 @@ class Caller:
         """`[calls, width]`, for one of these widths."""
         outputs = self._outputs(calls, widths)
         if not isinstance(outputs, Tensor):
-            outputs = torch.stack([self._checked(output, widths).flatten() for output in outputs])
+            (outputs,) = _joined(torch.stack, [*zip(outputs)]) or [  # type: ignore[arg-type]
+                torch.stack([self._checked(output, widths).flatten() for output in outputs])
+            ]
         self._checked(outputs, widths, len(calls))
         low, high = (end.item() for end in outputs.detach().aminmax())
         if not (low >= 0 and high <= 1 + SLACK):

@@ -215,6 +215,22 @@ def test_names_of_the_program_and_tensor_terms_can_be_inputs(load):
     assert found.exp().tolist() == pytest.approx([row[1].item()] * 2)
 
 
+def test_inputs_keep_their_names_where_the_program_can_tell(load):
+    rules = "least(Dice, Die) :- sort(Dice, [Die|_]).\nfirst(Dice, F) :- least(Dice, Die), face(Die, F)."
+    program, (a, b) = load(DICE + rules, eye=same), random(2, 3).softmax(1)
+    queries = ["first([b, a], 1)", "first([a, b], 1)", "face(img(2), 1), img(2) = img(_)"]
+    found = program.log_prob(queries, [{"a": a, "b": b, "img(2)": a}] * 3)
+    assert found.exp().tolist() == pytest.approx([a[0].item()] * 3)
+
+
+def test_examples_that_differ_in_names_alone_are_compiled_once(load, monkeypatch):
+    program, row = load(DICE, eye=same), random(3).softmax(0)
+    program.log_prob(["total([a, b], 3)"], [{"a": row, "b": row}])
+    monkeypatch.setattr(program._model, "_worker", None)
+    found = program.log_prob(["total([img(7), a], 3)"], [{"a": row, "img(7)": row}])
+    assert found.exp().item() == pytest.approx(2 * (row[0] * row[1]).item())
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -224,7 +240,9 @@ def test_names_of_the_program_and_tensor_terms_can_be_inputs(load):
         ("nn(eye, [X], a, [a, b]) :: p(X, a).", "must be a variable"),
         ("nn(Net, [X]) :: p(Net, X).", "a network's name"),
         ("nn(eye, X) :: p(X).", "must be a list, not a"),
-        ("nn(eye, [X]) :: q(X).\np(X) :- one_hot(1, 3, T), q(T).", ":2: .*one_hot/3"),
+        ("nn(eye, [X]) :: q(X).\np(X) :- one_hot(1, 3, T), q(T).", ":2: .*builtin one_hot/3"),
+        ("nn(eye, [X], Y) :: q(X, Y).\np(X) :- q(X, [_, _]).", ":2: .*output of nn/3 apart"),
+        ("nn(eye, [X], Y) :: q(X, Y).\nP :: r(P).\np(X) :- q(X, P), r(P).", ":2: a tensor as a number"),
         ("nn(eye, [X], Y, [a, b]) :: q(X, Y).\np(_) :- q(_, a).", ":1: .*not ground"),
     ],
 )
