@@ -56,7 +56,7 @@ class Program:
         return Instance(reader, self.declarations, length, self.limits.rules, self.facts)
 
     def evidence(self, length: int) -> Evidence:
-        return self.ground(self.read(), length).evidence
+        return self.ground(self.read_for(length), length).evidence
 
     def rule(self, statement: ast.AST) -> Rule | None:
         """None for a statement of our own, as in a translation."""

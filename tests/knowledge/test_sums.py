@@ -191,6 +191,8 @@ def test_a_long_sum_whose_weights_are_facts():
     np.testing.assert_allclose(found.exp(), [60 / 10**60, (59 + math.comb(59, 2)) / 10**59, 0.1], rtol=1e-9)
     assert [kb.deduce([9] * 60, facts=each) for each in facts] == [540, 1062, 27]
     assert "result(1062)" in str(explain_example(kb, labels=[9] * 60, result=1062, facts=facts[1]))
+    conflict = explain_example(kb, labels=[0] * 60, result=1062, facts=facts[1], budget=0.3).conflict
+    assert "the result is 1062" in conflict.observations
 
 
 def test_attributes_two_concepts_and_several_lengths(form):
