@@ -58,6 +58,11 @@ class Maker:
         self._has_pieces = version > 1 and isinstance(kb, AspKB)
         if not kb.lengths:
             raise InputError("to make examples, the knowledge base must declare how many inputs they have")
+        if kb.declarations.modes:
+            raise InputError(
+                f"{kb.name} leaves its rules to be learned, so it cannot deduce results for labelled inputs: "
+                "pass --data with examples and their results"
+            )
         self.kinds = {length: groups_by_input(kb, length) for length in kb.lengths}
         self.made = 0
         reader = LabelReader(kb)

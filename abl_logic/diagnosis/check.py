@@ -24,6 +24,8 @@ from abl_logic.knowledge import KnowledgeBase
 from abl_logic.knowledge.space import ExampleError, NoResult
 from abl_logic.languages import AspKB
 from abl_logic.languages.asp.instance import NeedsFacts
+from abl_logic.languages.asp.modes.candidates import Candidates
+from abl_logic.languages.asp.modes.cases import cases_for
 from abl_logic.wording import counted, listed
 
 if TYPE_CHECKING:
@@ -51,6 +53,9 @@ def check_kb(kb: KnowledgeBase, examples: "Batch | None" = None, *, budget: floa
         raise InputError(f"{kb.name} takes any number of inputs: declare its lengths, or pass examples")
     kb.prepare(lengths)
     found = Findings(kb)
+    if isinstance(kb, AspKB) and kb.declarations.modes:  # All else depends on the rules that are learned.
+        found.search = Candidates(kb, cases_for(kb, lengths)).summary()
+        return found
     if isinstance(kb, AspKB):
         work = partial(lint, program_of(kb), {length: label_names(kb, length) for length in lengths})
         try:

@@ -24,6 +24,7 @@ class Findings:
     lengths: list[Measures] = field(default_factory=list)
     shortcuts: Shortcuts | None = None  # None if there are mistakes
     scope: str = ""  # the examples whose shortcuts those are
+    search: str = ""  # if rules are left to be learned from modes, how many programs those allow
     load_seconds: float | None = None  # to load and compile, if whoever did that noted it
 
     def as_json(self) -> dict[str, Any]:
@@ -44,6 +45,7 @@ class Findings:
             for each in self.lengths
         ]
         declared = {"kb": self.kb.name, "columns": self.kb.groups, "unknowns": self.kb.priors}
+        declared |= {"search": self.search} if self.search else {}
         problems = {"mistakes": self.mistakes, "warnings": self.warnings}
         return as_json(
             declared
@@ -74,7 +76,7 @@ class Findings:
                 f"unknown {format_value(name)}, {counted(len(prior), 'value')}: "
                 f"taken below to be {format_value(likeliest)} (prior {prior[likeliest]:.3g})"
             )
-        return _section(*lines)
+        return _section(*lines, *filter(None, [self.search]))
 
     def _measured(self, each: Measures) -> list[str]:
         accepted = "too many to count in the budget" if each.accepted is None else large(each.accepted)

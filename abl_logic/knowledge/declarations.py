@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from abl_logic.errors import InputError
 
@@ -40,6 +40,7 @@ class Declarations:
     own_unknowns: bool = False
     # The unknowns that have one value for all examples, each with its name and values as written.
     hypotheses: dict[Value, tuple[tuple[str, str], ...]] = field(default_factory=dict)
+    modes: Any = None  # if rules are left to be learned, what they may look like, in the language's own form
 
     def of(self, structure: Structure) -> "Declarations":
         """As they are for the examples that have this structure."""

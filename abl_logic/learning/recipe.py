@@ -113,7 +113,7 @@ class Recipe:
             descent = torch.optim.AdamW(network.parameter_groups(rate), fused=True)
         else:
             descent = torch.optim.AdamW(network.parameters(), rate, fused=True)
-        schedule = torch.optim.lr_scheduler.LambdaLR(descent, lambda step: _rise_and_fall(step, steps))
+        schedule = torch.optim.lr_scheduler.LambdaLR(descent, lambda step: rise_and_fall(step, steps))
         progress = partial(_progress, schedule, steps)  # Unlike a closure, this is copied with the schedule.
         # Both aids shrink with the gradient that the results give, so that they never drown it.
         effort = _effort(self.information)
@@ -138,7 +138,7 @@ def _progress(schedule: torch.optim.lr_scheduler.LRScheduler, steps: int) -> flo
     return schedule.last_epoch / steps
 
 
-def _rise_and_fall(step: int, steps: int) -> float:
+def rise_and_fall(step: int, steps: int) -> float:
     done = (step + 0.5) / steps
     return max(0, min(done / WARM_UP, (1 - done) / (1 - WARM_UP)))
 

@@ -168,9 +168,10 @@ def _make_bridge(
 
 def _announce(record: Record, kb: KnowledgeBase, dataset: Dataset) -> None:
     options = record.options
-    if _is_first() and (contradiction := label_warning(kb, dataset.train[:CHECKED_EXAMPLES])):
+    has_rules = _is_first() and not kb.declarations.modes
+    if has_rules and (contradiction := label_warning(kb, dataset.train[:CHECKED_EXAMPLES])):
         log.warning(contradiction)
-    if _is_first() and not options.labeled_ratio and (shortcuts := shortcut_warning(kb, dataset.train)):
+    if has_rules and not options.labeled_ratio and (shortcuts := shortcut_warning(kb, dataset.train)):
         log.warning(shortcuts)
     if options.method == "posterior" and not will_be_exact(kb, dataset.train, options.budget):
         log.info(

@@ -103,3 +103,9 @@ def test_the_rules_of_decipherment_agree_with_arithmetic(operation, one_and_one)
 )
 def test_they_are_as_short_as_the_manual_says(files, most):
     assert sum(len((ROOT / file).read_text().splitlines()) for file in files) <= most
+
+
+def test_rules_from_modes(run):
+    output = run("rules", "list_product", "--epochs", 1)
+    assert "from(A, B * D) :- digit(A, B), next(A, C), from(C, D)." in output
+    assert percent(output, "results") > 80

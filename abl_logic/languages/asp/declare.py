@@ -12,6 +12,7 @@ from clingo import Symbol, SymbolType
 from abl_logic.errors import InputError, KnowledgeError
 from abl_logic.knowledge.declarations import ATTRIBUTES, MOST_INPUTS, Declarations, Structure, Value
 from abl_logic.languages.asp.ground import Grounding
+from abl_logic.languages.asp.modes.declare import HEAD, MODE_FACTS, read_modes
 from abl_logic.languages.asp.statements import Signature, Statements
 from abl_logic.languages.asp.syntax import code
 from abl_logic.languages.asp.terms import by_value, value_of
@@ -45,6 +46,11 @@ class DeclarationReader:
         self._faults: list[KnowledgeError] = []  # of overflow, which drops the fact that it is in
         self.sound_lengths: set[int] = set()  # grounded with their labels, and found free of mistakes
         self._bare = self._ground("")
+        for (term,) in self._bare.get(
+            HEAD, ()
+        ):  # What is to be learned counts as derived, though by no rule.
+            if term.type == SymbolType.Function:
+                statements.heads.setdefault((term.name, len(term.arguments)), [])
         self._by_length: dict[int, Facts] = {}
 
     def read(self) -> Declarations:
@@ -81,7 +87,9 @@ class DeclarationReader:
                 for name, terms in _grouped(facts[HYPOTHESIS]).items()
             },
         )
-        statements.check_predicates({INPUT, LENGTH, CHOSEN, *label_signatures(declared)})
+        supplied = {INPUT, LENGTH, CHOSEN, *label_signatures(declared)}
+        declared = replace(declared, modes=read_modes(statements, supplied, facts.__getitem__))
+        statements.check_predicates(supplied)
         self._check_choices()
         declared = self._ordered(declared)
         for at, term in facts[SHOWS]:
@@ -166,7 +174,7 @@ class DeclarationReader:
 
     def _facts(self, grounding: Grounding) -> Facts:
         facts: Facts = {}
-        for signature in (*FIXED, *_BY_LENGTH):
+        for signature in (*FIXED, *_BY_LENGTH, *MODE_FACTS * (HEAD in self.statements.heads)):
             atoms = [
                 atom for atom in grounding.control.symbolic_atoms.by_signature(*signature) if atom.literal
             ]

@@ -5,13 +5,16 @@ from typing import TYPE_CHECKING
 
 from abl_logic.training.rules.hypotheses import HypothesisLearner
 from abl_logic.training.rules.learned import RuleLearner
+from abl_logic.training.rules.modes.learner import ModeLearner
 from abl_logic.training.schedule import Schedule
 
 if TYPE_CHECKING:
     from abl_logic.training.loop import Steps
 
 
-def rule_learner(steps: "Steps", schedule: Schedule, say: Callable[[str], None]) -> RuleLearner | None:
+def rule_learner(steps: "Steps", schedule: Schedule, say: Callable[..., None]) -> RuleLearner | None:
     if steps.method.kb.hypotheses:
         return HypothesisLearner(steps, schedule, say)
+    if steps.method.kb.declarations.modes:
+        return ModeLearner(steps, schedule, say)
     return None

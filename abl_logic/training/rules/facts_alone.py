@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from abl_logic.data.batch import Batch
-from abl_logic.data.evaluation import is_observed
 from abl_logic.data.fields import batch_of
 from abl_logic.data.structures import ListData
 from abl_logic.errors import InputError
@@ -15,6 +14,8 @@ from abl_logic.knowledge import KnowledgeBase
 from abl_logic.knowledge.base import require_kb
 from abl_logic.training.rules.evidence import Evidence
 from abl_logic.training.rules.learned import Learned
+from abl_logic.training.rules.modes.verdict import learned_from_modes
+from abl_logic.training.rules.reading import with_results
 from abl_logic.training.rules.search import Search
 from abl_logic.training.rules.verdict import concluded
 from abl_logic.training.rules.weights import Hypotheses
@@ -32,12 +33,13 @@ def learn_rules(
 ) -> Learned:
     """Find the values of the hypotheses of `kb` with no network, and leave `kb` certain of them.
 
+    If `kb` has modes instead, find the best program that they allow.
     Each example has a result, its `facts` if the knowledge base takes any, and its true `labels` if it has
     inputs. A few results may be wrong. `seed` decides where the search starts.
     """
     require_kb(kb)
-    if not kb.hypotheses:
-        raise InputError(f"{kb.name} declares no hypothesis, so there is nothing to learn")
+    if not (kb.hypotheses or kb.declarations.modes):
+        raise InputError(f"{kb.name} declares no hypothesis and no modes, so there is nothing to learn")
     if labels is None and 0 not in kb.lengths:
         raise InputError(f"{kb.name} has inputs: give their labels, or train a model with a bridge")
     data = ListData(Y=results, facts=facts, gt_pseudo_label=labels)
@@ -49,7 +51,10 @@ def learn_rules(
 
 
 def learned_from_labels(kb: KnowledgeBase, batch: Batch, seed: int) -> Learned:
-    space, batch = Hypotheses(kb), batch[with_results(kb, batch, np.arange(len(batch)))]
+    batch = batch[with_results(kb, batch, np.arange(len(batch)))]
+    if kb.declarations.modes:
+        return learned_from_modes(kb, batch, seed)
+    space = Hypotheses(kb)
     labels = batch.labels or {
         group: np.zeros((len(batch), 0, *shape[:-1]), int)
         for group, shape in kb.declarations.row_shapes.items()
@@ -59,12 +64,3 @@ def learned_from_labels(kb: KnowledgeBase, batch: Batch, seed: int) -> Learned:
     best = max(found, key=attrgetter("score"))
     space.publish(kb, space.certain(best.choice, 0.0))
     return concluded(evidence, best.choice, found)
-
-
-def with_results(kb: KnowledgeBase, batch: Batch, rows: np.ndarray) -> np.ndarray:
-    """Those of the rows that say anything of the rules."""
-    if kb.has_result:
-        rows = rows[np.fromiter(map(is_observed, batch.results[rows].tolist()), bool)]
-    if not len(rows):
-        raise InputError("hypotheses are learned from results, and no example has one")
-    return rows

@@ -18,13 +18,11 @@ import numpy as np
 import torch
 
 from abl_logic.data import ranks
-from abl_logic.data.rows import Arrays, flattened, padded
-from abl_logic.knowledge.space import numbering
+from abl_logic.data.rows import Arrays, flattened
 from abl_logic.learning.head import reorder_rows
-from abl_logic.training.probe import doubted
 from abl_logic.training.rules.evidence import Evidence
-from abl_logic.training.rules.facts_alone import with_results
 from abl_logic.training.rules.learned import Learned
+from abl_logic.training.rules.reading import doubting, likeliest_labels, read_scores, telling_rows
 from abl_logic.training.rules.search import Candidate, Search
 from abl_logic.training.rules.verdict import concluded
 from abl_logic.training.rules.weights import Ascent, Hypotheses
@@ -36,7 +34,6 @@ if TYPE_CHECKING:
 logger = logging.getLogger("abl_logic")
 
 _SAMPLED_INPUTS, _MOST_SAMPLED, _SOLVER_SAMPLE = 1024, 4096, 64
-_INPUTS_AT_ONCE = 4096
 _STARTS, _LAST_STARTS, _CLIMBS = 9, 15, 2
 _SEARCH_WORK = 300_000  # starts, times examples, times values: a large table gets few starts
 _LATEST = 0.6  # the share of the steps after which the model is trained on one choice, whatever its fit
@@ -50,14 +47,9 @@ class HypothesisLearner:
     def __init__(self, steps: "Steps", schedule: Schedule, say: Callable[[str], None]) -> None:
         self._steps, self._schedule, self._say, self._kb = steps, schedule, say, steps.method.kb
         self._space = space = Hypotheses(self._kb)
-        batch, rows = steps.batch, with_results(self._kb, steps.batch, schedule.rows())
-        self._rows, length = (
-            np.random.default_rng([schedule.seed, 4]).permutation(rows),
-            max(1, batch.lengths.mean()),
-        )
+        self._rows, length = telling_rows(steps, schedule), max(1, steps.batch.lengths.mean())
         wanted = np.clip(max(_SAMPLED_INPUTS / length, 2 * len(space.prior)), 128, _MOST_SAMPLED)
         self._sample = self._rows[: int(wanted) if self._kb.is_compiled() else _SOLVER_SAMPLE]
-        self._chunk = math.ceil(_INPUTS_AT_ONCE / length)
         self._first = max(1, min(schedule.steps // 8, math.ceil(4000 / length / schedule.segment_size)))
         self._rate = float(np.clip(30 / schedule.steps, 0.05, 0.5))
         self._ascent, self._next = Ascent.at(space.prior), self._first
@@ -87,7 +79,7 @@ class HypothesisLearner:
 
     def conclude(self) -> Learned:
         rows = self._rows if self._kb.is_compiled() else self._rows[: 4 * _SOLVER_SAMPLE]
-        everything = self._as_read(rows, self._read(rows))
+        everything = self._as_read(rows, read_scores(self._steps, rows))
         exact, choice = Search(everything, [], [0]), self._space.best(self._weights())
         best = exact.climbed(choice, {})
         if everything.is_clear(best.likelihoods - exact.judged(choice, {}).likelihoods):
@@ -122,10 +114,9 @@ class HypothesisLearner:
         self._space.publish(self._kb, self._weights())
 
     def _review(self, step: int, *, is_late: bool) -> None:
-        space, weights, scores = self._space, self._weights(), self._read(self._sample)
+        space, weights, scores = self._space, self._weights(), read_scores(self._steps, self._sample)
         batch, limits = self._steps.batch[self._sample], self._steps.method.limits
-        doubting = {group: np.log(doubted(np.exp(rows))) for group, rows in scores.items()}
-        evidence = Evidence(self._kb, space, batch, doubting, np.ones(len(batch)), limits)
+        evidence = Evidence(self._kb, space, batch, doubting(scores), np.ones(len(batch)), limits)
         search, now = Search(evidence, [], [0]), evidence.sweep(weights).likelihoods
         best = mine = search.climbed(space.best(weights), {}, _CLIMBS)
         fit, sure = float(np.exp(mine.likelihoods).mean()), _confidence(scores, batch.rows(self._kb))
@@ -178,25 +169,8 @@ class HypothesisLearner:
                 )
                 self._say(f"step {step}: {concept} was relabelled to suit {self._space.text(best.choice)}.")
 
-    def _read(self, rows: np.ndarray) -> Arrays:
-        """The model's log-probabilities, in the knowledge base's order."""
-        pieces = []
-        for start in range(0, len(rows), self._chunk):
-            with numbering(some := rows[start : start + self._chunk]):
-                batch, log_probs = self._steps.read(some)
-            counts = batch.rows(self._kb)
-            scores = self._steps.method.columns.scores_to_kb(log_probs)
-            pieces.append({group: flattened(each, counts[group]) for group, each in scores.items()})
-        counts = self._steps.batch[rows].rows(self._kb)
-        return {
-            group: padded(np.concatenate([each[group] for each in pieces]), counts[group]) for group in counts
-        }
-
     def _as_read(self, rows: np.ndarray, scores: Arrays) -> Evidence:
-        batch, labels = self._steps.batch[rows], {group: each.argmax(-1) for group, each in scores.items()}
-        for group, known in (batch.known or {}).items():
-            known = known[:, : labels[group].shape[1]]
-            labels[group] = np.where(known >= 0, known, labels[group])
+        labels = likeliest_labels(batch := self._steps.batch[rows], scores)
         return Evidence.of_labels(self._kb, self._space, batch, labels, self._steps.method.limits)
 
     def _blind_weights(self) -> np.ndarray:

@@ -8,6 +8,7 @@ from abl_logic.languages import AspKB
 
 LEAST_FIT = 0.7
 """Rules that give a smaller share of the results than this fit none of the data's own."""
+_MOST_CONTRADICTED = 0.02
 
 
 class Rule(NamedTuple):
@@ -42,7 +43,8 @@ class Learned:
     `program` is the text of a knowledge base with nothing left to choose, and `kb` is that, loaded. `fit` is
     the share of the `examples` whose result it gives from the labels that the model reads, and `baseline` the
     share that always guessing the commonest result would give. `held_out` is the fit on `val_data`, if there
-    was any. `runners_up` has the closest first.
+    was any. `runners_up` has the closest first. `contradicted` is the share of the examples that it gets
+    wrong just as it does most others with the same labels; it is measured for rules from modes.
     """
 
     source: AspKB = field(repr=False)
@@ -53,6 +55,7 @@ class Learned:
     examples: int
     baseline: float = 0.0
     held_out: float | None = None
+    contradicted: float = 0.0
 
     @cached_property
     def kb(self) -> AspKB:
@@ -62,7 +65,7 @@ class Learned:
     def verdict(self) -> Literal["learned", "tied", "fits none"]:
         """`tied` if a runner-up fits as well, and `fits none` if even the best rules fit badly."""
         chance = self.baseline if self.baseline < 1 else 0
-        if self._least_fit < max(LEAST_FIT, (1 + chance) / 2):
+        if self._least_fit < max(LEAST_FIT, (1 + chance) / 2) or self.contradicted > _MOST_CONTRADICTED:
             return "fits none"
         return "tied" if any(rival.tied for rival in self.runners_up) else "learned"
 
@@ -70,9 +73,11 @@ class Learned:
     def doubt(self) -> str | None:
         """Why the rules may not be the true ones, if there is a reason."""
         if self.verdict == "fits none":
+            pattern = ", and fail regularly on certain labels" * (self.contradicted > _MOST_CONTRADICTED)
             return (
                 f"None of the rules that were tried fits the data: the best give {self._least_fit:.0%} of "
-                "the results. The true rule may not be among them, or the labels have not been learned."
+                f"the results{pattern}. The true rule may not be among them, or the labels have not been "
+                "learned."
             )
         if tied := [rival.text for rival in self.runners_up if rival.tied]:
             more = f"; and {len(tied) - 3:,} more" * (len(tied) > 3)

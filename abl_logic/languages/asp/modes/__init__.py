@@ -1,0 +1,1 @@
+"""Mode declarations, and the candidate programs that they describe."""

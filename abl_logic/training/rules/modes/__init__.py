@@ -1,0 +1,1 @@
+"""Learning rules from mode declarations, together with the network."""
