@@ -138,9 +138,8 @@ def answers(kb, train, test, encoder, epochs, rules):
     make_bridge("posterior", model, kb).train(
         examples(train), loops=epochs, segment_size=STORIES_A_STEP, shuffle=True, eval_interval=None
     )
-    probs = model.predict(test)["prob"]  # The likeliest answer, summed over all readings that give it:
-    odds = [kb.log_prob(probs, [word] * len(test), facts=test.facts) for word in relations]
-    return [relations[at] for at in np.argmax(odds, 0)]
+    likeliest = kb.infer(model.predict(test)["prob"], facts=test.facts)  # summed over all readings
+    return [answer.results[0] if answer.results else None for answer in likeliest]
 
 
 def read(path):

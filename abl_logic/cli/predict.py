@@ -15,11 +15,15 @@ from abl_logic.errors import InputError
 if TYPE_CHECKING:
     from abl_logic.runs import Prediction
 
+_OF_THE_RESULT = "result_probability", "result_status"
+
 
 @click.command("predict", cls=Command)
 @options.run_folder
 @click.argument("inputs", nargs=-1, type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option("--correct", is_flag=True, help="Give the likeliest labels that the constraints accept.")
+@click.option(
+    "--correct", is_flag=True, help="Give the likeliest labels that fit the constraints and result."
+)
 @click.option("--text", "texts", multiple=True, help="A sentence of one example, in place of INPUTS.")
 @click.option("--fact", "facts", multiple=True, help="A fact of one example, beside its images or sentences.")
 @click.option("--json", "as_json", is_flag=True, help="Write a line of JSON an example, not CSV.")
@@ -37,7 +41,7 @@ def command(
     out: Path | None,
     device: str,
 ) -> None:
-    """Give labels and results for new data.
+    """Give labels and the likeliest results for new data.
 
     INPUTS is a table, JSON lines or an .npz as for train, or the image files of one example.
     """
@@ -73,7 +77,7 @@ def _as_json_lines(predictions: "list[Prediction]") -> str:
     from abl_logic.data.cells import as_json
 
     inputs = "texts" if predictions[0].texts else "files"
-    fields = ("name", inputs, "labels", "result", "probability", "status", "facts")
+    fields = ("name", inputs, "labels", "result", "probability", "status", "facts", *_OF_THE_RESULT)
     return "".join(
         json.dumps({name: as_json(getattr(each, name)) for name in fields}) + "\n" for each in predictions
     )
@@ -88,11 +92,13 @@ def _as_csv(predictions: "list[Prediction]") -> str:
     table = io.StringIO()
     writer, cell = csv.writer(table, lineterminator="\n"), cache(inert)
     with_facts = any(each.facts for each in predictions)
-    writer.writerow([*columns, "result", "probability", "status", *["facts"] * with_facts])
+    writer.writerow([*columns, "result", "probability", "status", *["facts"] * with_facts, *_OF_THE_RESULT])
     for each in predictions:
         padding = [""] * (width - len(each.label_texts))
         inputs = [*shown, *padding] if (shown := each.files or each.texts) else []
         texts = map(cell, [*inputs, *each.label_texts, *padding, format_value(each.result)])
         facts = [cell(" ".join(each.facts))] if with_facts else []
-        writer.writerow([each.name, *texts, f"{each.probability:.4g}", each.status, *facts])
+        chance = "" if each.result_probability is None else f"{each.result_probability:.4g}"
+        row = [each.name, *texts, f"{each.probability:.4g}", each.status, *facts, chance, each.result_status]
+        writer.writerow(row)
     return table.getvalue()

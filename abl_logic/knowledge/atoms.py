@@ -45,16 +45,15 @@ class AtomProbs:
         options["facts"] = listed_facts(options.get("facts"))  # They are read for each atom.
         self.probabilities, totals, self._of_results = kb.differentiate(probs, results, None, log, options)
         self.values, self._of_atoms = np.zeros((len(totals), len(atoms))), []
-        results, totals = (
+        results, self.is_possible = (
             [None] * len(totals) if results is None else plain(results),
-            np.nan_to_num(totals, neginf=0),
+            totals > -np.inf,
         )
+        totals, options = np.where(self.is_possible, totals, 0), options | {"check_kinds": False}
         for at in range(len(atoms)):
             other, observation = kb.asking(atoms)
             observed = [observation(result, at) for result in results]
-            _, joint, slopes = other.differentiate(
-                probs, observed, None, log, options | {"check_kinds": False}
-            )
+            _, joint, slopes = other.differentiate(probs, observed, None, log, options)
             self.values[:, at] = np.exp(np.minimum(joint - totals, 0))
             self._of_atoms.append(slopes)
 

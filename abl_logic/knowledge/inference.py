@@ -8,17 +8,19 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from abl_logic.engines.engine import Request, Status, status_of
+from abl_logic.knowledge.declarations import ATTRIBUTES
 from abl_logic.knowledge.gathering import Gathering
 from abl_logic.knowledge.layout import Arrays
 from abl_logic.knowledge.part import Part
 from abl_logic.knowledge.query import Query
 from abl_logic.knowledge.space import Forward
 from abl_logic.knowledge.unknowns import Derivatives, Prior
+from abl_logic.knowledge.values import plain
 
 _MOST_CODES = 1 << 18  # parts, over all the results that are listed for one example
 _FIRST_K, _GROWTH = 64, 16
@@ -43,7 +45,8 @@ class Found:
 class Inference:
     """`log_probs` has a row for each example and a column for each of its `results`, in no order.
 
-    With `quick`, a solver only looks at a few labellings, and sums over no more unless that is cheap.
+    With `quick`, a solver only looks at a few labellings, and sums over no more unless that is cheap. An
+    `OPTIMAL` status then vouches for the results alone.
     """
 
     def __init__(self, query: Query, probs: Arrays, log: bool, k: int | None, quick: bool = False) -> None:
@@ -64,6 +67,31 @@ class Inference:
             self._ranks[rows, :width] = found.log_probs if found.ranks is None else found.ranks
             results[rows] = np.fromiter(found.results, object, len(rows))
         self.results = results.tolist()
+
+    @classmethod
+    def of_scores(cls, query: Query, scores: Arrays, k: int | None, quick: bool = False) -> Self:
+        """From log-probabilities in the form that a `Query` takes."""
+        probs = {group: rows[..., 1] if group == ATTRIBUTES else rows for group, rows in scores.items()}
+        return cls(query, probs, True, k, quick)
+
+    def ranked(self) -> Iterator[tuple[list[Any], list[float]]]:
+        """Each example's results from the likeliest, and their log-probabilities."""
+        columns, counts = self.order()
+        log_probs = np.take_along_axis(self.log_probs, columns, 1).tolist()
+        for results, mine, theirs, count in zip(
+            self.results, columns.tolist(), log_probs, counts, strict=True
+        ):
+            yield [plain(results[column]) for column in mine[:count]], theirs[:count]
+
+    def log_accepted(self) -> np.ndarray:
+        """For each example, log P(the constraints hold); NaN where that is not cheap."""
+        totals = np.full(self._query.size, np.nan)
+        for part in self._query.parts:
+            if _is_cheap(part):
+                numbers = part.numbers(self._query.cut(self._probs, part), self._log)
+                status, found, _ = part.ask_in_form("gradient", numbers, part.layout.forms[self._log], None)
+                totals[part.places(np.arange(len(found)))] = np.where(status == Status.BUDGET, np.nan, found)
+        return totals
 
     def order(self) -> tuple[np.ndarray, list[int]]:
         """Each example's columns from the likeliest, and how many of them are results."""
@@ -207,8 +235,10 @@ class _Finder:
         results, masses, status = gathering.results, gathering.masses, gathering.status
         unfinished = np.where(gathering.is_whole, status, np.int8(Status.BUDGET))
         own = Found(rows, unfinished, masses, results, from_labellings)
-        is_cheap = part.space.is_compiled or self._is_small
-        if gathering.agrees or not part.kb.has_result or (self._quick and not is_cheap):
+        if self._quick and not _is_cheap(part):
+            own.status = status
+            return own
+        if gathering.agrees:
             return own
         found, late = self._summed(rows, results)
         late = np.zeros(len(rows), bool) if late is None else late
@@ -219,6 +249,11 @@ class _Finder:
         found.ranks = np.where((status != Status.BUDGET)[:, None], masses, found.log_probs)
         found.pull = lambda direction: exact(direction * ~late[:, None]) + own.pull(direction * late[:, None])
         return found
+
+
+def _is_cheap(part: Part) -> bool:
+    """Whether its exact sums are."""
+    return part.space.is_compiled or part.layout.explanations <= _FEW_LABELLINGS
 
 
 def _best(scores: np.ndarray, k: int | None) -> np.ndarray:

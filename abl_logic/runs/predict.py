@@ -1,5 +1,6 @@
 """Labels and results for new inputs."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +17,8 @@ from abl_logic.data.rows import Arrays, padded, take
 from abl_logic.data.sources import open_table
 from abl_logic.data.table import read_table
 from abl_logic.errors import InputError
-from abl_logic.knowledge import KnowledgeBase
+from abl_logic.knowledge import KnowledgeBase, Status
+from abl_logic.knowledge.inference import Inference
 from abl_logic.knowledge.values import as_array
 from abl_logic.runs.folder import Record
 
@@ -25,7 +27,12 @@ _NEEDS_TEXT = "this run trained on text: give each input as a sentence, under te
 
 @dataclass(frozen=True)
 class Prediction:
-    """`status` is "consistent", "corrected", or "inconsistent" (labels that the knowledge base rejects)."""
+    """`probability` and `status` are about the labels: "consistent", "corrected" or "inconsistent".
+
+    `result` is the likeliest over all labellings, so the likeliest labels may give another. Its
+    `result_probability` is given that the constraints hold; where a solver answers, it is a lower bound.
+    `result_status` is "optimal", "impossible", or "budget" if it is not proved the likeliest.
+    """
 
     name: str
     files: list[str] | None
@@ -36,6 +43,8 @@ class Prediction:
     status: str
     facts: list[str]
     texts: list[str] | None = None
+    result_probability: float | None = None
+    result_status: str | None = None
 
 
 class Scored(NamedTuple):
@@ -116,28 +125,51 @@ def predictions(
 ) -> Iterator[Prediction]:
     for scored in batches:
         examples, labels = scored.examples, scored.read()
+        results, chances, proofs = _likeliest(kb, scored, budget)
         accepted = examples.query(kb, observed=False, known=labels).holds()
         status = np.where(accepted, "consistent", "inconsistent")
-        if correct and len(rejected := np.flatnonzero(~accepted)):
-            query = examples[rejected].query(
-                kb, observed=False, unknowns=kb.likeliest_unknowns, budget=budget
-            )
-            best = query.best(take(scored.scores, rejected))
-            mended = best.found > 0
-            for group, rows in best.labels.items():
-                labels[group][rejected[mended]] = rows[mended, 0]
-            status[rejected[mended]] = "corrected"
+        if correct:
+            concluded = replace(examples, results=np.fromiter(results, object, len(results)))
+            status[_mend(kb, scored._replace(examples=concluded), labels, budget)] = "corrected"
         facts = [None] * len(status) if examples.facts is None else examples.facts
         found = zip(
             kb.decode_all(labels, examples.structures(kb)),
             label_texts(kb, labels, examples.structures(kb)),
-            examples.query(kb, observed=False, known=labels).deduce(otherwise=None),
+            results,
             np.exp(scored.log_prob(kb, labels), dtype=np.float64).tolist(),
             status.tolist(),
             [list(map(str, each or ())) for each in facts],
             map(examples.texts, range(len(examples))),
+            chances,
+            proofs,
             strict=True,
         )
         yield from (
             Prediction(examples.name(at), examples.files(at), *fields) for at, fields in enumerate(found)
         )
+
+
+def _likeliest(kb: KnowledgeBase, scored: Scored, budget: float | None) -> tuple[list[Any], ...]:
+    """Each example's result, its probability and its status."""
+    if not kb.has_result:
+        return ([None] * len(scored.examples),) * 3
+    query = scored.examples.query(kb, observed=False, budget=budget)
+    found = Inference.of_scores(query, scored.scores, 1, quick=True)
+    results, chances = [], []
+    for (best, log_probs), accepted in zip(found.ranked(), np.nan_to_num(found.log_accepted()), strict=True):
+        results.append(best[0] if best else None)
+        chances.append(min(math.exp(log_probs[0] - accepted), 1.0) if best else None)
+    return results, chances, [Status(each).name.lower() for each in found.status.tolist()]
+
+
+def _mend(kb: KnowledgeBase, scored: Scored, labels: Arrays, budget: float | None) -> np.ndarray:
+    """Put the likeliest labels that fit in place of those that do not. Returns the rows that changed."""
+    unfit = np.flatnonzero(~scored.examples.query(kb, known=labels).holds())
+    if not len(unfit):
+        return unfit
+    query = scored.examples[unfit].query(kb, unknowns=kb.likeliest_unknowns, budget=budget)
+    best = query.best(take(scored.scores, unfit))
+    mended = best.found > 0
+    for group, rows in best.labels.items():
+        labels[group][unfit[mended]] = rows[mended, 0]
+    return unfit[mended]

@@ -97,14 +97,26 @@ class Run:
     def predict(
         self, inputs: Any, *, correct: bool = False, facts: Sequence[Sequence[str]] | None = None
     ) -> list[Prediction]:
-        """Labels and a result for each example. `correct` gives the likeliest that the constraints accept.
+        """The labels that are read in each example, and its likeliest result.
+
+        With `correct`, the labels are the likeliest that the constraints accept and that give that result.
 
         `inputs` is the path of a table, JSON lines or an .npz; a list of image paths or of sentences for
         each example; or an array [examples, inputs, ...]. All are of the kind that the run trained on.
         """
+        return list(
+            predictions(self.kb, self.batches(self._read(inputs, facts)), correct, self.options.budget)
+        )
+
+    def probs(self, inputs: Any, *, facts: Sequence[Sequence[str]] | None = None) -> list[Any]:
+        """The networks' probabilities for such inputs, ready for any query of `kb`."""
+        data = self._read(inputs, facts).as_list_data(self.kb)
+        return list(self.model.predict(data)["prob"])
+
+    def _read(self, inputs: Any, facts: Sequence[Sequence[str]] | None) -> Batch:
         examples = read_inputs(inputs, facts, self.kb, self.record.reading())
         require_same_kind(examples.pool, self.record)
-        return list(predictions(self.kb, self.batches(examples), correct, self.options.budget))
+        return examples
 
     def example(self, number: int) -> Example:
         """The example that the report calls `number`; in a table, that is its row."""

@@ -58,7 +58,11 @@ def test_correction_and_text_that_looks_like_a_formula(cli):
     same = {"input_0": "signs/@b/0.png", "input_1": "signs/@b/1.png"}
     write_table(Path("new.csv"), [same | {"facts": "differ"}, same])
     broken, fine = rows_of(cli("predict run new.csv").stdout)
-    assert (broken["status"], broken["result"]) == ("inconsistent", "")
+    assert (broken["status"], broken["result_status"]) == ("inconsistent", "optimal")
+    (first, second), *_ = Run("run").probs("new.csv")
+    ways = first * second[::-1]
+    assert broken["result"] == ["'=1+1", "'@b"][ways.argmax()]
+    assert float(broken["result_probability"]) == pytest.approx(ways.max() / ways.sum(), rel=1e-3)
     assert (fine["status"], fine["result"], fine["label_1"]) == ("consistent", "'@b", "'@b")
 
     cli("predict run new.csv --correct --out found.csv")
@@ -68,6 +72,29 @@ def test_correction_and_text_that_looks_like_a_formula(cli):
     assert unchanged == fine
     cli("train signs.lp --data found.csv --test-share 0 --epochs 1 --out again")
     assert Run("again").example(3).true_labels == ["@b", "@b"]
+
+
+@pytest.mark.parametrize(("engine", "length"), [("compiled", 3), ("solver", 3), ("solver", 10)])
+def test_the_result_is_the_likeliest_and_not_that_of_the_likeliest_labels(cli, engine, length):
+    Path("kb.lp").write_text(
+        f"concept(d, 0..2). inputs({length}). :- d(0, 0), d(1, 0). result(A + B) :- d(0, A), d(1, B)."
+    )
+    inputs = np.random.default_rng(0).normal(size=(12, length, 4))
+    np.savez("data.npz", inputs=inputs, results=[2] * 12)
+    cli(f"train kb.lp --data data.npz --epochs 1 --engine {engine} --method abl --out run")
+    run, is_exact = Run("run"), length == 3
+    found, corrected = run.predict(inputs), run.predict(inputs, correct=True)
+    for probs, each, mended in zip(run.probs(inputs), found, corrected, strict=True):
+        sums = np.convolve(*probs[:2]) * [0, 1, 1, 1, 1]
+        share = sums[each.result] / sums.sum()
+        assert each.result_status == ("optimal" if is_exact else "budget")
+        assert each.labels == probs.argmax(1).tolist() and sum(mended.labels[:2]) == each.result
+        assert (mended.status == "corrected") == (mended.labels != each.labels)
+        if is_exact:
+            assert each.result == sums.argmax() and each.result_probability == pytest.approx(share, rel=1e-5)
+        else:
+            assert 0 < each.result_probability < share
+    assert not is_exact or any(each.result != sum(each.labels[:2]) for each in found)
 
 
 def test_concepts_that_share_values_are_named_and_facts_are_kept(cli):
