@@ -16,6 +16,10 @@ def magnitude(log10: float) -> str:
     return f"{mantissa} x 10^{math.floor(log10) + int(carry):,}"
 
 
+def probability(log_prob: float) -> str:
+    return magnitude(log_prob / math.log(10)) if -math.inf < log_prob <= -700 else f"{math.exp(log_prob):.4g}"
+
+
 def counted(number: int, noun: str) -> str:
     return f"{large(number)} {noun}{'s' * (number != 1)}"
 

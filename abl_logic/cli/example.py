@@ -1,9 +1,10 @@
-"""The options that describe one example, for `abduce` and `explain`."""
+"""The options that describe one example, for `query`, `abduce` and `explain`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any, TypeVar
 
 import click
+from click.core import ParameterSource
 
 from abl_logic.cli import options
 
@@ -34,6 +35,15 @@ def example_options(function: Function) -> Function:
     for option in reversed(_EXAMPLE):
         function = option(function)
     return function
+
+
+def refuse_options(names: Container[str], what: str) -> None:
+    """Those that mean nothing with `what`, if the user gave any."""
+    context = click.get_current_context()
+    for each in context.command.params:
+        if each.name in names and context.get_parameter_source(str(each.name)) != ParameterSource.DEFAULT:
+            name = each.opts[-1] if isinstance(each, click.Option) else "A second argument"
+            raise click.UsageError(f"{name} goes with a knowledge base, not with {what}.")
 
 
 def read_example(

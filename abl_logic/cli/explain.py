@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from abl_logic.cli import Command
-from abl_logic.cli.example import example_options, read_example
+from abl_logic.cli.example import example_options, read_example, refuse_options
 
 _WITH_A_RUN = ("source", "number", "data", "budget", "as_json")
 
@@ -47,14 +46,7 @@ def command(
     if number is not None or Path(source, "run.json").exists():
         from abl_logic.runs import Run
 
-        for each in context.command.params:
-            if (
-                each.name not in _WITH_A_RUN
-                and context.get_parameter_source(str(each.name)) != ParameterSource.DEFAULT
-            ):
-                raise click.UsageError(
-                    f"{each.opts[-1]} goes with a knowledge base; a run has its own examples."
-                )
+        refuse_options(context.params.keys() - _WITH_A_RUN, "a run, which has its own examples")
         if number is None:
             raise click.UsageError(f"Name an example of the run, as in: abl-logic explain {source} 7")
         run = Run(source, data=data)

@@ -4,6 +4,9 @@ from .account import Account as Account
 from .check import check_kb as check_kb
 from .explaining import explain_example as explain_example
 from .findings import Findings as Findings
+from .forward import Forecast as Forecast
+from .forward import atoms_of_example as atoms_of_example
+from .forward import infer_example as infer_example
 from .misfits import label_warning as label_warning
 from .shortcuts.count import find_shortcuts as find_shortcuts
 from .shortcuts.count import shortcut_warning as shortcut_warning

@@ -10,7 +10,7 @@ from abl_logic.data.cells import as_json, format_value, label_texts
 from abl_logic.diagnosis.example import Example
 from abl_logic.knowledge import KnowledgeBase, Status
 from abl_logic.knowledge.answers import Answers
-from abl_logic.wording import counted, magnitude, table
+from abl_logic.wording import counted, probability, table
 
 
 @dataclass(frozen=True)
@@ -54,14 +54,8 @@ class Abduction:
         rows[0] += map(format_value, first.unknowns)
         for rank, each in enumerate(self.candidates, 1):
             share = "?" if each.given_result is None else f"{each.given_result:.4g}"
-            probability = (
-                f"{math.exp(each.log_prob):.4g}"
-                if each.log_prob > -700
-                else magnitude(each.log_prob / math.log(10))
-            )
-            rows.append(
-                [str(rank), probability, share, *each.label_texts, *map(format_value, each.unknowns.values())]
-            )
+            values = map(format_value, each.unknowns.values())
+            rows.append([str(rank), probability(each.log_prob), share, *each.label_texts, *values])
         lines = table(rows)
         if self.status == "budget":
             lines.append("The budget ran out: these are consistent, but not proved the best.")

@@ -48,16 +48,16 @@ class Example:
     ) -> Self:
         if (probs is None) == (labels is None):
             raise InputError("give either an example's probabilities or its labels")
-        with _unnumbered():
+        with unnumbered():
             facts = list(checked_facts(0, facts))
         if labels is None:
-            with _unnumbered():
+            with unnumbered():
                 read = Probabilities(kb, [probs], log, [facts] if kb.declarations.own_shows else None)
                 (length,), scores = kb.structures(np.reshape(read.lengths, 1), [facts]).tolist(), read.scores
             _warn_of_totals(scores)
         else:
             known = kb.encode(labels)
-            with _unnumbered():
+            with unnumbered():
                 length = kb.structure_of({group: len(rows) for group, rows in known.items()}, facts)
             scores = _certain(kb, length, {group: rows[None] for group, rows in known.items()})
         budget = kb.limits.budget if budget is None else budget
@@ -73,7 +73,7 @@ class Example:
     def query(self, result: Any, columns: list[int] | None = None, budget: float | None = None) -> Query:
         """With `columns`, those labels are known."""
         known = None if columns is None else self.by_group(columns)
-        with _unnumbered():
+        with unnumbered():
             return self.kb.query(
                 self.length, [result], [self.facts], self.unknowns, known, budget=budget or self.budget
             )
@@ -89,7 +89,7 @@ class Example:
 
 
 @contextmanager
-def _unnumbered() -> Iterator[None]:
+def unnumbered() -> Iterator[None]:
     """The user gave one example, so an error need not say which."""
     try:
         yield
