@@ -163,6 +163,10 @@ class Space(ABC):
         """For examples of its length whose facts give them another layout."""
         raise NotImplementedError
 
+    def takes(self, facts: Iterable[Iterable[str]]) -> bool:
+        """Whether it answers for examples with these facts, which then need no program of their own."""
+        return not any(facts)
+
     def prepare(self, facts: Sequence[Any]) -> None:  # noqa: B027 - most have nothing to do
         """Do now whatever examples with these facts would need on first use."""
 

@@ -15,6 +15,7 @@ from abl_logic import AspKB, KnowledgeError, load_kb
 from abl_logic.diagnosis import check_kb, explain_example
 from abl_logic.engines.sums import choice
 from abl_logic.engines.sums.engine import SumEngine
+from abl_logic.languages.asp import compiling
 from abl_logic.languages.asp import kb as asp
 from tests.laws import check_laws
 from tests.oracle import Oracle, World
@@ -105,9 +106,12 @@ NO_SUMS = {
 def form(request, monkeypatch, tmp_path):
     """Any sum, however short, is taken apart, and answered in this form."""
     monkeypatch.setenv("ABL_LOGIC_CACHE", str(tmp_path))
-    monkeypatch.setattr(asp, "FEWEST_SUMMED", 0)
+    for module in asp, compiling:
+        monkeypatch.setattr(module, "FEWEST_SUMMED", 0)
     monkeypatch.setattr(choice, "EDGES", (-1, -1) if request.param == "convolutions" else choice.EDGES)
-    monkeypatch.setattr(asp, "OWN_SUM_EDGES", -1 if request.param == "convolutions" else asp.OWN_SUM_EDGES)
+    monkeypatch.setattr(
+        compiling, "OWN_SUM_EDGES", -1 if request.param == "convolutions" else compiling.OWN_SUM_EDGES
+    )
     return request.param
 
 

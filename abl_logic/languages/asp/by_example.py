@@ -41,7 +41,7 @@ class ByExample(Space):
         self,
         programs: Programs,
         layout: Layout,
-        whole: AspSpace | None,
+        whole: Space | None,
         effort: Effort,
         *,
         is_preferred: bool,
@@ -73,7 +73,7 @@ class ByExample(Space):
     @property
     def observations(self) -> Observations:
         """Those of an example with no facts."""
-        if self._preferred:
+        if isinstance(self._preferred, AspSpace):
             return self._preferred.observations
         return self._programs.entries(self.layout.structure, [()], self._effort)[1][0].observations
 
@@ -81,7 +81,7 @@ class ByExample(Space):
         """Whether the one program for all examples takes these."""
         if not self._preferred or facts is None:
             return bool(self._preferred)
-        return self._preferred.observations.takes(facts)
+        return self._preferred.takes(facts)
 
     def route(self, examples: Examples) -> list[Route]:
         if self._preferred and self.is_whole(examples.facts):
@@ -103,6 +103,10 @@ class ByExample(Space):
             found.append(forward._replace(route=forward.route._replace(rows=rows)))
         return found
 
+    def several_results(self, example: Examples) -> list[Any] | None:
+        assert self._preferred  # Every other program has a codebook.
+        return self._preferred.several_results(example)
+
     def deduce(self, examples: Examples) -> list[Any]:
         if self._preferred and self.is_whole(examples.facts):
             return self._preferred.deduce(replace(examples, results=None))
@@ -118,7 +122,11 @@ class ByExample(Space):
 
     def _pieces(self, examples: Examples) -> Iterator[Piece]:
         programs, facts = self._programs, examples.facts
-        if self.whole and self.whole.observations.evidence.keys and not programs.declarations.defined:
+        if (
+            isinstance(self.whole, AspSpace)
+            and self.whole.observations.evidence.keys
+            and not programs.declarations.defined
+        ):
             self.whole.route(examples)  # Only it can tell a misspelt part from one that the facts rule out.
         facts = [()] * examples.size if facts is None else facts
         shelf, entries = programs.entries(self.layout.structure, facts, self._effort)
@@ -140,9 +148,7 @@ class ByExample(Space):
             is_external = False
             if not entries[row].table:
                 self._give_up(row, entries[row])
-                is_external = bool(
-                    self.whole and not self._preferred and self.whole.observations.takes([facts[row]])
-                )
+                is_external = bool(self.whole and not self._preferred and self.whole.takes([facts[row]]))
             sharing.setdefault(0 if is_external else id(entries[row]), []).append(row)
         for key, members in sharing.items():
             some = examples[np.array(members)]

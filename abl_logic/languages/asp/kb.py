@@ -4,7 +4,6 @@ import hashlib
 import os
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from fractions import Fraction
@@ -12,43 +11,26 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
-from abl_logic.engines.diagram.diagram import Diagram
-from abl_logic.engines.diagram.engine import DiagramEngine
-from abl_logic.engines.engine import Engine
-from abl_logic.engines.joins.engine import LoopedEngine, TreeEngine
 from abl_logic.engines.limits import Limits
-from abl_logic.engines.programs.by_result import ByResult
-from abl_logic.engines.programs.library import NOT_COMPILED
-from abl_logic.engines.solver.engine import SearchEngine
 from abl_logic.engines.solver.pool import Pool
-from abl_logic.engines.sums.choice import engine_for
-from abl_logic.engines.sums.table import SumTable
 from abl_logic.engines.worker import Worker
-from abl_logic.errors import BudgetError, InputError, KnowledgeError
+from abl_logic.errors import BudgetError, InputError
 from abl_logic.knowledge.atoms import Asking
-from abl_logic.knowledge.base import KnowledgeBase
 from abl_logic.knowledge.declarations import Structure, Value
 from abl_logic.knowledge.space import Space
 from abl_logic.knowledge.values import plain
 from abl_logic.languages.asp import cache
 from abl_logic.languages.asp.asking import observation
 from abl_logic.languages.asp.by_example import ByExample
+from abl_logic.languages.asp.compiling import FEWEST_SUMMED, CompilingKB
 from abl_logic.languages.asp.instance import NeedsFacts
-from abl_logic.languages.asp.observations import Observations
 from abl_logic.languages.asp.programs import Programs
-from abl_logic.languages.asp.service import AspPrograms, AspService, Effort
+from abl_logic.languages.asp.service import AspPrograms, AspService
 from abl_logic.languages.asp.source import Source
 from abl_logic.languages.asp.space import AspSpace
 
-_FEW_NODES, _FEW_LABELLINGS = 1 << 18, 1 << 14
 
-FEWEST_SUMMED = 8  # labels; a shorter sum is quickly ground as it stands
-OWN_SUM_EDGES = 1 << 14  # Past this, the sum of an example with its own program is left to convolutions.
-
-
-class AspKB(KnowledgeBase):
+class AspKB(CompilingKB):
     """The shortest length is prepared at once, so that mistakes show here; the others on first use."""
 
     def __init__(
@@ -126,9 +108,6 @@ class AspKB(KnowledgeBase):
         effort = self._effort(length, has_solver=bool(whole and splits and not declared.defined))
         return ByExample(self.programs, self.layout(length), whole, effort, is_preferred=not splits)
 
-    def _structures(self, length: int, facts: Sequence[Any]) -> list[Structure]:
-        return self.programs.structures(length, facts)
-
     def _compiles_alone(self, length: int) -> bool:
         """Whether it compiles with no external set. If not, examples are unlikely to."""
         try:
@@ -139,55 +118,15 @@ class AspKB(KnowledgeBase):
             return False
         return not entry.obstacle
 
-    def _effort(self, length: int, *, has_solver: bool) -> Effort:
-        """For one example. Failing takes time, which is ill spent if a solver is ready to answer."""
-        if self.requested_engine == "solver":
-            return Effort(0, 0)
-        summing = (FEWEST_SUMMED, OWN_SUM_EDGES) if self._may_sum(length) else None
-        if self.requested_engine == "compiled":
-            return Effort.of(self.limits, insist=True)._replace(summing=summing)
-        nodes = min(self.limits.nodes, _FEW_NODES) if has_solver else self.limits.nodes
-        return Effort(nodes, min(self.limits.labellings, _FEW_LABELLINGS), summing=summing)
-
     def _may_sum(self, length: int) -> bool:
         return self.layout(length).labels >= FEWEST_SUMMED and _may_sum_many(self.source.code)
 
     def _whole(self, length: int) -> AspSpace:
         try:
-            evidence, diagram, reason = self._compile(length)
+            compiled = self._compile(length)
         finally:
             self._worker.close()
-        layout, observations = self.layout(length), Observations(evidence, self.name, self.max_err)
-        sizes = np.array([*layout.sizes, *observations.sizes], dtype=np.int64)
-        if isinstance(diagram, SumTable):
-            summing, form = engine_for(diagram, sizes, layout.scored)
-            return AspSpace(layout, observations, summing, f"compiled to {form} {reason}", self.has_result)
-        if isinstance(diagram, Diagram):
-            reason = f"compiled to {len(diagram.child):,} edges {reason}"
-            return AspSpace(
-                layout, observations, DiagramEngine(diagram, sizes, layout.scored), reason, self.has_result
-            )
-        runner = self._pool.runner(layout.structure)
-        engine: Engine = SearchEngine(
-            runner, sizes, layout.scored, self.limits.labellings, listing=evidence.weak, splitting=self.limits
-        )
-        if diagram and diagram.is_tree:
-            reason = f"compiled to a tree of tables with {diagram.rows.sum():,} rows, because {reason}"
-            return AspSpace(layout, observations, TreeEngine(diagram, engine), reason, self.has_result)
-        if diagram:
-            engine = LoopedEngine(diagram, engine)
-        if self.requested_engine != "solver" and evidence.values and not evidence.facts:
-            fetch = partial(self.programs.of_results, layout.structure)
-            if fetch([[]])[1] != [NOT_COMPILED]:
-                reason = f"each observed result is compiled, because as a whole {reason}"
-                return AspSpace(layout, observations, ByResult(fetch, engine), reason, self.has_result)
-        if self.requested_engine == "compiled":
-            raise self._not_compiled(length, reason)
-        reason = f"the solver answers, because {reason}"
-        space = AspSpace(layout, observations, engine, reason, self.has_result)
-        if self.requested_engine == "auto":
-            space.advice = '; or load with engine="compiled", which tries harder'
-        return space
+        return self._space_of(length, compiled)
 
     def _compile(self, length: int) -> cache.Compiled:
         ground = partial(self._worker.call, "ground", self.declarations, length, doing="grounding")
@@ -204,18 +143,9 @@ class AspKB(KnowledgeBase):
             if found:
                 cache.save(path, compiled := cache.Compiled(found[0], found[1], "from the terms of its sum"))
                 return compiled
-        evidence = ground()
-        try:
-            compiled = cache.Compiled(evidence, *self._worker.call("compile", insist, doing="compiling"))
-        except (
-            BudgetError,
-            KnowledgeError,
-        ) as error:  # It ran out of time or memory, which another day it may not.
-            return cache.Compiled(evidence, None, str(error).removeprefix(f"{self.name}: "))
-        if not compiled.diagram:
-            with suppress(BudgetError, KnowledgeError):
-                compiled = compiled._replace(diagram=self._worker.call("join", insist, doing="compiling"))
-        cache.save(path, compiled)
+        compiled, is_lasting = self._compile_ground(ground())
+        if is_lasting:
+            cache.save(path, compiled)
         return compiled
 
 

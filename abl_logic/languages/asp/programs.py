@@ -19,11 +19,12 @@ from abl_logic.knowledge.structure import Structure
 from abl_logic.languages.asp import notes
 from abl_logic.languages.asp.cache import compiler_fingerprint
 from abl_logic.languages.asp.facts import FactReader, Facts
+from abl_logic.languages.asp.instance import Evidence
 from abl_logic.languages.asp.observations import Observations
 from abl_logic.languages.asp.service import Effort
 
 if TYPE_CHECKING:
-    from abl_logic.languages.asp.kb import AspKB
+    from abl_logic.languages.asp.compiling import CompilingKB
 
 _TASKS_A_CORE = 256
 
@@ -42,7 +43,7 @@ class Entry(NamedTuple):
 
 
 class Programs:
-    def __init__(self, kb: "AspKB", pool: Pool) -> None:
+    def __init__(self, kb: "CompilingKB", pool: Pool) -> None:
         """It does not keep `kb`, whose processes are to end as soon as nothing refers to it."""
         self.name, self.pool, self._max_err, self.limits = kb.name, pool, kb.max_err, kb.limits
         self.declarations, self.requested_engine = kb.declarations, kb.requested_engine
@@ -52,6 +53,9 @@ class Programs:
     @cached_property
     def reader(self) -> FactReader:
         return FactReader(self.name, self.pool.share("names", (), [None], "grounding")[0])
+
+    def observations(self, evidence: Evidence) -> Observations:
+        return Observations(evidence, self.name, self._max_err)
 
     def entries(
         self, structure: Structure, facts: Sequence[Any], effort: Effort
@@ -126,7 +130,7 @@ class Programs:
             if any(len(set(part)) < len(part) for part in values):
                 raise InputError(f"its results must differ, but some are equal in Python: {values}")
             shelf.charge(20 * len(program.note))
-            return Observations(replace(evidence, values=values), self.name, self._max_err)
+            return self.observations(replace(evidence, values=values))
 
         def entry() -> Entry:
             mine = _derived(shelf, (program.note, *aliases.values()), observations)

@@ -2,17 +2,19 @@
 
 import gc
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from abl_logic.engines.diagram.program import GroundProgram, Unsupported
 from abl_logic.engines.limits import Limits
 from abl_logic.engines.programs.turns import for_one_turn
 from abl_logic.engines.solver.listing import list_answer_sets
 from abl_logic.engines.solver.optimiser import Optimiser
+from abl_logic.engines.solver.session import Session
 from abl_logic.errors import InputError
 from abl_logic.knowledge.declarations import Declarations, Structure
 from abl_logic.languages.asp import notes
@@ -50,8 +52,40 @@ class Effort(NamedTuple):
         return cls(limits.nodes * (8 if insist else 1), limits.labellings, insist)
 
 
+class Ground(Protocol):
+    """A program for one structure."""
+
+    program: GroundProgram
+    evidence: Evidence
+    scored: int
+
+    @property
+    def session(self) -> Session: ...
+
+
+class Compiler:
+    """What a service can do with the program that it last grounded."""
+
+    limits: Limits
+    _instance: Ground
+
+    def compile(self, insist: bool) -> tuple["Diagram | None", str]:
+        """The diagram of what was last grounded and how it was made, or None and why there is none."""
+        # A process that only solves has no use for NumPy and OxiDD, which are slow to import.
+        from abl_logic.engines.diagram.compiler import compile_program
+
+        return _compiled(self._instance, Effort.of(self.limits, insist), compile_program)
+
+    def join(self, insist: bool) -> "Joins | None":
+        """For what was last grounded, if it has no diagram."""
+        from abl_logic.engines.joins.graph import join_program
+
+        instance, nodes = self._instance, Effort.of(self.limits, insist).nodes
+        return join_program(instance.program, instance.scored, nodes, self.limits.seconds / 2)
+
+
 @dataclass
-class AspService:
+class AspService(Compiler):
     source: Source
     constants: dict[str, str]
     limits: Limits
@@ -91,23 +125,9 @@ class AspService:
             raise Unsupported("it cannot be cut at its sums")
         return Halves(self._cut, declarations, length, self.limits.rules, fewest, facts)
 
-    def compile(self, insist: bool) -> tuple["Diagram | None", str]:
-        """The diagram of what was last grounded and how it was made, or None and why there is none."""
-        # A process that only solves has no use for NumPy and OxiDD, which are slow to import.
-        from abl_logic.engines.diagram.compiler import compile_program
-
-        return _compiled(self._instance, Effort.of(self.limits, insist), compile_program)
-
-    def join(self, insist: bool) -> "Joins | None":
-        """For what was last grounded, if it has no diagram."""
-        from abl_logic.engines.joins.graph import join_program
-
-        instance, nodes = self._instance, Effort.of(self.limits, insist).nodes
-        return join_program(instance.program, instance.scored, nodes, self.limits.seconds / 2)
-
 
 def _compiled(
-    instance: Instance, effort: Effort, compile_program: Callable[[GroundProgram, int], tuple["Diagram", str]]
+    instance: Ground, effort: Effort, compile_program: Callable[[GroundProgram, int], tuple["Diagram", str]]
 ) -> tuple["Diagram | None", str]:
     from abl_logic.engines.diagram.answer_sets import diagram_of
     from abl_logic.engines.diagram.encoding import TooLarge
@@ -133,36 +153,46 @@ def _compiled(
     return None, too_many
 
 
-@dataclass
-class AspPrograms:
+class GroundPrograms(ABC):
     """A pool's service. It keeps the optimisers that were last asked of this process, as many as fit.
 
     An example's program is given by its `Atoms`. Asked about many, it answers each with what was found, the
     example's error, or None if its turn ended first.
     """
 
-    service: AspService
-    declarations: Declarations
-    _optimisers: dict[tuple[Structure, Atoms | None], Optimiser] = field(default_factory=dict)
-    _by_result: dict[Structure, "ResultCompiler | None"] = field(default_factory=dict)
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+        self._optimisers: dict[tuple[Structure, Atoms | None], Optimiser] = {}
+        self._by_result: dict[Structure, ResultCompiler | None] = {}
+
+    @abstractmethod
+    def _ground(self, structure: Structure, atoms: Atoms | None) -> Ground: ...
+
+    @abstractmethod
+    def _structure(self, length: int, atoms: Atoms) -> Structure: ...
+
+    @abstractmethod
+    def _tabulated(
+        self, structure: Structure, atoms: Atoms, fewest: int
+    ) -> tuple[Evidence, "SumTable", list[int]]:
+        """Also the sizes of the free variables. Raises `Unsupported` unless the program is one long sum."""
+
+    def _ground_checked(self, structure: Structure, atoms: Atoms) -> Ground:
+        """For facts that have not been seen before."""
+        return self._ground(structure, atoms)
 
     def searcher(self, structure: Structure, atoms: Atoms | None = None) -> Optimiser:
-        limits = self.service.limits
         if (optimiser := self._optimisers.pop((structure, atoms), None)) is None:
             self._make_room()
             if len(self._optimisers) >= _MOST_OPTIMISERS:
                 del self._optimisers[next(iter(self._optimisers))]
-            optimiser = Optimiser(lambda: self._ground(structure, atoms).session, limits.labellings)
+            optimiser = Optimiser(lambda: self._ground(structure, atoms).session, self.limits.labellings)
         self._optimisers[structure, atoms] = optimiser
         return optimiser
 
-    def names(self, _: object) -> list[Names]:
-        supplied = [INPUT, LENGTH, CHOSEN, *label_signatures(self.declarations)]
-        return [names_of(self.service.reader.statements, supplied, self.service.constants)]
-
     def structure(self, length: int, examples: Sequence[Atoms]) -> list[Any]:
         def declare(atoms: Atoms) -> tuple[str, None]:
-            return notes.written(self.service.reader.structure(self.declarations, length, atoms)), None
+            return notes.written(self._structure(length, atoms)), None
 
         return for_one_turn(declare, examples)
 
@@ -171,9 +201,7 @@ class AspPrograms:
             with suppress(Unsupported):
                 if effort.nodes and effort.summing:
                     return self._sum(structure, atoms, *effort.summing)
-            instance, diagram, obstacle = self._ground(structure, atoms), None, "it was asked to"
-            if doubtful := instance.undeclared(atoms):
-                self._require_externals(structure, atoms, doubtful)
+            instance, diagram, obstacle = self._ground_checked(structure, atoms), None, "it was asked to"
             if effort.nodes:
                 diagram, obstacle = _compiled(instance, effort, self._workshop.compile)
             return notes.written(
@@ -187,9 +215,7 @@ class AspPrograms:
 
         if structure not in self._by_result:
             self._make_room()
-            self._by_result[structure] = result_compiler(
-                self._ground(structure, None).session, self.service.limits
-            )
+            self._by_result[structure] = result_compiler(self._ground(structure, None).session, self.limits)
         compiler = self._by_result[structure]
         return for_one_turn(
             lambda result: ("", compiler and compiler.compile(result or compiler.sample)), results
@@ -201,11 +227,8 @@ class AspPrograms:
         """A small diagram shares its sweep with the other examples'. A large one gives way to its table."""
         from abl_logic.engines.sums.narrow import narrow_diagram
 
-        halves = self.service.halves(self.declarations.of(structure), structure.length, fewest, atoms)
-        if halves.undeclared:
-            self._require_externals(structure, atoms, halves.undeclared)
-        evidence, table = halves.tabulated()
-        sizes = [*halves.sizes, *(len(values) + 2 for values in evidence.values)]
+        evidence, table, free = self._tabulated(structure, atoms, fewest)
+        sizes = [*free, *(len(values) + 2 for values in evidence.values)]
         diagram = narrow_diagram(table, sizes, most_edges)
         kept = {} if diagram else {"table": [each.tolist() for each in table]}
         return notes.written({"evidence": evidence, "obstacle": ""} | kept), diagram
@@ -217,10 +240,37 @@ class AspPrograms:
         return Workshop()
 
     def _make_room(self) -> None:
-        if (self._optimisers or self._by_result) and _memory_gb() > self.service.limits.memory_gb / 4:
+        if (self._optimisers or self._by_result) and _memory_gb() > self.limits.memory_gb / 4:
             self._optimisers.clear()
             self._by_result.clear()
             gc.collect()
+
+
+class AspPrograms(GroundPrograms):
+    def __init__(self, service: AspService, declarations: Declarations) -> None:
+        super().__init__(service.limits)
+        self.service, self.declarations = service, declarations
+
+    def names(self, _: object) -> list[Names]:
+        supplied = [INPUT, LENGTH, CHOSEN, *label_signatures(self.declarations)]
+        return [names_of(self.service.reader.statements, supplied, self.service.constants)]
+
+    def _structure(self, length: int, atoms: Atoms) -> Structure:
+        return self.service.reader.structure(self.declarations, length, atoms)
+
+    def _tabulated(
+        self, structure: Structure, atoms: Atoms, fewest: int
+    ) -> tuple[Evidence, "SumTable", list[int]]:
+        halves = self.service.halves(self.declarations.of(structure), structure.length, fewest, atoms)
+        if halves.undeclared:
+            self._require_externals(structure, atoms, halves.undeclared)
+        return *halves.tabulated(), halves.sizes
+
+    def _ground_checked(self, structure: Structure, atoms: Atoms) -> Instance:
+        instance = self._ground(structure, atoms)
+        if doubtful := instance.undeclared(atoms):
+            self._require_externals(structure, atoms, doubtful)
+        return instance
 
     def _ground(self, structure: Structure, atoms: Atoms | None) -> Instance:
         service = self.service

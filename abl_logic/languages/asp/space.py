@@ -22,6 +22,9 @@ class AspSpace(Space):
         self.is_compiled = engine.is_compiled
         self.observations, self._engine, self._has_result = observations, engine, has_result
 
+    def takes(self, facts: Iterable[Iterable[str]]) -> bool:
+        return self.observations.takes(facts)
+
     def route(self, examples: Examples) -> list[Route]:
         given, scored = np.empty((examples.size, len(self._engine.sizes)), np.int32), self.layout.scored
         self.observations.encode(examples.results, examples.facts, given, scored, strict=examples.check_kinds)
