@@ -36,6 +36,10 @@ def coins(chance):
     return f"game(a,{chance.choice(['win', 'loss'])})", ["a"]
 
 
+def poker(chance):
+    return f"game([a,b,c,d],{chance.choice(['win', 'loss', 'draw'])})", "abcd"
+
+
 def from_file(name):
     return lambda chance: (chance.choice((examples() / name).read_text().splitlines()).strip()[:-1], [])
 
@@ -72,6 +76,7 @@ EXAMPLES = {
         )
         for n in (3, 4, 5, 6)
     },
+    "poker": ("Poker/model.pl", {"net1": 4}, poker),
     "word problems": ("Forth/WAP/wap.pl", PROBLEM, from_file("Forth/WAP/data/train.pl")),
 }
 
@@ -230,9 +235,9 @@ def step():
     """The logic of a training step, for each query: the first time, and once it is compiled."""
     warm = batch_of("coins", 2)
     timed(ours, *warm), DEEPPROBLOG.call(timed, theirs, *warm)
-    slow = {"addition of 2 digits", "formula of 5", "sorting of 5", "sorting of 6"}
+    slow = {"addition of 2 digits": 4, "formula of 5": 2, "sorting of 5": 4, "sorting of 6": 2, "poker": 4}
     for name in [each for each in EXAMPLES if each not in sized(slow, ())]:
-        batch = batch_of(name, size := 4 if name in slow else BATCH)
+        batch = batch_of(name, size := slow.get(name, BATCH))
         (first, later), (their_first, their_later) = (
             timed(ours, *batch),
             DEEPPROBLOG.call(timed, theirs, *batch),
@@ -245,3 +250,13 @@ def step():
             yield Row(
                 f"a step, {what}", f"{name}, batch {size}", mine / size, "s", DEEPPROBLOG.name, other / size
             )
+
+
+@comparison
+def long_sorting():
+    """A step on lists of six, for each query. `step --full` has DeepProbLog beside it."""
+    timed(ours, *batch_of("coins", 2))
+    first, later = timed(ours, *batch_of("sorting of 6", BATCH))
+    assert first.answer[0].all()
+    for what, seconds in ("first pass", first.seconds), ("later", later):
+        yield Row(f"a step, {what}", f"sorting of 6, batch {BATCH}", seconds / BATCH)

@@ -17,8 +17,9 @@ from abl_logic.dialects.clauses import Listing, read_listing
 from abl_logic.dialects.model import Compiled, Stock
 from abl_logic.dialects.networks import callers
 from abl_logic.dialects.neural_calls import Call, Evaluation, call_of
-from abl_logic.dialects.neural_clauses import network_of, refuse_tensor_logic, without_nn
+from abl_logic.dialects.neural_clauses import network_of, without_nn
 from abl_logic.dialects.neural_queries import Numbering, Query
+from abl_logic.dialects.neural_refusals import refuse_tensor_logic
 from abl_logic.dialects.neural_weights import neural_log_weights
 from abl_logic.dialects.problog import ProbLogProgram
 from abl_logic.dialects.program import Inputs, Networks

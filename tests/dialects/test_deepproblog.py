@@ -231,21 +231,21 @@ def test_examples_that_differ_in_names_alone_are_compiled_once(load, monkeypatch
     assert found.exp().item() == pytest.approx(2 * (row[0] * row[1]).item())
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("nn(eye, [X], Y, [a, b], c) :: p(X, Y).", ":1: nn/5 is not supported"),
-        ("nn(eye, [X]) :: p(X); 0.5 :: q.", "nn in a disjunction"),
-        ("nn(eye, [X], Y, Values) :: p(X, Y, Values).", "must be written as a list"),
-        ("nn(eye, [X], a, [a, b]) :: p(X, a).", "must be a variable"),
-        ("nn(Net, [X]) :: p(Net, X).", "a network's name"),
-        ("nn(eye, X) :: p(X).", "must be a list, not a"),
-        ("nn(eye, [X]) :: q(X).\np(X) :- one_hot(1, 3, T), q(T).", ":2: .*builtin one_hot/3"),
-        ("nn(eye, [X], Y) :: q(X, Y).\np(X) :- q(X, [_, _]).", ":2: .*output of nn/3 apart"),
-        ("nn(eye, [X], Y) :: q(X, Y).\nP :: r(P).\np(X) :- q(X, P), r(P).", ":2: a tensor as a number"),
-        ("nn(eye, [X], Y, [a, b]) :: q(X, Y).\np(_) :- q(_, a).", ":1: .*not ground"),
-    ],
-)
+REFUSED = {
+    "nn(eye, [X], Y, [a, b], c) :: p(X, Y).": ":1: nn/5 is not supported",
+    "nn(eye, [X]) :: p(X); 0.5 :: q.": "nn in a disjunction",
+    "nn(eye, [X], Y, Values) :: p(X, Y, Values).": "must be written as a list",
+    "nn(eye, [X], a, [a, b]) :: p(X, a).": "must be a variable",
+    "nn(Net, [X]) :: p(Net, X).": "a network's name",
+    "nn(eye, X) :: p(X).": "must be a list, not a",
+    "nn(eye, [X]) :: q(X).\np(X) :- one_hot(1, 3, T), q(T).": ":2: .*builtin one_hot/3",
+    "nn(eye, [X], Y) :: q(X, Y).\np(X) :- q(X, [_, _]).": ":2: .*output of nn/3 apart",
+    "nn(eye, [X], Y) :: q(X, Y).\nP :: r(P).\np(X) :- q(X, P), r(P).": ":2: a tensor as a number",
+    "nn(eye, [X], Y, [a, b]) :: q(X, Y).\np(_) :- q(_, a).": ":1: .*not ground",
+}
+
+
+@pytest.mark.parametrize(("text", "message"), REFUSED.items())
 def test_what_is_not_supported_is_refused(load, text, message):
     with pytest.raises(KnowledgeError, match=message):
         load(text, eye=same).log_prob(["p(a)"])
