@@ -12,7 +12,6 @@ from benchmarks.harness import Row, comparison, data, empty_cache, once, sized
 from benchmarks.inputs import train
 
 LISTS = 3_000
-PAIR_EPOCHS = 5
 RULES = {
     "sum": sum,
     "e9p": lambda digits: digits[1] + 9 * (digits[0] % 2),
@@ -94,7 +93,7 @@ def list_errors(runs, how):
 def pairs():
     """A sum, and the second digit plus 9 if the first is odd, both from kb/pair_rule.lp."""
     for task, published, their_seconds in ("sum", 0.9762, None), ("e9p", 0.9816, 475):
-        runs = [learn(task, seed, "--epochs", PAIR_EPOCHS) for seed in range(sized(1, 10))]
+        runs = [learn(task, seed) for seed in range(sized(1, 10))]
         right, size = [(misses(run, f"{task}_test")[1] == 0).mean() for _, run in runs], f"seeds: {len(runs)}"
         yield from found(task, runs)
         yield Row(f"{task}: results right", size, np.mean(right), "%", "NSIL", published)
@@ -116,14 +115,14 @@ def lists():
 @comparison(slow=True)
 def longer():
     """The sum of a list, trained for longer."""
-    runs = [learn("list_sum", seed, "--epochs", 30) for seed in range(sized(1, 10))]
+    runs = [learn("list_sum", seed, "--epochs", 20) for seed in range(sized(1, 10))]
     yield from found("list_sum", runs)
-    yield from list_errors(runs, ", 30 epochs")
+    yield from list_errors(runs, ", 20 epochs")
 
 
 @comparison(slow=True)
 def wrong_results():
-    """Each task with a tenth of its training results false."""
+    """Each task with a tenth of its training results false, for one epoch."""
     for task in RULES:
         runs = [learn(task, seed, "--epochs", 1, wrong=0.1) for seed in range(sized(1, 10))]
         yield from found(task, runs, "the exact rule, with 10% of results wrong")

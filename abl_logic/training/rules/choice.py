@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from abl_logic.training.loop import Steps
 
 
-def rule_learner(steps: "Steps", schedule: Schedule, say: Callable[..., None]) -> RuleLearner | None:
+def rule_learner(steps: "Steps", schedule: Schedule, say: Callable[[str], None]) -> RuleLearner | None:
     if steps.method.kb.hypotheses:
         return HypothesisLearner(steps, schedule, say)
     if steps.method.kb.declarations.modes:

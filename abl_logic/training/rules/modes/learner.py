@@ -26,11 +26,13 @@ from abl_logic.wording import counted
 if TYPE_CHECKING:
     from abl_logic.training.loop import Steps
 
+logger = logging.getLogger("abl_logic")
+
 _FEWEST_EXAMPLES, _MOST_LABELLED = 8, 100
 
 
 class ModeLearner:
-    def __init__(self, steps: "Steps", schedule: Schedule, say: Callable[[str, int], None]) -> None:
+    def __init__(self, steps: "Steps", schedule: Schedule, say: Callable[[str], None]) -> None:
         kb = steps.method.kb
         assert isinstance(kb, AspKB)
         if len(steps.model.networks) < len(steps.model.models):
@@ -44,7 +46,10 @@ class ModeLearner:
     def begin(self, attempt: int) -> None:
         if not attempt:
             candidates = self._judge.shortlist.candidates
-            self._say(candidates.summary(), logging.WARNING if candidates.is_cut else logging.INFO)
+            if candidates.is_cut:
+                self._say(f"{candidates.summary()} Narrow the modes if the rule may be longer.")
+            elif ranks.rank() == 0:
+                logger.info(candidates.summary())
             self._adopt(Race(self._steps, self._judge, self._rows, self._seed).winner())
 
     def observe(self, step: int, beliefs: dict[Any, Any]) -> None:
