@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from abl_logic.dialects.clauses import Listing
+from abl_logic.dialects.compiler import Compiler
 from abl_logic.dialects.grounder import Choice, Condition, Grounder, Offered
 from abl_logic.dialects.terms import Term, Text, shown
 from abl_logic.engines.diagram.diagram import Diagram
@@ -13,14 +14,13 @@ from abl_logic.engines.diagram.encoding import TooLarge
 from abl_logic.engines.diagram.program import GroundProgram, Rule
 from abl_logic.engines.limits import Limits
 from abl_logic.engines.programs.turns import for_one_turn
-from abl_logic.engines.programs.workshop import Workshop
 from abl_logic.errors import BudgetError
 
 _NO_CHOICE = Choice(-1, (1.0,), ())  # A diagram needs a variable.
 _UNWEIGHED = Choice(-1, (1.0, 1.0), ())
 
 _FEWEST_TOGETHER, _SAMPLES = 3, 8
-_FIRST_TOGETHER, _WORTH = 1 << 18, 8  # nodes; and how many of them one edge of a query's own diagram is worth
+_LEAST_TOGETHER, _WORTH = 1 << 18, 8  # nodes; and how many of them one edge of a query's own diagram is worth
 
 
 class Worlds(NamedTuple):
@@ -34,7 +34,7 @@ class Worlds(NamedTuple):
 class Service:
     def __init__(self, path: Path, listing: Listing, limits: Limits) -> None:
         self._path, self._limits = path, limits
-        self._grounder, self._workshop = Grounder(path, listing), Workshop()
+        self._grounder, self._compiler = Grounder(path, listing), Compiler()
 
     def values(self, expressions: Sequence[tuple[int, Term]]) -> list[float]:
         return self._grounder.values(expressions)
@@ -90,12 +90,9 @@ class Service:
         variables = {name: places[(each[0] or true) if each else -true] for name, each in queries.items()}
 
         with suppress(TooLarge):
-            return self._compiled(program, choices, min(_FIRST_TOGETHER, self._limits.nodes)), variables
-        with suppress(TooLarge):
-            largest = self._program([*given, some[alone.index(max(alone))]])
-            edges = len(self._compiled(*largest, self._limits.nodes).diagram.child)
-            if (nodes := min(_WORTH * len(asked) * edges, self._limits.nodes)) > _FIRST_TOGETHER:
-                return self._compiled(program, choices, nodes), variables
+            largest = self._worlds("true", [some[alone.index(max(alone))]], evidence).diagram
+            nodes = max(_WORTH * len(asked) * len(largest.child), _LEAST_TOGETHER)
+            return self._compiled(program, choices, min(nodes, self._limits.nodes)), variables
         return None
 
     def _worlds(self, goal: Term, condition: Condition, evidence: dict[str, Condition]) -> Worlds:
@@ -119,7 +116,7 @@ class Service:
         return program, choices
 
     def _compiled(self, program: GroundProgram, choices: list[Choice], nodes: int) -> Worlds:
-        diagram, _ = self._workshop.compile(program, nodes)
+        diagram = self._compiler.compile(program, choices, nodes)
         return Worlds(diagram, choices, tuple(map(len, program.variables)))
 
 

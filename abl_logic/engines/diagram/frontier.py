@@ -13,7 +13,7 @@ import numpy as np
 from abl_logic.engines.diagram.diagram import Diagram
 from abl_logic.engines.diagram.encoding import Encoding, TooLarge
 from abl_logic.engines.diagram.outline import Outline
-from abl_logic.engines.diagram.schedule import REJECTED, Decide, Derive, Schedule
+from abl_logic.engines.diagram.schedule import HUB_TASKS, REJECTED, Decide, Derive, Schedule
 
 _MOST_OPEN = 16
 # What an attempt may use for each node that it is allowed. A state is far cheaper than a node of a BDD.
@@ -25,9 +25,11 @@ _WHERE_SET = [np.uint64(sum(1 << bit for bit in range(64) if bit >> slot & 1)) f
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def top_down(outline: Outline, most_nodes: int, order: list[int] | None = None) -> Diagram:
-    """Raises `TooLarge`."""
-    diagram = _reduced(*_layers(Schedule(outline, order), outline.sizes, most_nodes))
+def top_down(
+    outline: Outline, most_nodes: int, order: list[int] | None = None, hub_tasks: float = HUB_TASKS
+) -> Diagram:
+    """Raises `TooLarge`. The last two arguments are those of `Schedule`."""
+    diagram = _reduced(*_layers(Schedule(outline, order, hub_tasks), outline.sizes, most_nodes))
     if len(diagram.child) > most_nodes:
         raise TooLarge
     variables = len(outline.program.variables)

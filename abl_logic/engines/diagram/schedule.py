@@ -15,7 +15,7 @@ REJECTED = 0
 
 _LONGEST_BODY, _LARGEST_BOUND = 6, 256
 _LOCAL_VARIABLES = 3
-_HUB_TASKS, _HUB_TASKS_IN_CYCLE = 6, 24
+HUB_TASKS, _HUB_TASKS_IN_CYCLE = 6, 24
 
 
 class Decide(NamedTuple):
@@ -40,10 +40,13 @@ class Schedule:
     """Its `steps` may read an atom of a cycle, but no other, before all the rules for it have been applied.
 
     The atoms of `tallies` say that a sum has reached some level, and are updated in place.
-    The variables are decided in the `order`, if one is given.
+    The variables are decided in the `order`, if one is given. Otherwise an atom that more than `hub_tasks`
+    tasks share has no say in the order.
     """
 
-    def __init__(self, outline: Outline, order: list[int] | None = None) -> None:
+    def __init__(
+        self, outline: Outline, order: list[int] | None = None, hub_tasks: float = HUB_TASKS
+    ) -> None:
         self._outline, program = outline, outline.program
         self._fresh = count(program.unused_atom())
         self._decisions = [
@@ -63,7 +66,9 @@ class Schedule:
             self._tasks[task.head].append(task)
         self._local = self._local_atoms()
         tasks = [task for task in tasks if task.head not in self._local]
-        self.steps = self._steps(self._following(tasks, order) if order else self._ordered(tasks), order)
+        self.steps = self._steps(
+            self._following(tasks, order) if order else self._ordered(tasks, hub_tasks), order
+        )
 
     def _needed_tasks(self) -> list[_Task]:
         """What the constraints and results depend on, as normal rules."""
@@ -161,7 +166,7 @@ class Schedule:
                 moments[at] = max((first.get(atom, 0) for atom in task.reads), default=0)
         return [tasks[at] for at in sorted(range(len(tasks)), key=moments.__getitem__)]
 
-    def _ordered(self, tasks: list[_Task]) -> list[_Task]:
+    def _ordered(self, tasks: list[_Task], hub_tasks: float) -> list[_Task]:
         """Tasks are linked by the variables and atoms that they share, but for those that very many do."""
 
         def links(task: _Task) -> frozenset[int]:
@@ -174,7 +179,7 @@ class Schedule:
         shared = [
             link
             for link, used in sorted(uses.items())
-            if 1 < used <= (_HUB_TASKS_IN_CYCLE if link < 0 or link in self._cycle else _HUB_TASKS)
+            if 1 < used <= (_HUB_TASKS_IN_CYCLE if link < 0 or link in self._cycle else hub_tasks)
         ]
         vertex = {link: at for at, link in enumerate(shared)}
         neighbours = [set[int]() for _ in shared]
