@@ -189,7 +189,7 @@ def _items(number: int, clause: Clause) -> Iterator[str]:
     if not (probabilities or outside):
         yield f"item(clause({to_prolog(heads[0])},{to_prolog(body)},{number})).\n"
         return
-    shared = Struct(LIST, (*heads, *probabilities, *(outside.arguments if outside else ())))
+    shared = Struct(LIST, (*heads, *(outside.arguments if outside else probabilities)))
     key = to_prolog(Struct(LIST, tuple(dict.fromkeys([*variables(shared), *_bound(body)]))))
     rule = to_prolog(body)
     for at, head in enumerate(heads):
