@@ -1,5 +1,7 @@
 """A ProbLog program as a PyTorch module."""
 
+import warnings
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from torch import nn
 
 from abl_logic.dialects.autograd import log_weights
 from abl_logic.dialects.clauses import Listing, read_listing
+from abl_logic.dialects.interpretations import Examples, read_examples
 from abl_logic.dialects.model import Model, Stock
 from abl_logic.dialects.program import Inputs, Networks, Program
 from abl_logic.dialects.syntax import parse_goal
@@ -18,6 +21,7 @@ from abl_logic.errors import InputError
 
 _LEAST_START = 1e-9  # From 0 no gradient leads away.
 _JITTER = 0.1
+_LARGEST_LOGIT = 30  # While fitting, so that no probability rounds to 0.
 
 
 class ProbLogProgram(Program):
@@ -60,6 +64,54 @@ class ProbLogProgram(Program):
             ]
         return found
 
+    def fit(self, examples: Examples, iterations: int = 1000) -> float:
+        """Give the `t(_)` probabilities the values that make the examples likeliest, as `problog lfi` does.
+
+        `examples` is a list of dicts such as `{"alarm": True, "calls(ann)": False}`, or a file of `evidence`
+        facts with a line of `---` between examples. An atom that is left out, or None, was not observed. The
+        program's own evidence plays no part. Returns the examples' total log-likelihood.
+
+        L-BFGS starts from the present values. Where causes are hidden, it may end in a local maximum.
+        """
+        from scipy.optimize import Bounds, minimize
+
+        if (logits := self.logits) is None:
+            raise InputError(f"{self.path} has nothing to learn: write t(_) in place of a probability")
+        named = read_examples(examples)
+        counts, stock = Counter(goal for _, goal in named), self._model.stock()
+        circuits, starts, outside = zip(*self._model.compile(stock, list(counts)), strict=True)
+        if any(outside):
+            raise InputError(f"{self.path}: these examples call networks, so train on log_prob instead")
+        shares = torch.tensor(list(counts.values()), dtype=torch.float64) / len(named)
+
+        @torch.enable_grad()
+        def loss_and_slopes(point: np.ndarray) -> tuple[float, np.ndarray]:
+            tried = torch.tensor(point, requires_grad=True)
+            weights = torch.cat([self._softmax(tried), torch.from_numpy(stock.fixed)])
+            totals = log_weights(stock.forest, circuits, weights, starts)
+            if totals.isinf().any():
+                impossible = list(counts)[int(totals.argmin())]
+                place = next(place for place, goal in named if goal == impossible)
+                raise InputError(
+                    f"{place}: no values of the learnable probabilities make this example possible"
+                )
+            loss = -(shares @ totals)
+            return loss.item(), torch.autograd.grad(loss, tried)[0].numpy()
+
+        best = minimize(
+            loss_and_slopes,
+            logits.to("cpu", torch.float64).numpy(force=True),
+            method="L-BFGS-B",
+            jac=True,
+            bounds=Bounds(-_LARGEST_LOGIT, _LARGEST_LOGIT),
+            options={"maxiter": iterations, "ftol": 1e-13, "gtol": 1e-9, "maxcor": 30},
+        )
+        if best.status == 1:
+            warnings.warn(f"fit has not converged after {best.nit} iterations; call it again", stacklevel=2)
+        with torch.no_grad():
+            logits.copy_(torch.from_numpy(best.x))
+        return -float(best.fun) * len(named)
+
     def _listing(self) -> Listing:
         if self.networks:
             raise InputError(f"{self.path}: a ProbLog program has no networks")
@@ -84,9 +136,10 @@ class ProbLogProgram(Program):
         return torch.cat([self._learned(), torch.from_numpy(stock.fixed)])
 
     def _learned(self) -> torch.Tensor:
-        if self.logits is None:
-            return self._start
-        logits, groups = self.logits.cpu().double(), self._groups
+        return self._start if self.logits is None else self._softmax(self.logits.cpu().double())
+
+    def _softmax(self, logits: torch.Tensor) -> torch.Tensor:
+        groups = self._groups
         tops = logits.new_full((len(self._model.learnables),), -np.inf).scatter_reduce(
             0, groups, logits.detach(), "amax"
         )
