@@ -326,6 +326,11 @@ class BasicNN:
             return shared_forward(forward, Picked.of(X)) if ranks.sharing() else forward(Picked.of(X))
 
     def _collated(self, inputs: Picked, transform: Transform | None) -> Any:
+        if type(inputs.pool) is dict and transform is None and self.collate_fn is None:
+            # Each entry is picked whole, with no dict for each input.
+            return {
+                key: collated(Picked(part, inputs.index_in_pool).load()) for key, part in inputs.pool.items()
+            }
         loaded = inputs.load() if transform is None else list(map(transform, inputs))
         return collated(loaded) if self.collate_fn is None else self.collate_fn(list(loaded))
 
