@@ -72,11 +72,11 @@ def methods():
 
 @comparison
 def tensors():
-    """One pass over tensors: on marginals, with some labels, and on attributes."""
+    """One pass over tensors: on marginals in each language, with some labels, and on attributes."""
     text = "attribute(odd; big). inputs(3). result(N) :- N = #count { I : odd(I), not big(I) }."
     kb, flags = spread_kb(), from_text("flags.lp", text)
 
-    def digits(method, **options):
+    def digits(method, kb=kb, **options):
         bridge = make_bridge(method, ABLModel(linear(BasicNN)), kb)
         bridge.train((features, labels, results), eval_interval=None, **ONE_PASS, **options)
 
@@ -89,6 +89,9 @@ def tensors():
         features, labels, results = map(torch.tensor, readable_digits(examples))
         for what, call in {
             "posterior": partial(digits, "posterior"),
+            "posterior, from Prolog": partial(digits, "posterior", spread_kb("Prolog")),
+            "posterior, from Python": partial(digits, "posterior", spread_kb("Python")),
+            "abl, `recover=False`": partial(digits, "abl", recover=False),
             "abl, a tenth labelled": partial(digits, "abl", use_supervised_data=True, labeled_ratio=0.1),
             "multi-label": attributes,
         }.items():

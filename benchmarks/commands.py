@@ -16,6 +16,8 @@ from benchmarks.harness import Row, apart, comparison, fastest, once, peak_megab
 from benchmarks.inputs import command, readable_digits, spread_kb, train
 from benchmarks.sides import ROOT
 
+ORDERED = "order(I, J, K), d(I, A), d(J, B), d(K, C)"
+
 
 @comparison
 def warm():
@@ -34,6 +36,64 @@ def warm():
         for name, arguments in {"check": [], "abduce": example, "explain": example}.items():
             call = partial(command, name, "long_addition", "-c", f"digits={digits}", *arguments)
             yield Row(f"`{name}`", f"{digits} digits", fastest(call).seconds)
+
+
+def vectors(features, results):
+    rows = [
+        ",".join([*(f'"{each}"' for each in example), str(result)])
+        for example, result in zip(features, results, strict=True)
+    ]
+    Path("data.csv").write_text("\n".join(["input_0,input_1,input_2,result", *rows]))
+    return "spread.lp", "data.csv"
+
+
+def with_facts(features, results):
+    """The facts say in which order the digits are read, which changes no result."""
+    orders = np.random.default_rng(0).random((len(results), 3)).argsort().tolist()
+    lines = [
+        json.dumps({"inputs": inputs, "result": result, "facts": ["order({},{},{})".format(*order)]})
+        for inputs, result, order in zip(features, results, orders, strict=True)
+    ]
+    Path("data.jsonl").write_text("\n".join(lines))
+    rules = Path("spread.lp").read_text().replace("d(0, A), d(1, B), d(2, C)", ORDERED)
+    Path("ordered.lp").write_text(f"#defined order/3. {rules}")
+    return "ordered.lp", "data.jsonl"
+
+
+@comparison
+def files():
+    """The commands on files of text, at two sizes."""
+    spread_kb()
+    for what, write in ("vectors in a table", vectors), ("JSON lines with facts", with_facts):
+        for examples in 2000, 20_000:
+            size, (features, _, results) = f"{examples:,} examples", readable_digits(examples)
+            kb, file = write(features.astype(float).round(4).tolist(), results.tolist())
+            seconds, run = fastest(lambda: train(kb, "--data", file, "--epochs", 1))
+            yield Row(f"{what}: `train`", size, seconds)
+            for verb, *arguments in [
+                ("check", kb, "--data", file),
+                ("predict", run["folder"], file),
+                ("explain", run["folder"], 2),
+                ("report", run["folder"]),
+            ]:
+                yield Row(f"`{verb}`", size, once(partial(command, verb, *arguments)).seconds)
+
+
+@comparison(slow=True)
+def sentences():
+    """Text, read by MiniLM, which is downloaded on first use."""
+    words = ["none", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
+    random = np.random.default_rng(0)
+    for examples in 50, 500:
+        lines = [
+            json.dumps({"texts": [f"Box {row} holds {words[at]}." for at in pair], "result": sum(pair)})
+            for row, pair in enumerate(random.integers(10, size=(examples, 2)).tolist())
+        ]
+        Path("notes.jsonl").write_text("\n".join(lines))
+        seconds, run = fastest(lambda: train("addition", "--data", "notes.jsonl", "--epochs", 1))
+        yield Row("`train`", f"{examples} examples", seconds)
+        predict = partial(command, "predict", run["folder"], "notes.jsonl")
+        yield Row("`predict`", f"{examples} examples", once(predict).seconds)
 
 
 @comparison

@@ -67,7 +67,7 @@ def script(library, seed, evaluates):
     return seconds, np.equal(sums, test[2]).mean()
 
 
-def ours(seed, epochs):
+def ours(seed, options):
     """The command, with a clock on compiling and training. As for ABLkit, evaluation is off the clock."""
     from abl_logic import SimpleBridge
 
@@ -79,7 +79,7 @@ def ours(seed, epochs):
         return timings[0].answer
 
     SimpleBridge.train = timed
-    metrics = train("addition", "--data", data("mnist"), "--seed", seed, "--epochs", epochs)
+    metrics = train("addition", "--data", data("mnist"), "--seed", seed, *options.split())
     return metrics["compile_seconds"] + timings[0].seconds, metrics["test"]["reasoning_accuracy"]
 
 
@@ -95,9 +95,9 @@ def addition():
     seeds = sized(2, 5)
     theirs = [apart(script, "ablkit", seed, False, peer=ABLKIT) for seed in range(seeds)]
     apart(train, "addition", "--epochs", 1)  # It fills Numba's cache.
-    for epochs in sized([0.4], [0.4, 0.6]):
-        runs = [apart(ours, seed, epochs) for seed in range(seeds)]
-        yield from rows(f"training, `--epochs {epochs}`", seeds, runs, theirs)
+    for options in ["--epochs 0.4", *sized([], ["--epochs 0.6", "--epochs 1.4 --model lenet5"])]:
+        runs = [apart(ours, seed, options) for seed in range(seeds)]
+        yield from rows(f"training, `{options}`", seeds, runs, theirs)
 
 
 @comparison

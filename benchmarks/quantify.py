@@ -117,7 +117,8 @@ def one_split(raw, y, seed):
         (classifier, (X[train], y[train]), [X[bag] for bag in bags], seed),
         np.eye(2)[y[bags]].mean(1),
     )
-    runs = our_quanet(*task), QUAPY.call(their_quanet, *task)
+    seconds, emq = once(lambda: quantify.EMQ(classifier, recalibrate=True).fit(*task[1]))
+    runs = our_quanet(*task), QUAPY.call(their_quanet, *task), (seconds, [*map(emq.predict, task[2])])
     return [(seconds, quantify.ae(true, np.array(estimates)).mean()) for seconds, estimates in runs]
 
 
@@ -125,6 +126,7 @@ def one_split(raw, y, seed):
 def quanet():
     """QuaNet's time to fit, and its mean absolute error."""
     for name, raw, y in data_sets():
-        mine, theirs = np.mean([one_split(raw, y, seed) for seed in range(sized(1, 5))], 0)
+        mine, theirs, emq = np.mean([one_split(raw, y, seed) for seed in range(sized(1, 5))], 0)
         yield Row("fitting", name, mine[0], "s", QUAPY.name, theirs[0])
         yield Row("mean absolute error", name, mine[1], "", QUAPY.name, theirs[1])
+        yield Row("mean absolute error", name, mine[1], "", "our recalibrated EMQ", emq[1])
