@@ -1,5 +1,6 @@
 """DeepProbLog's example programs and queries, read from its checkout."""
 
+import gc
 import os
 import random
 from itertools import product
@@ -210,6 +211,7 @@ def both_on_own_networks(name):
 
 def timed(side, *batch):
     step, outcome = side(*batch)
+    gc.collect()  # The last program's garbage is not this one's cost.
     first = once(step)
     return first._replace(answer=outcome(first.answer)), fastest(step).seconds
 
