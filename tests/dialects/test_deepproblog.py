@@ -240,6 +240,9 @@ REFUSED = {
     "nn(eye, X) :: p(X).": "must be a list, not a",
     "nn(eye, [X]) :: q(X).\np(X) :- one_hot(1, 3, T), q(T).": ":2: .*builtin one_hot/3",
     "nn(eye, [X], Y) :: q(X, Y).\np(X) :- q(X, [_, _]).": ":2: .*output of nn/3 apart",
+    "nn(eye, [X], Y) :: q(X, Y).\np(X) :- q(X, L), member(_, L).": ":2: .*output of nn/3 apart",
+    "nn(eye, [X], Y) :: q(X, Y).\nr(X, Y) :- q(X, Y).\np(X) :- r(X, L), L = [_|_].": ":3: .*nn/3 apart",
+    "nn(eye, [X], Y) :: q(X, Y).\nw([_|_]).\nv(L) :- w(L).\np(X) :- q(X, L), v(L).": ":4: .*nn/3 apart",
     "nn(eye, [X], Y) :: q(X, Y).\nP :: r(P).\np(X) :- q(X, P), r(P).": ":2: a tensor as a number",
     "nn(eye, [X], Y, [a, b]) :: q(X, Y).\np(_) :- q(_, a).": ":1: .*not ground",
 }
