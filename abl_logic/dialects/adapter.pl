@@ -1,4 +1,4 @@
-% The requests that service.py makes. Each gets a JSON list: a fault or false, and then the reply.
+% The requests that grounder.py makes. Each gets a JSON list: a fault or false, and then the reply.
 :- module(abl_dialects, [serve/2]).
 :- use_module(arithmetic).
 :- use_module(builtins).
@@ -19,7 +19,9 @@ failure(Exception, [[Kind, Place, Sent]]) :-
     ),
     sent(Term, Sent).
 
+fault(abl_unknown(Predicate, Place), control, Place, Predicate) :- memberchk(Predicate, [!/0, (->)/2, (*->)/2]).
 fault(abl_unknown(Predicate, Place), unknown, Place, Predicate).
+fault(abl_evidence(Value), evidence, -1, Value).
 fault(abl_refused(Predicate, Place), refused, Place, Predicate).
 fault(abl_redefined(Predicate, Place), redefined, Place, Predicate).
 fault(abl_cycle(Kind, Place), Kind, Place, []).
@@ -98,7 +100,8 @@ said(Statement) :- \+ \+ source(Statement, _, _), solutions(Statement, Statement
 
 observed(Goal) :-
     (   said(evidence(Goal))
-    ;   said(evidence(Atom, Value)), ( Value == true -> Goal = Atom ; Value == false, Goal = (\+ Atom) )
+    ;   said(evidence(Atom, Value)), Value \== none,
+        ( Value == true -> Goal = Atom ; Value == false -> Goal = (\+ Atom) ; throw(abl_evidence(Value)) )
     ).
 
 % Each is [Term, Literals]. What has no answer stands for itself.

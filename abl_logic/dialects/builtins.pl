@@ -101,9 +101,9 @@ run(clause(Head, Body, Probability)) :-
     ;   Body = Whole, Probability = 1.0
     ).
 run('$joined'(Separator, Parts, Atom)) :-
-    need(( ground(Parts), forall(member(Part, [Separator|Parts]), run(atomic(Part))) )),
+    need(( ground(Parts), forall(member(Part, [Separator|Parts]), atomic(Part)) )),
     atomic_list_concat(Parts, Separator, Whole), Atom = Whole.
-run('$characters'(Atom, Characters)) :- need(atom(Atom)), atom_chars(Atom, Characters).
+run('$characters'(Atom, Characters)) :- need(( atom(Atom) ; string(Atom) )), atom_chars(Atom, Characters).
 run('$grouped'(Keys, Values, Key, Group)) :-
     pairs_keys_values(Pairs, Keys, Values), list_to_set(Keys, Distinct), member(Each, Distinct),
     findall(Value, ( member(Other-Value, Pairs), Other == Each ), Found), Key-Group = Each-Found.

@@ -16,6 +16,7 @@ from abl_logic.dialects.terms import (
     is_struct,
     operands,
     replaced,
+    shallow,
     shown,
 )
 from abl_logic.errors import KnowledgeError
@@ -164,6 +165,8 @@ def _clause(statement: Term, place: str) -> Clause:
         if is_struct(head, "::", 2):
             probability, heads[at] = arguments(head)
             probabilities.append(probability)
+            if probability == "?":
+                raise KnowledgeError(f"{place}: decisions (?::) are not supported")
         elif len(heads) > 1:
             raise KnowledgeError(f"{place}: each head of a disjunction needs a probability, as in 0.5::a")
     for head in heads:
@@ -176,7 +179,7 @@ def _clause(statement: Term, place: str) -> Clause:
             raise KnowledgeError(f"{place}: a clause for {signature(atom)[0]} is not supported")
     if is_rule:
         heads[0], body = _aggregated(heads[0], body, place)
-    return Clause(tuple(heads), body, place, tuple(probabilities))
+    return Clause(tuple(heads), shallow(body), place, tuple(probabilities))
 
 
 def _aggregated(head: Term, body: Term, place: str) -> tuple[Term, Term]:

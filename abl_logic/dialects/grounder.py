@@ -29,6 +29,8 @@ _MOST_KEPT = 1 << 21  # literals, before the tables are dropped
 _FAULTS = {
     "unknown": "unknown predicate {}: it has no clauses, and is no builtin of ProbLog",
     "refused": "ProbLog's builtin {} is not supported",
+    "control": "ProbLog has no cut and no if-then-else ({}); use negation, or library(cut)",
+    "evidence": "the value of evidence must be true or false, not {}",
     "redefined": "{} is a builtin, and cannot be defined",
     "negation": "a negative cycle: a goal depends on its own negation",
     "collection": "a cycle through findall/3 or all/3: a goal depends on the list of its own answers",
@@ -40,7 +42,7 @@ _FAULTS = {
     "open": "a probabilistic clause is not ground once its body is proved",
     "tensor": "a tensor as a number or a probability is not supported; nn/2 gives a fact its probability",
     "unbound": "wrong arguments: {} is not ground, so it has no value",
-    "function": "arithmetic has no function {}",
+    "function": "{} is not a number, nor a function of arithmetic",
     "arithmetic": "arithmetic error: {} has no value",
     "occurs": "a variable is unified with a term that contains it",
     "other": "SWI-Prolog raised {}",
@@ -161,8 +163,8 @@ class Grounder:
             if kind == "overflow":
                 raise BudgetError(f"{place}: grounding ran out of memory; is there an endless recursion?")
             culprit = from_prolog(sent)
-            if kind in ("unknown", "refused", "redefined", "function"):
-                text = "/".join(map(str, arguments(culprit)))
+            if kind in ("unknown", "refused", "control", "redefined", "function"):
+                text = "/".join(each if isinstance(each, str) else shown(each) for each in arguments(culprit))
             else:
                 text = shown(culprit)[:200]
             raise KnowledgeError(f"{place}: {_FAULTS[kind].format(text)}")

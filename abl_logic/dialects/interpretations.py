@@ -10,7 +10,7 @@ import numpy as np
 
 from abl_logic.dialects.clauses import signature
 from abl_logic.dialects.syntax import BadSyntax, parse_goal, statements
-from abl_logic.dialects.terms import Struct, Term, arguments, shown, variables
+from abl_logic.dialects.terms import Struct, Term, arguments, balanced, shown, variables
 from abl_logic.errors import InputError
 from abl_logic.languages.prolog.source import read_prolog
 
@@ -66,9 +66,7 @@ def _literal(atom: Term, holds: bool) -> Term:
 
 
 def _conjunction(literals: list[Term], place: str) -> Term:
-    """Balanced, as a deep term cannot be pickled."""
-    if (half := len(literals) // 2) > 0:
-        return Struct(",", (_conjunction(literals[:half], place), _conjunction(literals[half:], place)))
-    if any(variables(literals[0])):
-        raise InputError(f"{place}: the evidence {shown(literals[0])} is not ground")
-    return literals[0]
+    for literal in literals:
+        if any(variables(literal)):
+            raise InputError(f"{place}: the evidence {shown(literal)} is not ground")
+    return balanced(literals)

@@ -4,7 +4,18 @@ import re
 from collections.abc import Iterator
 from itertools import count
 
-from abl_logic.dialects.terms import INFIX, LIST, OPEN_LIST, PREFIX, Struct, Term, Text, Var, arguments
+from abl_logic.dialects.terms import (
+    INFIX,
+    LIST,
+    OPEN_LIST,
+    PREFIX,
+    Struct,
+    Term,
+    Text,
+    Var,
+    arguments,
+    shallow,
+)
 from abl_logic.errors import InputError
 
 AGGREGATE = "$aggregate"
@@ -52,7 +63,7 @@ def parse_goal(text: str) -> Term:
             raise reader.fault("the end of the query")
     except BadSyntax as error:
         raise InputError(f"the query {text!r}: {error.args[1]}") from None
-    return term
+    return shallow(term)
 
 
 class _Reader:
@@ -104,9 +115,12 @@ class _Reader:
             if not is_infix or (most == _ARGUMENT and self.kind == "mark"):
                 break
             priority, kind = INFIX[name]
-            while waiting and (waiting[-1][0] < priority or waiting[-1][:2] == (priority, "yfx")):
+            while waiting and (
+                waiting[-1][0] < priority or waiting[-1][:2] == (priority, "yfx") == INFIX[name]
+            ):
                 term = _applied(*waiting.pop()[2:], term)
-            if waiting and waiting[-1][:2] == (priority, "xfx"):
+            # Here ^ is no tighter than *, so 2*3^2 has no reading.
+            if waiting and waiting[-1][:2] in ((priority, "xfx"), (priority, "yfx")):
                 raise BadSyntax(self.line(), f"syntax error: {waiting[-1][2]} and {name} need brackets")
             waiting.append((priority, kind, name, (term,)))
             self._advance()

@@ -1,7 +1,7 @@
 """The terms of ProbLog: how it prints them, and their way to and from SWI-Prolog."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -55,7 +55,8 @@ INFIX = {
 }
 PREFIX = {":-": 1200, "\\+": 900, "not": 900, "~": 900, "-": 200, "+": 200, "\\": 200}
 
-_PLAIN_ATOM = re.compile(r"[a-z]\w*")
+_LONGEST_CHAIN = 64
+_WORD = re.compile(r"\w+")
 
 
 def is_struct(term: Term, name: str, arity: int) -> bool:
@@ -75,6 +76,21 @@ def operands(term: Term, operator: str) -> list[Term]:
         else:
             found.append(term)
     return found
+
+
+def balanced(parts: Sequence[Term], operator: str = ",") -> Term:
+    """A chain of them that is shallow, as a deep term cannot be pickled."""
+    if not (half := len(parts) // 2):
+        return parts[0]
+    return Struct(operator, (balanced(parts[:half], operator), balanced(parts[half:], operator)))
+
+
+def shallow(goal: Term) -> Term:
+    """The same goal, `balanced` if it is a long conjunction or disjunction."""
+    for operator in ",;":
+        if is_struct(goal, operator, 2) and len(parts := operands(goal, operator)) > _LONGEST_CHAIN:
+            return balanced(parts, operator)
+    return goal
 
 
 def variables(term: Term) -> Iterator[Var]:
@@ -98,9 +114,9 @@ def replaced(term: Term, change: Callable[[Term], Term | None]) -> Term:
 def shown(term: Term) -> str:
     """As ProbLog prints it."""
     if isinstance(term, str):
-        return term if _PLAIN_ATOM.fullmatch(term) else f"'{term}'"
+        return term if term[:1].islower() and _WORD.fullmatch(term) else f"'{term}'"
     if isinstance(term, Var):
-        return term.name
+        return "_" if term.name.startswith("_#") else term.name
     if isinstance(term, Text):
         return f'"{term.value}"'
     if not isinstance(term, Struct):

@@ -1,4 +1,4 @@
-% ProbLog's library(string), on atoms and numbers.
+% ProbLog's library(string), which gives atoms.
 :- module(string, [concat/2, join/3, str2lst/2, lst2str/2, str2int/2]).
 
 join(Separator, Parts, Whole) :- '$joined'(Separator, Parts, Whole).
