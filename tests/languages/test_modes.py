@@ -2,13 +2,16 @@
 
 import itertools
 import math
+import operator
 import random
 
+import clingo
 import pytest
 
 from abl_logic import AspKB, BudgetError, InputError, KnowledgeError, learn_rules
 from abl_logic.diagnosis import check_kb
 from abl_logic.languages.asp.modes.bodies import candidate_rules
+from abl_logic.languages.asp.modes.rule import Atom, Rule
 
 DIGITS = "concept(digit, 0..4). even(N) :- concept(digit, N), N \\ 2 = 0.\n"
 READ = "modeb(digit(const(place), out(n))). constant(place, 0..1).\n"
@@ -120,6 +123,21 @@ def test_each_rule_is_made_once():
         for place in (0, 1)
         for test in ("", ", even(A)", ", not even(A)")
     )
+
+
+def test_arithmetic_keeps_its_meaning_with_few_brackets():
+    exact = {"plus": operator.add, "minus": operator.sub, "times": operator.mul, "mod": operator.mod}
+    exact |= {"div": operator.floordiv, "distance": lambda a, b: abs(a - b), "max": max}
+    texts, expected = [], set()
+    for (inner, f), (outer, g), is_left in itertools.product(exact.items(), exact.items(), (True, False)):
+        last = Atom(outer, (0, "3", 1) if is_left else ("47", 0, 1), True)
+        texts.append(str(Rule(Atom("p", (str(len(texts)), 1)), (Atom(inner, ("19", "7", 0), True), last))))
+        expected.add(f"p({len(texts) - 1},{g(f(19, 7), 3) if is_left else g(47, f(19, 7))})")
+    control = clingo.Control()
+    control.add("".join(texts))
+    control.ground()
+    assert {str(atom.symbol) for atom in control.symbolic_atoms} == expected
+    assert any(text.endswith(", 19 * 7 + 47).") for text in texts)
 
 
 def test_check_counts_the_programs_and_refuses_too_many():

@@ -11,8 +11,8 @@ from abl_logic.languages.asp.modes.declare import CONST, IN, OUT, Mode, Modes
 from abl_logic.languages.asp.modes.rule import SYMMETRIC, Atom, Rule, Term
 from abl_logic.wording import magnitude
 
-MOST_RULES = 50_000
-_BODIES_A_RULE = 30  # Most bodies make no rule, since they leave a variable unused.
+MOST_RULES = 100_000
+_BODIES_A_RULE = 15  # Most bodies make no rule, since they leave a variable unused.
 _SAMPLED_ATOMS, _FEWEST_SAMPLES = 60_000, 5
 
 
@@ -41,7 +41,7 @@ def candidate_rules(modes: Modes, name: str) -> list[Rule]:
             raise _too_many(name, f"{count:,} atoms of {mode.name} alone")
     trees = [_Tree(modes, head) for head in modes.heads]
     bodies, estimate = map(sum, zip(*(tree.estimate() for tree in trees), strict=True))
-    if estimate > 3 * MOST_RULES:
+    if estimate > 2 * MOST_RULES:
         raise _too_many(name, f"about {magnitude(math.log10(estimate))} rules")
     if bodies > _BODIES_A_RULE * MOST_RULES:
         raise _too_many(name, f"about {magnitude(math.log10(bodies))} bodies")

@@ -1,6 +1,5 @@
 """A candidate rule, and its text."""
 
-import re
 from collections import Counter
 from collections.abc import Callable
 from itertools import count
@@ -22,6 +21,7 @@ OPERATIONS = {
 COMPARISONS = {"less": ("<", ">="), "equal": ("=", "!=")}
 BUILT_IN = {(name, 3) for name in OPERATIONS} | {(name, 2) for name in COMPARISONS}
 SYMMETRIC = {"plus", "times", "distance", "max", "min", "equal"}
+_TIGHTNESS, _ALONE = {"plus": 1, "minus": 1, "distance": 1, "times": 2, "div": 2, "mod": 2}, 3
 
 
 class Atom(NamedTuple):
@@ -54,11 +54,16 @@ class Rule(NamedTuple):
         """The head's arguments and the body's literals. Arithmetic that is used once is written in place."""
         uses = Counter(term for atom in (self.head, *self.body) for term in atom.arguments)
         numbers, texts, body = count(), dict[Term, str](), []
+        tightness: dict[Term, int] = {}  # of the arithmetic that stands for a variable
 
         def text(term: Term) -> str:
             if isinstance(term, int) and term not in texts:
                 texts[term] = "_" if uses[term] == 1 else _variable(next(numbers))
             return texts.get(term, str(term))
+
+        def operand(term: Term, least: int) -> str:
+            is_loose = tightness.get(term, _ALONE) < least or text(term).startswith("-")
+            return f"({text(term)})" if is_loose else text(term)
 
         for name, arguments, is_built_in, is_negated in self.body:
             if not is_built_in:
@@ -67,11 +72,14 @@ class Rule(NamedTuple):
                 body.append(f"{text(arguments[0])} {COMPARISONS[name][is_negated]} {text(arguments[1])}")
             else:
                 left, right, outcome = arguments
-                value = OPERATIONS[name].format(_operand(text(left)), _operand(text(right)))
+                if name in SYMMETRIC and right in tightness and left not in tightness:
+                    left, right = right, left
+                level = _TIGHTNESS.get(name, 0)
+                value = OPERATIONS[name].format(operand(left, level), operand(right, level + 1))
                 if name in ("div", "mod") and isinstance(right, int):
                     body.append(f"{text(right)} != 0")
                 if uses[outcome] == 2 and not value.startswith("#"):
-                    texts[outcome] = value
+                    texts[outcome], tightness[outcome] = value, _TIGHTNESS.get(name, _ALONE)
                 else:
                     body.append(f"{text(outcome)} = {value}")
         return [*map(text, self.head.arguments)], body
@@ -79,7 +87,3 @@ class Rule(NamedTuple):
 
 def _variable(number: int) -> str:
     return chr(ord("A") + number % 26) + "'" * (number // 26)
-
-
-def _operand(text: str) -> str:
-    return text if re.fullmatch(r"[\w']+", text) else f"({text})"

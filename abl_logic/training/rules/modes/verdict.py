@@ -37,7 +37,8 @@ def concluded(judge: Judge, review: Review, batch: Batch, scores: Arrays) -> Lea
         rules.append(Rule(text, round(lost, 3), int(winner.is_right.sum() - is_right.sum())))
     for other in (entry for entry in review.entries if entry.place != winner.place):
         losses = winner.likelihoods - other.likelihoods
-        is_tied = losses.sum() <= 2 * np.sqrt(losses @ losses) + 1
+        errors = 1 if other.cost > winner.cost else 2  # A longer program must come closer to count as tied.
+        is_tied = losses.sum() <= errors * np.sqrt(losses @ losses) + 1
         text = " ".join(judge.rules(other.place)).removesuffix(".") + ", with the labels renamed" * bool(
             other.names
         )
