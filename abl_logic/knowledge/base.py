@@ -130,7 +130,7 @@ class KnowledgeBase(Prepared):
             return _autograd().as_tensor("infer", found.log_probs, probabilities, pull)
 
         # With no tensor there is no gradient to record now, and PyTorch can wait until it is needed.
-        return Inferences(found, as_tensor() if probabilities.has_tensors else as_tensor)
+        return Inferences(self, found, as_tensor() if probabilities.has_tensors else as_tensor)
 
     def atom_probs(
         self, probs: Any, atoms: Sequence[str], results: Any = None, *, log: bool = False, **options: Any

@@ -7,7 +7,7 @@ can, and otherwise among the best labellings; what is found is then summed as `l
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -76,7 +76,7 @@ class Inference:
 
     def ranked(self) -> Iterator[tuple[list[Any], list[float]]]:
         """Each example's results from the likeliest, and their log-probabilities."""
-        columns, counts = self.order()
+        columns, counts = self.order
         log_probs = np.take_along_axis(self.log_probs, columns, 1).tolist()
         for results, mine, theirs, count in zip(
             self.results, columns.tolist(), log_probs, counts, strict=True
@@ -93,6 +93,7 @@ class Inference:
                 totals[part.places(np.arange(len(found)))] = np.where(status == Status.BUDGET, np.nan, found)
         return totals
 
+    @cached_property
     def order(self) -> tuple[np.ndarray, list[int]]:
         """Each example's columns from the likeliest, and how many of them are results."""
         columns = _best(self._ranks, self.k)
@@ -115,7 +116,6 @@ class _Finder:
     def __init__(self, part: Part, probs: Arrays, log: bool, k: int | None, quick: bool) -> None:
         self._part, self._k, self._quick = part, k, quick
         self._numbers, self._form = part.numbers(probs, log), part.layout.forms[log]
-        self._is_small = part.layout.explanations <= _FEW_LABELLINGS
 
     def __iter__(self) -> Iterator[Found]:
         examples = self._part.examples
@@ -137,7 +137,7 @@ class _Finder:
     def _is_worth_asking(self, forward: Forward) -> bool:
         """A solver sums each result by listing its labellings, so for one result it had better search."""
         every = self._k is None or self._part.examples.approximate
-        return forward.route.engine.is_compiled or self._is_small or (every and not self._quick)
+        return forward.route.engine.is_compiled or _is_small(self._part) or (every and not self._quick)
 
     def _request(self, rows: np.ndarray, forward: Forward) -> Request:
         numbers = self._numbers if forward.route.rows is None else self._numbers[rows]
@@ -253,7 +253,11 @@ class _Finder:
 
 def _is_cheap(part: Part) -> bool:
     """Whether its exact sums are."""
-    return part.space.is_compiled or part.layout.explanations <= _FEW_LABELLINGS
+    return part.space.is_compiled or _is_small(part)
+
+
+def _is_small(part: Part) -> bool:
+    return part.layout.explanations <= _FEW_LABELLINGS
 
 
 def _best(scores: np.ndarray, k: int | None) -> np.ndarray:

@@ -1,7 +1,5 @@
 """The probability of every value of a result in one sweep, by weighing its variable like a label."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from abl_logic.engines.diagram.diagram import FREE
@@ -66,4 +64,4 @@ class Spread:
         numbers, given = np.empty((len(request.weights), len(self._whole.slots))), request.given.copy()
         numbers[:, : self._columns], numbers[:, self._columns :] = request.weights, self._rest
         given[:, -1] = FREE
-        return replace(request, given=given, weights=numbers)
+        return Request(given, numbers, request.budget)
