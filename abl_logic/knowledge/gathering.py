@@ -3,6 +3,7 @@
 A result weighs at least its labellings so far, and at most that and all that have not been seen.
 """
 
+import math
 import time
 from dataclasses import replace
 from typing import Any
@@ -93,7 +94,7 @@ class Gathering:
                 continue  # The last round saw more.
             masses = self._tally(row, outcomes[at], choices[at], weights[at])
             self.is_whole[row] = found < count and not is_cut
-            if self.is_whole[row] or self._is_proved(masses, weights[at], self._totals[row]):
+            if self.is_whole[row] or (not is_cut and self._is_proved(masses, weights[at], self._totals[row])):
                 self.status[row] = Status.OPTIMAL if len(masses) else Status.IMPOSSIBLE
             elif not is_cut:
                 going.append(row)
@@ -104,8 +105,11 @@ class Gathering:
         """Whether no result could pass one of the best k, even with all the labellings that are unseen."""
         if self._k is None or len(masses) < self._k:
             return False
-        gaps = -np.diff(np.exp(np.append(masses, -np.inf)[: self._k + 1] - total))
-        return bool(gaps.min() >= 1 - np.exp(weights - total).sum() + _ROUNDING)
+        left = math.log(max(1 - np.exp(weights - total).sum(), 0) + _ROUNDING) + total
+        # Where that is lost in rounding, it helps that none of them weighs more than the last.
+        unseen = min(left, weights[-1] + math.log(self._part.layout.explanations))
+        following = np.append(masses, -np.inf)[1 : self._k + 1]
+        return bool((masses[: self._k] >= np.logaddexp(following, unseen)).all())
 
     def _outcomes(self, rows: np.ndarray, choices: np.ndarray, weights: np.ndarray) -> list[list[Any]]:
         """For each labelling of each example its results, or None if the budget did not suffice to tell."""

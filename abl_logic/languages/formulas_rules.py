@@ -18,7 +18,8 @@ class TranslatedKB(AspKB):
     """Whether those lines are the file's own."""
 
     def _asking(self, atoms: tuple[str, ...]) -> Asking:
-        return super()._asking(tuple(atom if "(" in atom else f"{self._name_of(atom)}(0)" for atom in atoms))
+        names = (atom if atom.endswith("(0)") else self._name_of(atom) for atom in atoms)
+        return super()._asking(tuple(f"{name}(0)" if name.isidentifier() else name for name in names))
 
     def _name_of(self, word: str) -> str:
         """The predicate for a variable or class, as its own language spells it."""

@@ -21,6 +21,10 @@ QUERIES = {
     "log_prob": lambda kb, probs, **options: kb.log_prob(probs, RESULTS, **options),
     "marginals": lambda kb, probs, **options: flat(kb.marginals(probs, RESULTS, **options)),
     "best 3": lambda kb, probs, **options: flat(kb.marginals(probs, RESULTS, 3, **options)),
+    "infer": lambda kb, probs, **options: torch.cat(
+        [each.log_probs for each in kb.infer(probs, 3, **options)]
+    ),
+    "atom_probs": lambda kb, probs, **options: kb.atom_probs(probs, ["red(0)", "d(1,2)"], RESULTS, **options),
 }
 
 

@@ -65,6 +65,8 @@ def test_columns_choose_the_attributes_and_a_target_becomes_the_result(pets):
     kb = load_kb(pets, columns={"attributes": ["guards some House", "dog"]}, constants={"target": "GuardDog"})
     assert kb.attributes == ("guards_some_house", "dog")
     assert [kb.deduce([row]) for row in ([0, 0], [0, 1], [1, 0], [1, 1])] == [0, 0, 0, 1]
+    assert kb.atom_probs([[0.5, 0.2]], ["Dog", "GuardDog"])[0].tolist() == pytest.approx([0.2, 0.1])
+    assert kb.infer([[0.5, 0.2]], None).log_probs_of([0, 1]).exp()[0].tolist() == pytest.approx([0.9, 0.1])
     with pytest.raises(InputError, match=r"no class 'Doge'.*Dog"):
         load_kb(pets, columns={"attributes": ["Doge"]})
     with pytest.raises(InputError, match="only constant is target"):

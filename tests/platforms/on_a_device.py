@@ -61,6 +61,9 @@ QUERIES = {
     "marginals": lambda probs, sums: KB.marginals(probs, sums),
     "a list of examples": lambda probs, sums: KB.log_prob(list(probs), list(sums)),
     "SemanticLoss": lambda probs, sums: SemanticLoss(KB)(probs, sums),
+    "infer": lambda probs, sums: KB.infer(probs, 2)[1].log_probs,
+    "log_probs_of": lambda probs, sums: KB.infer(probs, None).log_probs_of([3, 1]),
+    "atom_probs": lambda probs, sums: KB.atom_probs(probs, ["d(0,1)"], sums),
     "bounds": lambda probs, sums: KB.bounds(probs, sums)[0],
 }
 
