@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from abl_logic.errors import InputError, KnowledgeError
+from abl_logic.wording import table
 
 
 def is_problog(name: str) -> bool:
@@ -38,6 +39,5 @@ def query_problog(name: str, as_json: bool) -> None:
     found = model.probabilities(np.array([weight for each in model.learnables for weight in each.weights]))
     if not found:
         raise KnowledgeError(f"{path} asks for nothing; add a line such as query(alarm).")
-    width = max(map(len, found)) + 1
-    lines = (f"{atom + ':':{width}} {probability:.8g}" for atom, probability in found.items())
+    lines = table([[f"{atom}:", f"{probability:.8g}"] for atom, probability in found.items()])
     click.echo(json.dumps(found, ensure_ascii=False) if as_json else "\n".join(lines))

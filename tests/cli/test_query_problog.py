@@ -12,7 +12,7 @@ LAWN = "0.5::rain. 0.2::hose.\nwet :- rain.\nwet :- hose.\n"
 
 def test_each_query_gets_a_line_or_a_key(cli):
     Path("lawn.pl").write_text(LAWN + "evidence(wet). query(rain). query(wet).")
-    assert cli("query lawn.pl").stdout == "rain: 0.83333333\nwet:  1\n"
+    assert cli("query lawn.pl").stdout == "rain:  0.83333333\nwet:   1\n"
     assert json.loads(cli("query lawn.pl --json").stdout) == pytest.approx({"rain": 5 / 6, "wet": 1})
 
 
