@@ -18,7 +18,8 @@ from abl_logic.engines.diagram.program import GroundProgram
 from abl_logic.engines.diagram.schedule import HUB_TASKS
 from abl_logic.engines.programs.workshop import Workshop
 
-_FEWEST_CHOICES, _FIRST_NODES, _GROWTH = 40, 1 << 18, 4
+_FEWEST_CHOICES, _RULES_A_VALUE = 40, 4
+_FIRST_NODES, _GROWTH = 1 << 18, 4
 
 
 class Compiler:
@@ -29,13 +30,7 @@ class Compiler:
 
     def compile(self, program: GroundProgram, choices: list[Choice], most_nodes: int) -> Diagram:
         """Raises `TooLarge`."""
-        is_neural = any(choice.arguments for choice in choices)  # Those choices are few and wide.
-        if (
-            is_neural
-            or len(program.free) < _FEWEST_CHOICES
-            or not self._ways
-            or (outline := Outline(program)).cycle
-        ):
+        if not (self._ways and _is_network(program, choices)) or (outline := Outline(program)).cycle:
             return self._workshop.compile(program, most_nodes)[0]
         if diagram := self._top_down(outline, _as_written(outline, choices), most_nodes):
             return diagram
@@ -54,6 +49,15 @@ class Compiler:
                     self._ways.insert(0, self._ways.pop(at))
                     return diagram
         return None
+
+
+def _is_network(program: GroundProgram, choices: list[Choice]) -> bool:
+    """Many choices, each read by few rules. That is not so for a count, or for a neural network's labels."""
+    return (
+        len(program.free) >= _FEWEST_CHOICES
+        and len(program.rules) <= _RULES_A_VALUE * sum(map(len, program.free))
+        and not any(choice.arguments for choice in choices)
+    )
 
 
 def _as_written(outline: Outline, choices: list[Choice]) -> list[int]:
