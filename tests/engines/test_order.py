@@ -79,3 +79,13 @@ def test_a_checksum_that_every_digit_reads_does_not_make_it_quadratic():
     assert kb.engine == "compiled"
     for labels in np.random.default_rng(0).integers(10, size=(5, 50)).tolist():
         assert kb.deduce(labels) == [(label + sum(labels)) % 10 for label in labels]
+
+
+def test_labels_that_pick_an_entry_of_a_table_are_decided_before_the_entries():
+    kb = AspKB.from_text(
+        """concept(digit, 0..4). inputs(2). hypothesis(entry(0..4, 0..4), 0..8).
+        result(R) :- digit(0, A), digit(1, B), chosen(entry(A, B), R).""",
+        limits=Limits(nodes=1 << 17),
+    )
+    assert kb.engine == "compiled"
+    assert kb.deduce([3, 1], unknowns={f"entry({a},{b})": a + b for a in range(5) for b in range(5)}) == 4

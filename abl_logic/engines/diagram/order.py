@@ -6,6 +6,7 @@ on top of what is there instead of rebuilding it.
 
 import math
 import statistics
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,6 +15,7 @@ from abl_logic.engines.diagram.outline import Outline
 
 _FORCE_ROUNDS = 100
 _HUB_FACTOR, _MOST_HUB_VALUES = 6, 256
+_KEY_FACTOR, _MOST_KEY_VALUES = 3, 10_000
 
 
 def orders(outline: Outline) -> Iterator[tuple[str, list[int]]]:
@@ -50,6 +52,17 @@ def _bottom_up(outline: Outline) -> Iterator[tuple[str, list[int]]]:
     declared = [variable for variable in range(len(outline.sizes)) if variable not in outline.parts]
     yield "second FORCE", _force(outline, _with_parts(outline, declared))
     yield "declared", _with_parts(outline, declared)
+    if by_use := _keys_first(outline, declared):
+        yield "keys first", _with_parts(outline, by_use)
+
+
+def _keys_first(outline: Outline, declared: list[int]) -> list[int] | None:
+    """Where a few variables pick one of many others, as keys do a table's entry, they belong on top."""
+    uses = Counter(abs(literal) for rule in outline.program.rules for literal in rule.body)
+    free = [statistics.fmean(uses[abs(each)] for each in literals) for literals in outline.program.free]
+    keys = [at for at, count in enumerate(free) if _KEY_FACTOR * count > max(free)]
+    is_table = 2 * len(keys) <= len(free) and math.prod(outline.sizes[at] for at in keys) <= _MOST_KEY_VALUES
+    return sorted(declared, key=keys.__contains__) if is_table else None
 
 
 def _greedy(outline: Outline) -> list[int]:
