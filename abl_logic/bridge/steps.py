@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 
 class BridgeSteps:
+    balances = False
+
     def __init__(
         self, bridge: "SimpleBridge", data: ListData, labelled: ListData | None, validation: ListData | None
     ) -> None:
@@ -61,6 +63,7 @@ class BridgeSteps:
     def step(self, rows: Index, softly: bool) -> tuple[Tally, Any]:
         bridge, reasoner, segment = self._bridge, self._reasoner, self._data[rows]
         self.model.keeps_passes, reasoner.softened = not self.has_label_data, softly
+        reasoner.balanced = self.balances
         try:
             size = len(segment)
             bridge.predict(segment)
@@ -83,7 +86,7 @@ class BridgeSteps:
                 self._fit(segment, tally.trained)
             return tally, targets.beliefs
         finally:
-            self.model.keeps_passes = reasoner.softened = False
+            self.model.keeps_passes = reasoner.softened = reasoner.balanced = False
             for network in self.model.distinct_networks:
                 network.drop_pass()
 

@@ -5,8 +5,8 @@ value for go unused. `--examples` makes so many to train on, showing inputs agai
 random groups of inputs all satisfy the constraints, each training input is in exactly one example. If not,
 labellings are drawn from the accepted ones, and inputs of the needed classes are dealt in turn.
 
-Unknowns take their most probable value, no facts are set, and a labelling with no single result is left out.
-For another distribution, write a table, or use `load_classes(source).draw(labellings)`.
+Unknowns and hypotheses take their most probable value, no facts are set, and a labelling with no single
+result is left out. For another distribution, write a table, or use `load_classes(source).draw(labellings)`.
 """
 
 import logging
@@ -24,6 +24,7 @@ from abl_logic.errors import InputError
 from abl_logic.knowledge import KnowledgeBase, Status
 from abl_logic.knowledge.declarations import ATTRIBUTES
 from abl_logic.languages import AspKB
+from abl_logic.wording import listed
 
 log = logging.getLogger("abl_logic")
 
@@ -62,6 +63,12 @@ class Maker:
             raise InputError(
                 f"{kb.name} leaves its rules to be learned, so it cannot deduce results for labelled inputs: "
                 "pass --data with examples and their results"
+            )
+        if values := [f"{name} = {kb.likeliest_unknowns[name]}" for name in kb.hypotheses]:
+            log.warning(
+                "The data has labels and no results, so results are made up with %s. "
+                "To learn the rules of your own data, pass examples with their results.",
+                listed(values),
             )
         self.kinds = {length: groups_by_input(kb, length) for length in kb.lengths}
         self.made = 0

@@ -72,8 +72,9 @@ class Findings:
             lines.append(f"{group}, {counted(len(columns), 'column')} in this order: {order}")
         for name, prior in kb.priors.items():
             likeliest = max(prior, key=prior.__getitem__)
+            kind = "hypothesis" if name in kb.declarations.hypotheses else "unknown"
             lines.append(
-                f"unknown {format_value(name)}, {counted(len(prior), 'value')}: "
+                f"{kind} {format_value(name)}, {counted(len(prior), 'value')}: "
                 f"taken below to be {format_value(likeliest)} (prior {prior[likeliest]:.3g})"
             )
         return _section(*lines, *filter(None, [self.search]))

@@ -61,6 +61,8 @@ class Reasoner(ZooptHooks):
     temperature = 1.0
     softened = False
     """Set by a bridge at the start of a restart, which it reports: give exact marginals as soft labels."""
+    balanced = False
+    """Set by a bridge while rules are sought, which it reports: concepts with no prior get the uniform."""
     _in_turn: tuple[ListData, Callable[[], Any]] | None = None  # whose examples `abduce` is being given
 
     def __init__(
@@ -181,7 +183,12 @@ class Reasoner(ZooptHooks):
 
     def problem(self, data: ListData, batch: Batch) -> Problem:
         """The batch as this reasoner puts it to the knowledge base."""
-        problem = self._problem(data, batch, self.log_priors, self.limits)
+        log_priors = self.log_priors
+        if self.balanced:
+            log_priors = (
+                read_prior(dict.fromkeys(self.kb.concepts, "uniform"), self.columns.counts) | log_priors
+            )
+        problem = self._problem(data, batch, log_priors, self.limits)
         # A user's function may prefer a labelling of probability zero, so its candidates get finite weights.
         cost = "avg_confidence" if callable(self.dist_func) else self.dist_func
         problem.weigh(cost, self.temperature, self.columns.missing)

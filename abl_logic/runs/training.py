@@ -171,7 +171,9 @@ def _announce(record: Record, kb: KnowledgeBase, dataset: Dataset) -> None:
     has_rules = _is_first() and not kb.declarations.modes
     if has_rules and (contradiction := label_warning(kb, dataset.train[:CHECKED_EXAMPLES])):
         log.warning(contradiction)
-    if has_rules and not options.labeled_ratio and (shortcuts := shortcut_warning(kb, dataset.train)):
+    # Which renamings keep the results right depends on the hypotheses; their verdict says so at the end.
+    may_rename = has_rules and not (kb.hypotheses or options.labeled_ratio)
+    if may_rename and (shortcuts := shortcut_warning(kb, dataset.train)):
         log.warning(shortcuts)
     if options.method == "posterior" and not will_be_exact(kb, dataset.train, options.budget):
         log.info(

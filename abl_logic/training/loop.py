@@ -39,6 +39,7 @@ class Steps(Protocol):
     method: Method
     batch: Batch
     has_label_data: bool
+    balances: bool  # whether steps align each concept that has no prior to the uniform one
 
     @property
     def may_soften(self) -> bool: ...

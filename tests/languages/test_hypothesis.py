@@ -127,6 +127,7 @@ def test_while_open_it_is_weighed_like_an_unknown(asp):
             "the file's own facts",
         ),
         ("#defined f/1. hypothesis(h, 0). hypothesis(h, X) :- f(X). result(V) :- chosen(h, V).", "own facts"),
+        ("hypothesis(t(1..30, 1..30), 1..30). result(V) :- chosen(t(1, 1), V).", "27,000 values in all"),
         ("hypothesis(h, (a, b)). result(V) :- chosen(h, V).", "semicolons"),
         ("hypothesis(h, a; b). result(V) :- chosen(h, V).", "did you mean hypothesis/2"),
     ],

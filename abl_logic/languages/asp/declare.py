@@ -22,6 +22,8 @@ SHOWS, UNKNOWN, PRIOR = ("shows", 2), ("unknown", 2), ("prior", 3)
 INPUT, LENGTH, CHOSEN = ("input", 1), ("length", 1), ("chosen", 2)
 WHOLE, PARTS, HYPOTHESIS = ("result", 1), ("result", 2), ("hypothesis", 2)
 
+MOST_VALUES = 10_000  # of all hypotheses: each example has a belief in every one
+
 FIXED = (CONCEPT, ATTRIBUTE, INPUTS, COLUMNS, HYPOTHESIS)
 _BY_LENGTH = (SHOWS, UNKNOWN, PRIOR)
 DECLARED = (*FIXED, *_BY_LENGTH, WHOLE, PARTS)
@@ -178,6 +180,12 @@ class DeclarationReader:
             atoms = [
                 atom for atom in grounding.control.symbolic_atoms.by_signature(*signature) if atom.literal
             ]
+            if signature == HYPOTHESIS and len(atoms) > MOST_VALUES:
+                raise self._error(
+                    signature,
+                    f"the hypotheses have {len(atoms):,} values in all, and the limit is {MOST_VALUES:,}: "
+                    "narrow them, or split a choice into several that are made separately",
+                )
             for atom in atoms:
                 if not atom.is_fact:
                     raise self._error(

@@ -11,9 +11,11 @@ from abl_logic.data.batch import Batch
 from abl_logic.data.rows import Arrays, take
 from abl_logic.knowledge import KnowledgeBase, Status
 from abl_logic.training.probe import doubted
+from abl_logic.training.rules.reading import questions
 from abl_logic.training.rules.weights import Hypotheses
 
 WRONG = 0.1  # the share of results that is allowed for as drawn at random from the others
+_RARE = 0.2  # a prior, as a part of the likeliest value's
 _BELIEFS_AT_ONCE = 1 << 22
 _SUMMED = Status.OPTIMAL.value, Status.APPROXIMATE.value
 
@@ -49,8 +51,11 @@ class Evidence:
             seen[kind] += count
         self.size = int(self.counts.sum())
         self.guesses = np.array([seen[kind] for kind in kinds]) / self.size  # each result's share of all
-        others = self.kb.priors.keys() - self.space.values.keys()
-        self._sure = 0.5 * np.prod([max(self.kb.priors[name].values()) for name in others])
+        # A result is right if it needs no rare value of an unknown, such as one that stands for a mistake.
+        priors = (
+            [*self.kb.priors[name].values()] for name in self.kb.priors if name not in self.space.values
+        )
+        self._sure = 0.5 * np.prod([min(p for p in each if p >= _RARE * max(each)) for each in priors])
 
     @classmethod
     def of_labels(
@@ -58,16 +63,8 @@ class Evidence:
     ) -> "Evidence":
         """The labels are taken as certain, and each distinct example is asked about once."""
         labels = batch.shown(kb, labels)
-        facts = [None] * len(batch) if batch.facts is None else batch.facts.tolist()
-        columns = (
-            batch.lengths.tolist(),
-            batch.results.tolist(),
-            facts,
-            *(rows.tolist() for rows in labels.values()),
-        )
-        _, firsts, counts = np.unique(
-            [*map(repr, zip(*columns, strict=True))], return_index=True, return_counts=True
-        )
+        examples = [*map(repr, zip(questions(batch, labels), batch.results.tolist(), strict=True))]
+        _, firsts, counts = np.unique(examples, return_index=True, return_counts=True)
         known = take(labels, firsts)
         shapes = kb.declarations.row_shapes
         even = {group: np.zeros((*rows.shape, shapes[group][-1])) for group, rows in known.items()}
@@ -89,6 +86,10 @@ class Evidence:
     def is_clear(self, gains: np.ndarray, errors: float = 2) -> bool:
         """Whether these gains in the examples' log-likelihoods are more than chance."""
         return self.total(gains) > errors * np.sqrt(self.total(gains**2)) + 1
+
+    def are_right(self, likelihoods: np.ndarray) -> np.ndarray:
+        """Which results come out right, under the choice that gave these likelihoods."""
+        return likelihoods > self._allowing(self._sure, slice(None))
 
     def sweep(self, weights: np.ndarray, scores: Arrays | None = None) -> Sweep:
         """With other `scores` than its own, if they are given."""

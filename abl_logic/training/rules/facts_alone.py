@@ -16,11 +16,11 @@ from abl_logic.training.rules.evidence import Evidence
 from abl_logic.training.rules.learned import Learned
 from abl_logic.training.rules.modes.verdict import learned_from_modes
 from abl_logic.training.rules.reading import with_results
-from abl_logic.training.rules.search import Search
+from abl_logic.training.rules.search import Candidate, Search
 from abl_logic.training.rules.verdict import concluded
 from abl_logic.training.rules.weights import Hypotheses
 
-_STARTS = 6
+_MOST_STARTS, _AGREEING = 12, 3
 
 
 def learn_rules(
@@ -60,7 +60,11 @@ def learned_from_labels(kb: KnowledgeBase, batch: Batch, seed: int) -> Learned:
         for group, shape in kb.declarations.row_shapes.items()
     }
     evidence = Evidence.of_labels(kb, space, batch, labels, {})
-    found = Search(evidence, [], [seed]).others(space.best(space.prior), _STARTS)
-    best = max(found, key=attrgetter("score"))
+    found = list[Candidate]()
+    for candidate in Search(evidence, [], [seed]).others(space.best(space.prior), _MOST_STARTS):
+        found.append(candidate)
+        best = max(found, key=attrgetter("score"))
+        if sum(each.score > best.score - 1 for each in found) >= _AGREEING:
+            break
     space.publish(kb, space.certain(best.choice, 0.0))
     return concluded(evidence, best.choice, found)

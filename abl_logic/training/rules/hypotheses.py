@@ -38,7 +38,9 @@ _STARTS, _LAST_STARTS, _CLIMBS = 9, 15, 2
 _SEARCH_WORK = 300_000  # starts, times examples, times values: a large table gets few starts
 _LATEST = 0.6  # the share of the steps after which the model is trained on one choice, whatever its fit
 _GOOD, _FAIR = 0.85, 0.6  # mean chances of the results: no search is needed; one for each choice is enough
+_POOR = 0.75  # a fit too low to settle early on
 _SLOW = 0.8  # the chance of a miss, as a part of that at the review before
+_STARVED = 0.1  # a class's inputs, as a part of an equal share
 _SURE = 0.6  # confidence enough to settle
 _MOST_BLIND, _BLIND_EXAMPLES, _BLIND_GAP = 20_000, 200, 0.5
 
@@ -51,10 +53,12 @@ class HypothesisLearner:
         wanted = np.clip(max(_SAMPLED_INPUTS / length, 2 * len(space.prior)), 128, _MOST_SAMPLED)
         self._sample = self._rows[: int(wanted) if self._kb.is_compiled() else _SOLVER_SAMPLE]
         self._first = max(1, min(schedule.steps // 8, math.ceil(4000 / length / schedule.segment_size)))
+        self._affordable = max(128, _SEARCH_WORK // len(space.prior))  # examples, for one start
         self._rate = float(np.clip(30 / schedule.steps, 0.05, 0.5))
         self._ascent, self._next = Ascent.at(space.prior), self._first
         self._choice: np.ndarray | None = None  # once it is settled
         self._fit, self._searched = 0.0, list[int]()  # at the last review; the choice at the last search
+        self._balances = False
 
     def begin(self, attempt: int) -> None:
         space, random = self._space, np.random.default_rng([self._schedule.seed, attempt, 5])
@@ -93,14 +97,14 @@ class HypothesisLearner:
         ascent = {name: torch.tensor(each) for name, each in vars(self._ascent).items()}
         return {
             "ascent": ascent,
-            "reviews": [self._next, self._fit, self._searched],
+            "reviews": [self._next, self._fit, self._searched, self._balances],
             "choice": None if self._choice is None else self._choice.tolist(),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         logits, mean, square, steps = (each.numpy().copy() for each in state["ascent"].values())
         self._ascent = Ascent(logits, mean, square, int(steps))
-        self._next, self._fit, self._searched = state["reviews"]
+        self._next, self._fit, self._searched, self._balances = state["reviews"]
         self._choice = None if state["choice"] is None else np.array(state["choice"])
         self._publish()
 
@@ -112,6 +116,7 @@ class HypothesisLearner:
 
     def _publish(self) -> None:
         self._space.publish(self._kb, self._weights())
+        self._steps.balances = self._balances and self._choice is None
 
     def _review(self, step: int, *, is_late: bool) -> None:
         space, weights, scores = self._space, self._weights(), read_scores(self._steps, self._sample)
@@ -120,14 +125,25 @@ class HypothesisLearner:
         search, now = Search(evidence, [], [0]), evidence.sweep(weights).likelihoods
         best = mine = search.climbed(space.best(weights), {}, _CLIMBS)
         fit, sure = float(np.exp(mine.likelihoods).mean()), _confidence(scores, batch.rows(self._kb))
+        if ranks.agreed(
+            not (is_late or self._balances) and sure > _SURE and fit < _POOR and _starves(evidence)
+        ):
+            # Open rules let the model merge classes, and neither can then leave that state alone.
+            self._say(f"step {step}: some classes are hardly read. Aligning to equal shares for now.")
+            self._balances, self._choice, self._next = True, None, 2 * step
+            self._ascent = Ascent.at(space.normalised(weights + space.prior))
+            return
         is_slow = 1 - fit > _SLOW * (1 - self._fit) or step == self._schedule.steps
         if fit < _GOOD and is_slow and (mine.choice.tolist() != self._searched or fit < _FAIR):
-            found = self._others(self._as_read(self._sample, scores), mine.choice, step, _STARTS)
+            read = self._as_read(self._sample, scores)
+            found = (
+                self._others(read, mine.choice, step, _STARTS) if len(read.batch) <= self._affordable else []
+            )
             other = max((search.judged(*each[:2]) for each in found), key=attrgetter("score"), default=mine)
             best = other if evidence.is_clear(other.likelihoods - mine.likelihoods, 3) else mine
             self._searched = mine.choice.tolist()
         is_better = evidence.is_clear(best.likelihoods - now, 3)
-        is_as_good = sure > _SURE and not evidence.is_clear(now - best.likelihoods)
+        is_as_good = sure > _SURE and fit > _POOR and not evidence.is_clear(now - best.likelihoods)
         settles = self._choice is None and (is_late or is_as_good)
         logger.debug("step %d: confidence %.2f, fit %.2f with %s", step, sure, fit, space.text(best.choice))
         best, is_better, settles, self._fit, self._searched = ranks.agreed(
@@ -145,10 +161,10 @@ class HypothesisLearner:
         """Rivals of a choice, each with the names that suit it."""
         is_named = self._steps.has_label_data or self._steps.batch.known  # by true labels
         concepts = [] if is_named else [each for each in self._kb.concepts if self._head(each) is not None]
-        evidence = read.loosened(len(self._sample)) if concepts else read
-        starts = np.clip(_SEARCH_WORK // (len(evidence.batch) * len(self._space.prior)), 3, most)
+        evidence = read.loosened(min(len(self._sample), self._affordable)) if concepts else read
+        starts = np.clip(self._affordable // len(evidence.batch), 3, most)
         search = Search(evidence, concepts, [self._schedule.seed, step, 6])
-        return search.others(choice, int(starts) if self._kb.is_compiled() else 1)
+        return [*search.others(choice, int(starts) if self._kb.is_compiled() else 1)]
 
     def _head(self, concept: str) -> torch.nn.Linear | None:
         model, values = self._steps.model, self._kb.concepts[concept]
@@ -197,6 +213,16 @@ class HypothesisLearner:
         scores = min(blind.size, _BLIND_EXAMPLES) * means + space.log_prior[choices].sum(1)
         shares = np.repeat(np.exp(scores - scores.max()), choices.shape[1])
         return space.normalised(np.bincount(choices.ravel(), shares)) * 0.98 + 0.02 * space.prior
+
+
+def _starves(evidence: Evidence) -> bool:
+    """Whether some class is read for a small part of its equal share of the inputs."""
+    counts = evidence.batch.rows(evidence.kb)
+    read = (flattened(evidence.scores[concept], counts[concept]) for concept in evidence.kb.concepts)
+    return any(
+        np.bincount(rows.argmax(1), minlength=rows.shape[1]).min() < _STARVED * len(rows) / rows.shape[1]
+        for rows in read
+    )
 
 
 def _confidence(scores: Arrays, counts: Arrays) -> float:

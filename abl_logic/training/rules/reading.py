@@ -1,6 +1,7 @@
 """The examples that rules are learned from, and what the model reads in them."""
 
 import math
+from collections import Counter, defaultdict
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from abl_logic.training.loop import Steps
 
 _INPUTS_AT_ONCE = 4096
+_FEWEST_ALIKE, _MOSTLY = 3, 0.7
 
 
 def with_results(kb: KnowledgeBase, batch: Batch, rows: np.ndarray) -> np.ndarray:
@@ -61,3 +63,30 @@ def likeliest_labels(batch: Batch, scores: Arrays) -> Arrays:
         known = known[:, : labels[group].shape[1]]
         labels[group] = np.where(known >= 0, known, labels[group])
     return labels
+
+
+def questions(batch: Batch, labels: Arrays) -> list[str]:
+    """For each example, a text that it shares with those that have its labels and facts."""
+    facts = [None] * len(batch) if batch.facts is None else batch.facts.tolist()
+    columns = batch.lengths.tolist(), facts, *(rows.tolist() for rows in labels.values())
+    return [*map(repr, zip(*columns, strict=True))]
+
+
+def patterned_share(batch: Batch, labels: Arrays, is_right: np.ndarray, counts: np.ndarray) -> float:
+    """The share of the examples that rules get wrong just as they do most others with their labels.
+
+    Misread inputs and wrong results leave no such pattern; a rule that is nearly the true one does.
+    """
+    outcomes: dict[str, Counter[tuple[bool, str]]] = defaultdict(Counter)
+    for question, right, result, count in zip(
+        questions(batch, labels), is_right, batch.results.tolist(), counts, strict=True
+    ):
+        outcomes[question][right, repr(result)] += int(count)
+    common = [seen for seen in outcomes.values() if seen.total() >= _FEWEST_ALIKE]
+    wrong = (
+        count
+        for seen in common
+        for (right, _), count in seen.items()
+        if not right and count >= max(_FEWEST_ALIKE, _MOSTLY * seen.total())
+    )
+    return sum(wrong) / max(1, sum(seen.total() for seen in common))

@@ -34,7 +34,7 @@ class Search:
 
     def judged(self, choice: np.ndarray, orders: Arrays) -> Candidate:
         evidence, space = self._evidence, self._space
-        likelihoods = evidence.sweep(space.certain(choice), self.renamed(orders)).likelihoods
+        likelihoods = evidence.sweep(space.certain(choice, 0.0), self.renamed(orders)).likelihoods
         return Candidate(
             choice, orders, likelihoods, evidence.total(likelihoods) + space.log_prior[choice].sum()
         )
@@ -69,11 +69,11 @@ class Search:
             weights = ascent.climb(self._space, self._evidence.sweep(weights, scores).gradient, _RATE)
         return self.climbed(self._space.best(weights), orders, 2 if self._concepts else _MOST_CLIMBS)
 
-    def others(self, around: np.ndarray, starts: int) -> list[Candidate]:
+    def others(self, around: np.ndarray, starts: int) -> Iterator[Candidate]:
         """Where so many starts of several kinds lead."""
         kinds = self._with_other_values(around), self._afresh(), self._with_exchanges()
         turns = (each for _ in range(starts) for kind in kinds for each in islice(kind, 1))
-        return list(islice(turns, starts))
+        return islice(turns, starts)
 
     def _with_other_values(self, around: np.ndarray) -> Iterator[Candidate]:
         """The names that suit the present values, and then each single change, the likeliest first."""

@@ -9,6 +9,7 @@ from abl_logic.languages import AspKB
 from abl_logic.languages.asp.settle import settled
 from abl_logic.training.rules.evidence import Evidence
 from abl_logic.training.rules.learned import Learned, Rival, Rule
+from abl_logic.training.rules.reading import patterned_share
 from abl_logic.training.rules.search import Candidate
 
 _MOST_BEATEN = 20
@@ -36,7 +37,7 @@ def concluded(evidence: Evidence, choice: np.ndarray, others: Sequence[Candidate
         )
         for at, place in enumerate(places.tolist())
     }
-    mine = evidence.sweep(space.certain(choice)).likelihoods
+    mine = evidence.sweep(space.certain(choice, 0.0)).likelihoods
     for other in others:
         if text := space.text(other.choice[other.choice != choice]):
             rival = _scored(evidence, other, mine, text + ", with the labels renamed" * bool(other.orders))
@@ -51,6 +52,9 @@ def concluded(evidence: Evidence, choice: np.ndarray, others: Sequence[Candidate
         float(right[choice[0]] / size),
         size,
         float(evidence.guesses.max()),
+        contradicted=patterned_share(
+            evidence.batch, evidence.batch.known or {}, evidence.are_right(mine), evidence.counts
+        ),
     )
 
 
@@ -59,9 +63,9 @@ def _scored(evidence: Evidence, other: Candidate, winner: np.ndarray, text: str)
     for concept, order in other.orders.items():
         known[concept] = np.append(np.argsort(order), -1)[known[concept]]
     renamed = replace(evidence, batch=replace(evidence.batch, known=known))
-    losses = winner - renamed.sweep(evidence.space.certain(other.choice)).likelihoods
-    fit = renamed.changes(other.choice).right[other.choice[0]] / evidence.size
-    return Rival(text, float(fit), _behind(-evidence.total(losses)), not evidence.is_clear(losses))
+    theirs = renamed.sweep(evidence.space.certain(other.choice, 0.0)).likelihoods
+    losses, fit = winner - theirs, evidence.total(evidence.are_right(theirs)) / evidence.size
+    return Rival(text, fit, _behind(-evidence.total(losses)), not evidence.is_clear(losses))
 
 
 def _behind(gain: float) -> float:

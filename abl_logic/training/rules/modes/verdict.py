@@ -1,7 +1,5 @@
 """The evidence for a learned program and against its rivals."""
 
-from collections import Counter, defaultdict
-
 import numpy as np
 
 from abl_logic.data.batch import Batch
@@ -9,11 +7,10 @@ from abl_logic.data.rows import Arrays
 from abl_logic.knowledge import KnowledgeBase
 from abl_logic.languages import AspKB
 from abl_logic.training.rules.learned import Learned, Rival, Rule
-from abl_logic.training.rules.modes.judge import Entry, Judge, Review, result_shares
-from abl_logic.training.rules.reading import likeliest_labels
+from abl_logic.training.rules.modes.judge import Judge, Review, result_shares
+from abl_logic.training.rules.reading import likeliest_labels, patterned_share
 
 JUDGED_INPUTS, FINALISTS = 8_000, 4
-_FEWEST_ALIKE, _MOSTLY = 3, 0.7
 
 
 def learned_from_modes(kb: KnowledgeBase, batch: Batch, seed: int) -> Learned:
@@ -53,26 +50,7 @@ def concluded(judge: Judge, review: Review, batch: Batch, scores: Arrays) -> Lea
         winner.fit,
         len(batch),
         float(result_shares(batch).max()),
-        contradicted=_patterned_share(winner, batch, scores),
+        contradicted=patterned_share(
+            batch, likeliest_labels(batch, scores), winner.is_right, np.ones(len(batch))
+        ),
     )
-
-
-def _patterned_share(entry: Entry, batch: Batch, scores: Arrays) -> float:
-    """The share of the examples that a program gets wrong just as it does most others with their labels.
-
-    Misread inputs and wrong results leave no such pattern; a rule that is nearly the true one does.
-    """
-    outcomes: dict[str, Counter[tuple[bool, str]]] = defaultdict(Counter)
-    labels = (rows.tolist() for rows in likeliest_labels(batch, scores).values())
-    for is_right, result, *read in zip(
-        entry.is_right, batch.results.tolist(), batch.lengths, *labels, strict=True
-    ):
-        outcomes[repr(read)][is_right, repr(result)] += 1
-    common = [seen for seen in outcomes.values() if seen.total() >= _FEWEST_ALIKE]
-    wrong = (
-        count
-        for seen in common
-        for (is_right, _), count in seen.items()
-        if not is_right and count >= max(_FEWEST_ALIKE, _MOSTLY * seen.total())
-    )
-    return sum(wrong) / max(1, sum(seen.total() for seen in common))
