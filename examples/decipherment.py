@@ -28,6 +28,7 @@ parser.add_argument("operation", nargs="?", choices=OPERATIONS, default="add")
 parser.add_argument("--data", default="digits", help="a folder of MNIST's files, or mnist to download them")
 parser.add_argument("--longest", type=int, choices=range(11, 21), default=16, help="of the test equations")
 parser.add_argument("--epochs", type=float, default=6)
+parser.add_argument("--wrong", type=float, default=0, help="the share of training marks that are flipped")
 parser.add_argument("--seed", type=int, default=0)
 options = parser.parse_args()
 print("Data: random equations in", "the built-in 8x8 digits" if options.data == "digits" else options.data)
@@ -43,17 +44,12 @@ def examples(split, lengths, count=1000):
 
 
 train, test = examples("train", SEEN), examples("test", range(SEEN.stop, options.longest + 1))
+train.Y = [holds != (random.random() < options.wrong) for holds in train.Y]
 kb = load_kb("decipherment.lp", constants={"longest": options.longest})
 recipe = Recipe.suited_to(len(train), max(SEEN), options.epochs, batch_size=25)
 model = ABLModel(recipe.wrap(cnn(images.pool.shape, len(DIGIT_FOR), recipe.width)))
-
-# An equation has one of each sign. Asking for as many 0s as 1s stops every digit from being read as 0.
-sign = len(train) / sum(map(len, train.X))
-bridge = make_bridge("posterior", model, kb, prior=[0.5 - sign] * 2 + [sign] * 2)
+bridge = make_bridge("posterior", model, kb)
 bridge.train(train, loops=recipe.epochs, segment_size=recipe.batch_size, shuffle=True, eval_interval=None)
-
-# The network's names for the two digits are its own, so the table may come out with them exchanged.
-table = ", ".join(f"{pair}={max(prior, key=prior.get)}" for pair, prior in kb.priors.items())
-print(f"Table: {table}, or with 0 and 1 exchanged: {table.translate(str.maketrans('01', '10'))}")
+print(bridge.learned)
 right = bridge.test(test)["reasoning_accuracy"]
 print(f"Held out: {right:.2%} of equations of {SEEN.stop} to {options.longest} symbols")

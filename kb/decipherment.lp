@@ -3,11 +3,9 @@
 concept(symbol, (0; 1; "+"; "=")).
 inputs(5..longest).
 
-% The operation is a commutative table. An entry of two digits carries its first; a blank changes nothing.
-unknown(("0+0"; "0+1"; "1+1"), ("0"; "1"; "00"; "01"; "10"; "11")).
-operands("0+0", 0, 0;  "0+1", 0, 1;  "0+1", 1, 0;  "1+1", 1, 1).
-spells("0", blank, 0;  "1", blank, 1;  "00", 0, 0;  "01", 0, 1;  "10", 1, 0;  "11", 1, 1).
-table(A, B, Carry, D) :- operands(Pair, A, B), chosen(Pair, Entry), spells(Entry, Carry, D).
+% The operation is a commutative table. An entry is a carry and a digit; a blank changes nothing.
+hypothesis(plus(A, B), ((blank; 0; 1), 0..1)) :- A = 0..1, B = A..1.
+table(A, B, Carry, D;  B, A, Carry, D) :- chosen(plus(A, B), (Carry, D)).
 table(D, blank, blank, D;  blank, D, blank, D) :- D = (0; 1; blank).
 
 % Two signs cut the equation into three numbers, each from one input to another.

@@ -71,21 +71,22 @@ def test_formulas_on_files(run, tmp_path):
     assert percent(run("formulas", "--data", tmp_path, "--epochs", 10), "values") > 80
 
 
-@pytest.mark.parametrize(
-    ("operation", "table"), [("add", {"0+0=0", "1+0=1", "1+1=10"}), ("xor", {"0+0=0", "1+0=1", "1+1=0"})]
-)
-def test_decipherment(run, operation, table):
-    output = run("decipherment", operation, "--longest", 11)
-    namings = [
-        set(re.findall(r"\d\+\d=\d+", part.replace("0+1", "1+0"))) for part in output.split("exchanged")
-    ]
-    assert table in namings and percent(output, "equations") > 90
+def test_decipherment(run):
+    output = run("decipherment", "--longest", 11)
+    # The rules treat 0 and 1 alike, so one naming is learned, and the other is reported as tied with it.
+    for table in ["blank,0", "blank,1", "1,0"], ["0,1", "blank,0", "blank,1"]:
+        assert all(
+            f"plus({pair}) = ({entry})" in output
+            for pair, entry in zip(["0,0", "0,1", "1,1"], table, strict=True)
+        )
+    assert "cannot tell" in output and percent(output, "equations") > 90
 
 
-@pytest.mark.parametrize(("operation", "one_and_one"), [(operator.add, "10"), (operator.xor, "0")])
+@pytest.mark.parametrize(("operation", "one_and_one"), [(operator.add, (1, 0)), (operator.xor, ("blank", 0))])
 def test_the_rules_of_decipherment_agree_with_arithmetic(operation, one_and_one):
     kb = load_kb("decipherment.lp", constants={"longest": 11})
-    table, draw = {"0+0": "0", "0+1": "1", "1+1": one_and_one}, random.Random(0)
+    table = {"plus(0,0)": ("blank", 0), "plus(0,1)": ("blank", 1), "plus(1,1)": one_and_one}
+    draw = random.Random(0)
     numbers = ["".join(digits) for size in (1, 2, 3) for digits in product("01", repeat=size)]
     for a, b in product(numbers, numbers):
         right = f"{operation(int(a, 2), int(b, 2)):0{max(len(a), len(b))}b}"
@@ -99,7 +100,7 @@ def test_the_rules_of_decipherment_agree_with_arithmetic(operation, one_and_one)
 
 @pytest.mark.parametrize(
     ("files", "most"),
-    [(["examples/addition.py"], 29), (["examples/decipherment.py", "kb/decipherment.lp"], 99)],
+    [(["examples/addition.py"], 29), (["examples/decipherment.py", "kb/decipherment.lp"], 85)],
 )
 def test_they_are_as_short_as_the_manual_says(files, most):
     assert sum(len((ROOT / file).read_text().splitlines()) for file in files) <= most
