@@ -41,11 +41,12 @@ def dolphin(probs, direction):
 
 @comparison
 def all_results():
-    """The probability of every sum of some digits, for a batch of 64, beside Dolphin."""
+    """The probability of every sum of some digits, beside Dolphin."""
     torch.manual_seed(0)
-    for digits in 2, 16, 64:
-        probs, size = torch.randn(BATCH, digits, 10).softmax(2).requires_grad_(), f"{digits} digits"
-        for what, direction in ("all sums", None), ("and a gradient", torch.randn(BATCH, 9 * digits + 1)):
+    for digits, batch in (2, BATCH), (2, 4096), (16, BATCH), (64, BATCH):
+        probs = torch.randn(batch, digits, 10).softmax(2).requires_grad_()
+        size = f"{digits} digits, a batch of {batch:,}"
+        for what, direction in ("all sums", None), ("and a gradient", torch.randn(batch, 9 * digits + 1)):
             yield from race(what, size, ours, {DOLPHIN: dolphin}, probs, direction, rtol=1e-3, atol=1e-5)
 
 

@@ -156,6 +156,10 @@ class Engine(ABC):
             return np.empty(0, np.int8), np.empty(0), repeated.weights
         return self.of_rows(rows).gradient(repeated, form, None)
 
+    def possible_codes(self, codes: range) -> range:
+        """Those of the last variable, less any at either end that it knows to be never derived."""
+        return codes
+
     def of_rows(self, rows: np.ndarray) -> "Engine":
         """For a batch of these of its examples."""
         return self

@@ -151,6 +151,9 @@ class _Finder:
         codes = range(books[0].first, books[0].first + max(map(len, results)))
         if not codes:
             return None, None
+        if (possible := engine.possible_codes(codes)) != codes:
+            results = [mine[possible.start - codes.start : possible.stop - codes.start] for mine in results]
+            codes = possible
         status, log_probs = engine.spread(request, self._form, codes)
         results *= len(rows) // len(results)
         if not books[0].agrees:

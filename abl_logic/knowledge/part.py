@@ -287,7 +287,8 @@ class Part:
         if k is None and self.examples.approximate:
             self._require(status, "the search for a consistent labelling")
         work = "the exact sum" if k is None else f"the best {k}"
-        self._require(status, work, "; or pass " + "approximate=True or " * (k is None) + "a small k=")
+        advice = "; or pass a smaller k=" if k else "; or pass approximate=True, or k= where the query has it"
+        self._require(status, work, advice)
 
     def _require(self, status: np.ndarray, work: str, advice: str = "") -> None:
         if np.count_nonzero(status) and Status.BUDGET.value in status:

@@ -52,7 +52,7 @@ class _Step(NamedTuple):
 def automaton_of(diagram: Diagram, offsets: np.ndarray, scored: int, free: int) -> Automaton | None:
     """The variables from `free` on are the parts. None if some labelling's results are not paths of it."""
     order = diagram.order.tolist()
-    if not len(diagram.child) or (layers := _observing(_layers_of(diagram), order, free)) is None:
+    if not len(diagram.child) or (layers := _observing(layers_of(diagram), order, free)) is None:
         return None
     widths = np.array([len(layer.first) - 1 for layer in layers] + [1])
     parts = [at for at, variable in enumerate(order) if variable >= free]
@@ -70,7 +70,7 @@ def automaton_of(diagram: Diagram, offsets: np.ndarray, scored: int, free: int) 
     return _assembled(steps, widths[ends])
 
 
-def _layers_of(diagram: Diagram) -> list[_Layer]:
+def layers_of(diagram: Diagram) -> list[_Layer]:
     order, first, value, child = (each.astype(np.int64) for each in diagram)
     layers, low, high = [], 0, 1
     for _ in order:

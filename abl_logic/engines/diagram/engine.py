@@ -1,5 +1,6 @@
 """The engine that answers from a diagram."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Literal
@@ -7,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from abl_logic.engines.diagram import beam, sweeps
-from abl_logic.engines.diagram.automaton import Automaton, automaton_of
+from abl_logic.engines.diagram.automaton import Automaton, automaton_of, layers_of
 from abl_logic.engines.diagram.diagram import FREE, Diagram
 from abl_logic.engines.diagram.lockstep import Lockstep
 from abl_logic.engines.diagram.spread import Spread
@@ -91,6 +92,17 @@ class DiagramEngine(Engine):
         self, request: Request, form: Form, codes: range, log_probs: np.ndarray, direction: np.ndarray
     ) -> np.ndarray:
         return self._spread(form, codes).backward(request, log_probs, direction)
+
+    def possible_codes(self, codes: range) -> range:
+        """A grounder names far more totals than a sum can have."""
+        if len(self.places) or not len(self.diagram.child):
+            return codes
+        found = self._last_values
+        return range(found[bisect_left(found, codes.start)], found[-1] + 1) if found[-1] in codes else codes
+
+    @cached_property
+    def _last_values(self) -> list[int]:
+        return np.unique(layers_of(self.diagram)[self.diagram.order.argmax()].value).tolist()
 
     def _spread(self, form: Form, codes: range) -> Spread:
         if (key := (form.log, codes)) not in self._spreads:

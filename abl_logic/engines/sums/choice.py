@@ -41,6 +41,9 @@ class _NarrowEngine(DiagramEngine):
             return super().covariances(request, direction)
         return self._sums.covariances(request, direction)
 
+    def possible_codes(self, codes: range) -> range:
+        return codes
+
     def spread(self, request: Request, form: Form, codes: range) -> tuple[np.ndarray, ...]:
         return self._sums.spread(request, form, codes)
 
