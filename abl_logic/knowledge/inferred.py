@@ -117,8 +117,8 @@ class Inferences(Sequence[Inferred]):
                 return table
             lists = lists[:1]
         index = np.empty((len(lists), len(wanted)), np.int64)
-        for row, mine in zip(index, lists, strict=True):
-            row[:] = _columns(mine, wanted, width, self._kb)
+        for columns, mine in zip(index, lists, strict=True):
+            columns[:] = _columns(mine, wanted, width, self._kb)
         if width in index:
             if (index == width).all():
                 check_kinds(((each, mine) for mine in lists for each in wanted), self._kb.name)
