@@ -118,14 +118,15 @@ def theirs(text):
 def scaled():
     """From the text of a program to its probabilities, in processes that have already started."""
     race("", "", ours, {PROBLOG: theirs}, graph(3, both_ways=True), timer=once, atol=1e-9)
-    cases = [("paths, one way", f"{n} by {n}", graph(n, False)) for n in sized([5, 7], [5, 6, 7, 8])]
-    cases += [("paths, both ways", f"{n} by {n}", graph(n, True)) for n in sized([4], [4, 5])]
+    cases = [("paths, one way", f"{n} by {n}", graph(n, False)) for n in sized([5, 7], [5, 6, 7])]
+    cases += [("paths, both ways", "4 by 4", graph(4, True))]
     cases += [("smokers", f"{n} people", smokers(n, 2)) for n in sized([6, 10], [6, 8, 10, 11])]
     cases += [("smokers in a tree", f"{n} people", smokers(n, 1)) for n in sized([200], [50, 200])]
     for what, size, text in cases:
         yield from race(what, size, ours, {PROBLOG: theirs}, text, timer=once, atol=1e-9)
-    for what, size, text in [
+    for what, size, text in [  # Alone, as ProbLog needs over a minute.
         ("paths, one way", "12 by 12", graph(12, False)),
+        ("paths, both ways", "5 by 5", graph(5, True)),
         ("paths, both ways", "7 by 7", graph(7, True)),
         ("smokers", "25 people", smokers(25, 2)),
     ]:
