@@ -55,7 +55,8 @@ def command(
         refuse_options(_NOT_WITH_A_RUN, "a run")
         kb, given = _from_run(source, inputs, read_example(**example))
     elif inputs or example["probs"] is None:
-        raise click.UsageError(f"{source} is no run's folder, so give --probs and no other argument.")
+        found_none = f"There is no run or ProbLog file {source}."
+        raise click.UsageError(f"{found_none} With a knowledge base, give --probs and no other argument.")
     else:
         given, kb = read_example(**example), load_kb(source, constants=constants, engine=engine)
     if atoms:
