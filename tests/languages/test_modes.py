@@ -111,6 +111,13 @@ def test_a_rule_outside_the_modes_fits_none_even_if_one_is_close(rule):
     assert learned(PAIR + operations("plus", "minus"), rule).verdict == "fits none"
 
 
+def test_a_close_rule_fits_none_though_two_classes_were_merged_to_suit_it():
+    kb, labels = AspKB.from_text(PAIR + operations("plus")), labellings(2) * 20
+    results = [b if a == 3 else a + b for a, b in labels]
+    found = learn_rules(kb, results, labels=[[0 if each == 3 else each for each in pair] for pair in labels])
+    assert (found.fit, found.verdict) == (0.8, "fits none")
+
+
 def test_results_that_no_program_gives_are_refused():
     with pytest.raises(InputError, match="gives any of the results: those are 'cat'"):
         learned(PAIR + operations("plus"), lambda a, b: "cat")

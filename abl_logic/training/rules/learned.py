@@ -44,7 +44,7 @@ class Learned:
     the share of the `examples` whose result it gives from the labels that the model reads, and `baseline` the
     share that always guessing the commonest result would give. `held_out` is the fit on `val_data`, if there
     was any. `runners_up` has the closest first. `contradicted` is the share of the examples that it gets
-    wrong just as it does most others with the same labels.
+    wrong just as it does many others with the same labels.
     """
 
     source: AspKB = field(repr=False)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from abl_logic.training.loop import Steps
 
 _INPUTS_AT_ONCE = 4096
-_FEWEST_ALIKE, _MOSTLY = 3, 0.7
+_FEWEST_ALIKE, _OFTEN, _BY_CHANCE = 3, 0.3, 1e-3
 
 
 def with_results(kb: KnowledgeBase, batch: Batch, rows: np.ndarray) -> np.ndarray:
@@ -73,10 +73,14 @@ def questions(batch: Batch, labels: Arrays) -> list[str]:
 
 
 def patterned_share(batch: Batch, labels: Arrays, is_right: np.ndarray, counts: np.ndarray) -> float:
-    """The share of the examples that rules get wrong just as they do most others with their labels.
+    """The share of the examples that rules get wrong just as they do many others with their labels.
 
-    Misread inputs and wrong results leave no such pattern; a rule that is nearly the true one does.
+    Wrong results and a few misread inputs leave no such pattern. A rule that is nearly the true one does,
+    even if the model has merged two classes to suit it.
     """
+    from scipy.special import bdtrc
+
+    error_rate = np.average(np.logical_not(is_right), weights=counts)
     outcomes: dict[str, Counter[tuple[bool, str]]] = defaultdict(Counter)
     for question, right, result, count in zip(
         questions(batch, labels), is_right, batch.results.tolist(), counts, strict=True
@@ -87,6 +91,8 @@ def patterned_share(batch: Batch, labels: Arrays, is_right: np.ndarray, counts: 
         count
         for seen in common
         for (right, _), count in seen.items()
-        if not right and count >= max(_FEWEST_ALIKE, _MOSTLY * seen.total())
+        if not right
+        and count >= max(_FEWEST_ALIKE, _OFTEN * seen.total())
+        and bdtrc(count - 1, seen.total(), error_rate) < _BY_CHANCE
     )
     return sum(wrong) / max(1, sum(seen.total() for seen in common))
