@@ -52,6 +52,7 @@ class BridgeSteps:
 
     @contextmanager
     def in_loop(self) -> Iterator[None]:
+        kb = self._reasoner.kb
         for network in (networks := self.model.distinct_networks):
             network.in_loop = True
         try:
@@ -59,6 +60,8 @@ class BridgeSteps:
         finally:
             for network in networks:
                 network.in_loop = False
+            if self._reasoner.kb is not kb:  # An interrupted run must not leave the rules that it was trying.
+                self.use(kb)
 
     def step(self, rows: Index, softly: bool) -> tuple[Tally, Any]:
         bridge, reasoner, segment = self._bridge, self._reasoner, self._data[rows]

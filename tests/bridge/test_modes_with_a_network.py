@@ -21,10 +21,13 @@ LABELS = np.random.default_rng(0).integers(4, size=(400, 2))
 FIRST, SECOND = LABELS.T
 
 
-def trained(results, **options):
+def new_bridge():
     torch.manual_seed(0)
-    bridge = make_bridge("posterior", blank_model(), AspKB.from_text(MODES))
-    data = pictures(LABELS, 4), LABELS, results
+    return make_bridge("posterior", blank_model(), AspKB.from_text(MODES))
+
+
+def trained(results, bridge=None, **options):
+    bridge, data = bridge or new_bridge(), (pictures(LABELS, 4), LABELS, results)
     bridge.train(data, loops=2, segment_size=50, seed=0, eval_interval=None, **options)
     return bridge.learned, bridge.test(data)["symbol_accuracy"]
 
@@ -49,7 +52,8 @@ def test_a_resumed_run_goes_on_with_its_program(tmp_path):
 
     options = {"checkpoint": tmp_path / "state", "checkpoint_seconds": 0, "resume": True}
     with pytest.raises(KeyboardInterrupt):
-        trained(FIRST * SECOND, callback=stop, **options)
+        trained(FIRST * SECOND, stopped := new_bridge(), callback=stop, **options)
+    assert stopped.reasoner.kb.declarations.modes
     learned, accuracy = trained(FIRST * SECOND, **options)
     assert ([rule.text for rule in learned.rules], accuracy) == (
         ["result(A * B) :- digit(0, A), digit(1, B)."],
