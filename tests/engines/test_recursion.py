@@ -130,8 +130,10 @@ def test_random_cycles_with_joins_negation_and_choices_agree_with_iteration():
         (grid(5), "undirected", "double"),
         (sparse(30, 70, random.Random(0)), "directed", "double"),
         (grid(4), "undirected", "every pair"),
+        (grid(10), "directed", "two ends"),
+        (grid(9), "directed", "right"),
     ],
-    ids=["diagonals", "right", "vertices", "directed", "sparse", "double", "directed double", "every pair"],
+    ids=lambda value: len(value) if isinstance(value, list) else value,
 )
 def test_large_graphs_compile_whatever_the_order_of_their_edges(edges, kind, question):
     (rules, answer), graph = QUESTIONS[question], Graph(random.Random(1).sample(edges, len(edges)), kind)

@@ -18,6 +18,7 @@ from abl_logic.engines.diagram.cuts import Attempt, flags_of, with_cuts, without
 from abl_logic.engines.diagram.diagram import Diagram
 from abl_logic.engines.diagram.encoding import TooLarge
 from abl_logic.engines.diagram.frontier import top_down
+from abl_logic.engines.diagram.networks import Networks, is_mesh, is_sparse
 from abl_logic.engines.diagram.order import orders
 from abl_logic.engines.diagram.outline import Outline
 from abl_logic.engines.diagram.program import GroundProgram
@@ -47,6 +48,10 @@ def compile_program(
             with suppress(TooLarge, DDMemoryError):
                 return way(linear, most_nodes)
         return None
+
+    is_network = is_sparse(program) and not outline.cycle and is_mesh(outline)
+    if is_network and (diagram := Networks().compile(outline, None, most_nodes)):
+        return diagram, "frontier"
 
     races = _races(outline)
     while True:
