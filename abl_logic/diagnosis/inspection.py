@@ -52,13 +52,18 @@ def looked_into(
         observations.encode([example.result], facts, given, strict=False)
         return observations.evidence, known + given[0].tolist()
 
+    def observations_of(program: Program) -> Observations:
+        evidence = in_child(kb, partial(program.evidence, layout.length), "grounding")
+        return Observations(evidence, kb.name, kb.max_err)
+
     if (whole := _whole(kb, example.length)) and whole.observations.takes([example.facts]):
         with suppress(UnknownPart):
-            return program, *seen_by(whole.observations, [example.facts])
+            # A sum has other totals, and so numbers them otherwise, if it is cut out than if it is not.
+            observations = observations_of(program) if kb.may_sum(layout.length) else whole.observations
+            return program, *seen_by(observations, [example.facts])
     facts = kb.programs.reader.as_given(example.facts).atoms
     program = replace(program, declarations=kb.declarations.of(layout.structure), facts=facts)
-    evidence = in_child(kb, partial(program.evidence, layout.length), "grounding")
-    return program, *seen_by(Observations(evidence, kb.name, kb.max_err), None)
+    return program, *seen_by(observations_of(program), None)
 
 
 def takes_facts(kb: KnowledgeBase, lengths: Iterable[int]) -> bool:

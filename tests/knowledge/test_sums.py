@@ -97,6 +97,8 @@ NO_SUMS = {
     f"g(S) :- S = {SUM}. g(S + 1) :- g(S), S < 400. result(1) :- g(400), not g(0).": lambda x, e, f: (
         [1] * (sum(x) > 0)
     ),
+    f"p :- not p, {SUM} > 2. result(S) :- S = {SUM}.": lambda x, e, f: None if sum(x) > 2 else [sum(x)],
+    f"p :- not p, c(1, 3). result(S) :- S = {SUM}.": lambda x, e, f: None if x[1] == 3 else [sum(x)],
     "result(N) :- c(0, V), N = #count { I : c(I, V) }.": lambda x, e, f: [x.count(x[0])],
     "{ p(0) }. result(S) :- S = #sum { V, I : c(I, V), not p(I) }.": lambda x, e, f: [sum(x), sum(x[1:])],
 }
@@ -325,6 +327,17 @@ def test_a_long_sum_is_explained():
     conflict = explain_example(kb, labels=[None] * 200, result=295, budget=0.3).conflict
     assert conflict.observations == ["the result is 295"]
     assert "halves.lp:6" in [rule.place for rule in conflict.rules]
+
+
+@pytest.mark.parametrize(("length", "engine"), [(12, "auto"), (18, "solver")])
+def test_a_sum_is_explained_however_it_was_ground(length, engine):
+    rules = f"concept(c, 1..2). inputs({length}). result(S) :- S = #sum {{ V, I : c(I, V) }}."
+    kb, ones = AspKB.from_text(rules, engine=engine), [1] * length
+    assert [step.conclusion for step in explain_example(kb, labels=ones, result=length).derivation] == [
+        f"result({length})"
+    ]
+    conflict = explain_example(kb, labels=ones, result=2 * length).conflict
+    assert len(conflict.observations) == 2  # One digit that is no 2 is enough.
 
 
 def test_few_changes_to_a_long_sum():

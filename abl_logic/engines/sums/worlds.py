@@ -28,6 +28,8 @@ class Definitions:
         self._reads: dict[int, frozenset[int] | None] = dict.fromkeys(totals, frozenset([TOTAL]))
         for variable, literals in enumerate(program.free):
             self._reads |= dict.fromkeys(map(abs, literals), frozenset([variable]))
+        # A cycle through `not` may reject a labelling even if nothing reads it.
+        self.read_by(literal for rule in program.rules for literal in rule.body if literal < 0)
 
     def read_by(self, literals: Iterable[int], depth: int = 0) -> frozenset[int]:
         """The variables on which these depend."""

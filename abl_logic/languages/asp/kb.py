@@ -118,7 +118,8 @@ class AspKB(CompilingKB):
             return False
         return not entry.obstacle
 
-    def _may_sum(self, length: int) -> bool:
+    def may_sum(self, length: int) -> bool:
+        """Whether a sum may be cut out of the program before it is ground."""
         return self.layout(length).labels >= FEWEST_SUMMED and _may_sum_many(self.source.code)
 
     def _whole(self, length: int) -> AspSpace:
@@ -136,7 +137,7 @@ class AspKB(CompilingKB):
         path = cache.cache_path(self.fingerprint, length, self.limits.nodes, self.limits.labellings)
         if (cached := cache.load(path)) and (cached.is_exact or not insist):
             return cached._replace(reason=f"{cached.reason} (cached)")
-        if self._may_sum(length):
+        if self.may_sum(length):
             found = self._worker.call(
                 "compile_sum", self.declarations, length, FEWEST_SUMMED, doing="grounding"
             )
