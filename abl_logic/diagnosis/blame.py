@@ -29,7 +29,7 @@ def find_conflict(example: Example, notes: list[str]) -> Conflict | None:
         return _in_asp(kb, example, notes)
     conflict = _by_queries(example, isinstance(example.result, list | dict))
     return (
-        replace(conflict, rules=_in_prolog(kb, example, conflict, notes))
+        replace(conflict, rules=_in_prolog(example, conflict, notes))
         if isinstance(kb, PrologKB)
         else conflict
     )
@@ -76,10 +76,10 @@ def _in_asp(kb: AspKB, example: Example, notes: list[str]) -> Conflict:
     return conflict
 
 
-def _in_prolog(kb: PrologKB, example: Example, conflict: Conflict, notes: list[str]) -> list[Rule]:
+def _in_prolog(example: Example, conflict: Conflict, notes: list[str]) -> list[Rule]:
     """A clause cannot be switched off, so these are the ones that the labels run through."""
     rows = [scores for *_, scores in example.labels()]
-    proof = prove(kb, example.layout.length, [int(row.argmax()) for row in rows], None, example.budget)
+    proof = prove(example, [int(row.argmax()) for row in rows], None)
     about_labels = any(each.text in conflict.observations for each in _labels(example))
     if not (about_labels and proof.steps and all(np.isfinite(row).sum() == 1 for row in rows)):
         return proof.entry

@@ -80,7 +80,7 @@ def _as_read(example: Example, read: list[int]) -> str:
 def _derive(example: Example, columns: list[int], account: Account) -> None:
     kb = example.kb
     if isinstance(kb, PrologKB):
-        account.derivation = prove(kb, example.layout.length, columns, example.result, example.budget).steps
+        account.derivation = prove(example, columns, example.result).steps
     elif isinstance(kb, AspKB) and kb.has_result:
         program, _, given = looked_into(kb, example, columns)
         work = partial(derive, program, example.layout.length, given, example.budget)

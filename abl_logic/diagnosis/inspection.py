@@ -74,4 +74,5 @@ def takes_facts(kb: KnowledgeBase, lengths: Iterable[int]) -> bool:
 
 def _whole(kb: AspKB, length: Length) -> AspSpace | None:
     space: Any = kb.space(length)
-    return space.whole if isinstance(space, ByExample) else space
+    whole: Any = space.whole if isinstance(space, ByExample) else space
+    return whole

@@ -6,7 +6,7 @@ log.jsonl: about 200 lines with `loss`, and one an epoch with the skipped exampl
 accuracy on 2,000 held-out inputs. Nothing is chosen by that accuracy.
 checkpoint.pt: the whole state of training, until the run finishes.
 weights.pt: the final networks, and the learned priors of unknowns.
-learned.lp: the knowledge base with its learned rules written in, if it left any open.
+learned.lp or .pl: the knowledge base with its learned rules written in, if it left any open.
 model: the configuration and tokenizer of a pretrained model.
 metrics.json: the fields below.
 
@@ -76,9 +76,13 @@ class Folder:
         self.record, self.kb, self.log = path / "run.json", path / "kb", path / "log.jsonl"
         self.checkpoint, self.weights = path / "checkpoint.pt", path / "weights.pt"
         self.model = path / "model"  # The configuration and tokenizer of a pretrained one.
-        self.learned = path / "learned.lp"  # If the knowledge base left rules open.
         self.metrics = path / "metrics.json"  # Written last: a run that has it is finished.
         self._lock = path / ".abl_logic.lock"
+
+    @property
+    def learned(self) -> Path:
+        """If the knowledge base left rules open."""
+        return in_prolog if (in_prolog := self.path / "learned.pl").exists() else self.path / "learned.lp"
 
     @classmethod
     def new(cls, name: str) -> "Folder":

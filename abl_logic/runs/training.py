@@ -227,7 +227,7 @@ def _finish(
     describe_pretrained([network.model for network in bridge.model.networks.values()], folder.model)
     write_state(folder.weights, "weights file", {"networks": networks, "priors": priors})
     if bridge.learned:
-        write_text(folder.learned, bridge.learned.program)
+        write_text(folder.learned.with_suffix(bridge.learned.source.suffix), bridge.learned.program)
     explained = explained_share(kb, bridge.model, dataset.val or dataset.test or dataset.train)
     metrics = {
         "test": bridge.test(dataset.test.as_list_data(kb)) if dataset.test else {},

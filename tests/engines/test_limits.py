@@ -74,14 +74,15 @@ def test_limits_are_checked():
     [
         f"AspKB.from_text({HEAD + SILENT_JOIN!r})",
         "load_kb('sudoku', engine='solver').abduce(numpy.random.dirichlet([1] * 9, (4, 81)), budget=600)",
-        "load_kb('long_addition.pl', constants={'digits': 30}).count([0] + [9] * 30, budget=600)",
+        "load_kb('long_addition.pl', constants={'digits': 30}, limits=Limits(rules=1))"
+        ".count([0] + [9] * 30, budget=600)",
     ],
     ids=["grounding", "solving", "prolog"],
 )
 def test_stopping_the_caller_stops_its_children(work, stop):
     script = f"""
 import numpy, signal
-from abl_logic import AspKB, load_kb
+from abl_logic import AspKB, Limits, load_kb
 signal.signal(signal.SIGINT, signal.default_int_handler)
 try:
     {work}

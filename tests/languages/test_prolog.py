@@ -2,7 +2,6 @@
 
 import json
 import os
-import random
 import subprocess
 from fractions import Fraction
 
@@ -10,80 +9,19 @@ import numpy as np
 import pytest
 
 from abl_logic import KnowledgeError, Limits, PrologKB, SetupError, load_kb
+from tests.languages.prolog_programs import HELPERS, LIBRARIES, random_clauses
 from tests.laws import check_laws
 from tests.oracle import Oracle
 
 HEAD = "concept(v, V) :- between(0, 2, V).\ninputs(2).\n"
-PROGRAMS = int(os.environ.get("ABL_LOGIC_RANDOM_PROGRAMS", "120")) // 12
-
-# Goals that answer differently, or not at all, when their arguments are still unbound.
-HELPERS = r"""
-bigger(X, Y, X) :- X >= Y, !.
-bigger(_, Y, Y).
-next(0, 1). next(1, 2). next(1, 0).
-plus(X, Y, Z, _) :- Z is X + Y.
-total([], 0).
-total([X|Xs], S) :- total(Xs, T), S is T + X.
-twice(X) --> [X], [X].
-"""
-TESTS = [
-    "{x} = {y}",
-    r"{x} \= {y}",
-    "{x} == {y}",
-    r"{x} \== {y}",
-    "{x} =< {y}",
-    "dif({x}, {y})",
-    "next({x}, {y})",
-    r"\+ next({x}, {y})",
-    "integer({x})",
-    "member({x}, [0, 2])",
-    "memberchk({x}, [{y}, 1])",
-    "once(next({x}, _))",
-    "phrase(twice(_), [{x}, {y}])",
-    "maplist(next, [{x}], [{y}])",
-    "nth0({x}, [1, 1, 2], {y})",
-    "true",
-    "true",
-]
-STEPS = [
-    "{z} = {x}",
-    "{z} is {x} + {y}",
-    "bigger({x}, {y}, {z})",
-    "next({x}, {z})",
-    "total([{x}, {y}], {z})",
-    "( {test} -> {z} = {x} ; {z} = 2 )",
-    "( {z} = {x} ; {z} = {y}, {test} )",
-    "( next({x}, {z}) -> true ; {z} = 0 )",
-    "foldl(bigger, [{x}, {y}], 0, {z})",
-    "findall(E, next({x}, E), L{z}), length(L{z}, {z})",
-    "member({z}, [{x}, {y}])",
-    "( next({x}, {z}) *-> true ; {z} = {y} )",
-    "call(bigger({x}), {y}, {z})",
-]
-
-
-def random_program(seed):
-    chance = random.Random(seed)
-
-    def goal(templates, names, new=None):
-        x, y = chance.sample(names, 2)
-        return chance.choice(templates).format(x=x, y=y, z=new, test=new and goal(TESTS, names))
-
-    clauses = []
-    for _ in range(4):
-        body = [goal(TESTS, "ABC"), goal(STEPS, "ABC", "D"), goal(TESTS, "ABCD"), goal(STEPS, "BCD", "R")]
-        clauses.append(f"logic_forward([A, B, C], R) :- {', '.join(body)}.")
-    return (
-        ":- style_check(-singleton).\nconcept(v, V) :- between(0, 2, V).\ninputs(3).\n"
-        + "\n".join(clauses)
-        + HELPERS
-    )
+PROGRAMS = int(os.environ.get("ABL_LOGIC_RANDOM_PROGRAMS", "120")) // 24
 
 
 @pytest.mark.parametrize("seed", range(PROGRAMS))
-def test_lazy_labels_change_no_answer(tmp_path, seed):
+def test_listing_and_lazy_labels_change_no_answer(tmp_path, seed):
     """The oracle is plain swipl, calling the program on each complete labelling."""
-    (path := tmp_path / "kb.pl").write_text(random_program(seed))
+    rules = random_clauses(seed, "logic_forward([A, B, C], R)")
+    (path := tmp_path / "kb.pl").write_text(LIBRARIES + HEAD.replace("(2)", "(3)") + rules + HELPERS)
     goal = "findall([L, R], (length(L, 3), maplist(concept(v), L), logic_forward(L, R)), All), print(All), nl"
     pairs = json.loads(subprocess.check_output(["swipl", "-q", "-g", goal, "-t", "halt", path]))
     oracle = Oracle.of_function(
@@ -91,7 +29,9 @@ def test_lazy_labels_change_no_answer(tmp_path, seed):
     )
     for engine in ("compiled", "solver"):
         observations = [(result, [], None) for result in (0, 1, 2, 3, None)]
-        check_laws(load_kb(path, engine=engine), oracle, np.random.default_rng(seed), observations)
+        kb = load_kb(path, engine=engine, limits=Limits(rules=1))
+        assert "from the ground program" not in kb.engine_reason
+        check_laws(kb, oracle, np.random.default_rng(seed), observations)
 
 
 def test_values_come_back_unchanged(prolog, engine):
@@ -249,7 +189,7 @@ def test_a_stack_overflow_is_named_with_its_line(prolog):
 def test_out_of_budget_is_never_impossible_even_if_the_program_catches_everything(prolog):
     text = "concept(v, V) :- between(0, 9, V).\ninputs(12).\n"
     text += "logic_forward(L, S) :- catch((sum_list(L, S), forall(between(1, 999, _), true)), _, fail)."
-    kb = prolog(text)
+    kb = prolog(text, limits=Limits(rules=1))
     probs = np.random.default_rng(0).dirichlet(np.ones(10), (2, 12))
     assert [answer.status for answer in kb.abduce(probs, [108, 109], budget=0.1)] == ["budget"] * 2
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from abl_logic import KnowledgeError, load_kb
+from abl_logic.diagnosis.example import Example
 from abl_logic.diagnosis.proof import prove
 
 HEAD = "concept(v, V) :- between(0, 2, V).\ninputs(3).\n"
@@ -95,7 +96,8 @@ def test_an_undefined_answer_is_no_result(prolog, engine):
     kb = prolog(GAME + rules, engine=engine)
     assert [kb.count(result) for result in ("won", "lost", None)] == [1, 2, 3]
     assert kb.abduce(np.array([[[0.1, 0.9]] * 2]), ["won"])[0].labels == [["yes", "no"]]
-    assert [prove(kb, 2, columns, "won", 5).proved for columns in ([1, 0], [1, 1])] == [True, False]
+    example = Example.of(kb, np.full((2, 2), 0.5), "won")
+    assert [prove(example, columns, "won").proved for columns in ([1, 0], [1, 1])] == [True, False]
     with pytest.raises(KnowledgeError, match="labelling of example 0"):
         kb.deduce(["yes", "yes"])
 

@@ -10,6 +10,7 @@ from abl_logic.engines.programs.forest import ForestEngine
 from abl_logic.errors import BudgetError
 from abl_logic.knowledge import KnowledgeBase, Query
 from abl_logic.knowledge.structure import Length
+from abl_logic.languages.asp.by_example import ByExample
 from abl_logic.languages.functions import TableSpace
 
 
@@ -39,9 +40,12 @@ def diagrams(query: Query) -> list[tuple[np.ndarray | slice, Diagram, np.ndarray
 def whole_of(kb: KnowledgeBase, length: Length) -> Whole:
     """With every unknown at its most probable value."""
     space: Any = kb.space(length)
-    if isinstance(space, TableSpace):
-        engine: Any = space.whole
-        return Whole(engine.diagram, np.full(len(engine.sizes), FREE), space.layout.labels, range(0))
+    if isinstance(table := space.whole if isinstance(space, ByExample) else space, TableSpace):
+        engine: Any = table.whole
+        given, labels = np.full(len(engine.sizes), FREE), table.layout.labels
+        for at, name in enumerate(table.layout.unknowns, labels):
+            given[at] = np.argmax([*kb.priors[name].values()])
+        return Whole(engine.diagram, given, labels, range(0))
     ((_, diagram, (given,)),) = diagrams(kb.query(length, [None], unknowns=kb.likeliest_unknowns))
     parts = range(len(given) - space.observations.parts, len(given))
     given[parts] = FREE

@@ -12,6 +12,9 @@ from abl_logic.engines.diagram.program import AnswerSet, GroundProgram
 
 _TICK_SECONDS = 0.002
 
+# Forgetting between calls keeps an example's answer, ties included, from depending on the examples before it.
+SOLVER_OPTIONS = ["--models=0", "--forget-on-step=varScores,signs,lemmaScores,lemmas"]
+
 
 class Outcome(NamedTuple):
     satisfiable: bool | None  # None: it is not known
@@ -30,6 +33,27 @@ class Session:
     scored: int
     meaning: dict[clingo.Symbol, tuple[int, int]]  # each shown atom's variable and value
     _started = False
+
+    @classmethod
+    def of(cls, program: GroundProgram) -> "Session":
+        """For normal and choice rules that clingo did not ground itself. Every free variable is scored."""
+        control, meaning = clingo.Control(SOLVER_OPTIONS, logger=lambda *_: None), {}
+        with control.backend() as backend:
+            for _ in range(program.unused_atom() - 1):
+                backend.add_atom()
+            for rule in program.rules:
+                backend.add_rule(rule.head, rule.body, rule.choice)
+            for literals in program.free:
+                backend.add_rule([literal for literal in literals if literal > 0], choice=True)
+                if literals[0] > 0:
+                    backend.add_rule([], [-literal for literal in literals])
+                    backend.add_weight_rule([], 2, [(literal, 1) for literal in literals])
+            for variable, literals in enumerate(program.variables):
+                for value, literal in enumerate(literals[1:], 1):
+                    symbol = clingo.Function("is", [clingo.Number(variable), clingo.Number(value)])
+                    backend.add_rule([backend.add_atom(symbol)], [literal])
+                    meaning[symbol] = variable, value
+        return cls(control, program, len(program.free), meaning)
 
     def assumptions(self, given: Sequence[int]) -> list[int]:
         return [

@@ -59,7 +59,6 @@ def save(path: Path, compiled: Compiled) -> None:
 def compiler_fingerprint() -> str:
     """A change to the compiler, released or not, must not meet a diagram made before it."""
     package = Path(__file__).parents[2]
-    files = sorted(
-        file for part in ("engines", "languages/asp", "dialects") for file in (package / part).rglob("*.py")
-    )
+    parts = "engines", "languages/asp", "languages/prolog", "dialects"
+    files = sorted(file for part in parts for file in (package / part).rglob("*.p[yl]"))
     return clingo.__version__ + hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

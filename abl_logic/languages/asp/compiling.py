@@ -1,10 +1,10 @@
 """From a ground program to the engine that answers for it, in whatever language it was written."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from abl_logic.engines.sums.table import SumTable
 from abl_logic.engines.worker import Worker
 from abl_logic.errors import BudgetError, KnowledgeError
 from abl_logic.knowledge.base import KnowledgeBase
-from abl_logic.knowledge.declarations import Structure
+from abl_logic.knowledge.declarations import Structure, Value
 from abl_logic.languages.asp import cache
 from abl_logic.languages.asp.instance import Evidence
 from abl_logic.languages.asp.programs import Programs
@@ -33,10 +33,14 @@ _FEW_NODES, _FEW_LABELLINGS = 1 << 18, 1 << 14
 FEWEST_SUMMED = 8  # labels; a shorter sum is quickly ground as it stands
 OWN_SUM_EDGES = 1 << 14  # Past this, the sum of an example with its own program is left to convolutions.
 
+KB = TypeVar("KB", bound=KnowledgeBase)
+
 
 class CompilingKB(KnowledgeBase):
     """The worker's service is a `Compiler`, and that of the pool is a `GroundPrograms`."""
 
+    suffix: ClassVar[str]
+    """Of a file that holds what `settled` gives."""
     _worker: Worker
     _pool: Pool
     programs: Programs
@@ -44,6 +48,23 @@ class CompilingKB(KnowledgeBase):
     @abstractmethod
     def _may_sum(self, length: int) -> bool:
         """Whether the program may be one long sum."""
+
+    @abstractmethod
+    def rewritten(self, text: str) -> "CompilingKB":
+        """Another program about the same concepts, with this one's columns, engine, limits and priors."""
+
+    @abstractmethod
+    def settled(self, values: Mapping[Value, Value]) -> str:
+        """The text of the program with these values of its hypotheses."""
+
+    def _like_this(self, load: Callable[..., KB]) -> KB:
+        columns: dict[str, Sequence[Value]] = dict(self.groups)
+        options: dict[str, Any] = {"max_err": self.max_err, "limits": self.limits, "columns": columns}
+        other = load(engine=self.requested_engine, **options)
+        for name in other.priors.keys() & self.priors.keys():
+            other.set_prior(name, self.stated_priors[name])
+            other.set_prior(name, self.priors[name], learned=True)
+        return other
 
     def _structures(self, length: int, facts: Sequence[Any]) -> list[Structure]:
         return self.programs.structures(length, facts)

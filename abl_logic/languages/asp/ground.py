@@ -8,14 +8,13 @@ from clingo import ast
 
 from abl_logic.engines.child import give_up
 from abl_logic.engines.diagram.program import GroundProgram, Rule
+from abl_logic.engines.solver.session import SOLVER_OPTIONS
 from abl_logic.errors import BudgetError, KnowledgeError
 from abl_logic.languages.asp.arithmetic import UNCHECKED_FILE
 from abl_logic.languages.asp.overflow import OVERFLOW_FILE
 from abl_logic.languages.asp.source import IN_PARTS, LARGEST_INTEGER
 from abl_logic.languages.asp.statements import Statements
 
-# Forgetting between calls keeps an example's answer, ties included, from depending on the examples before it.
-_SOLVER_OPTIONS = ["--models=0", "--forget-on-step=varScores,signs,lemmaScores,lemmas"]
 # What is said of terms of our own, and of the negative weights that #sum+ is meant to ignore.
 _HARMLESS = re.compile(r"<\w+>:0:.*: info: |.*: info: tuple ignored:\s+-\d")
 
@@ -61,7 +60,7 @@ class Grounding:
         # Nor is a global variable in an aggregate, as in #max { A; B }.
         options = [
             *self._statements.arguments,
-            *_SOLVER_OPTIONS,
+            *SOLVER_OPTIONS,
             "-Wno-atom-undefined",
             "-Wno-global-variable",
         ]

@@ -26,12 +26,15 @@ from abl_logic.languages.asp.compiling import FEWEST_SUMMED, CompilingKB
 from abl_logic.languages.asp.instance import NeedsFacts
 from abl_logic.languages.asp.programs import Programs
 from abl_logic.languages.asp.service import AspPrograms, AspService
+from abl_logic.languages.asp.settle import settled
 from abl_logic.languages.asp.source import Source
 from abl_logic.languages.asp.space import AspSpace
 
 
 class AspKB(CompilingKB):
     """The shortest length is prepared at once, so that mistakes show here; the others on first use."""
+
+    suffix = ".lp"
 
     def __init__(
         self,
@@ -68,15 +71,11 @@ class AspKB(CompilingKB):
             name, text=text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), **options
         )
 
+    def settled(self, values: Mapping[Value, Value]) -> str:
+        return settled(self, values)
+
     def rewritten(self, text: str) -> "AspKB":
-        """Another program about the same concepts, with this one's columns, engine, limits and priors."""
-        columns: dict[str, Sequence[Value]] = dict(self.groups)
-        options: dict[str, Any] = {"max_err": self.max_err, "limits": self.limits, "columns": columns}
-        other = AspKB.from_text(text, f"{self.name} as learned", engine=self.requested_engine, **options)
-        for name in other.priors.keys() & self.priors.keys():
-            other.set_prior(name, self.stated_priors[name])
-            other.set_prior(name, self.priors[name], learned=True)
-        return other
+        return self._like_this(partial(AspKB.from_text, text, f"{self.name} as learned"))
 
     def _asking(self, atoms: tuple[str, ...]) -> Asking:
         """A copy, and so with this one's priors whatever they become."""

@@ -67,7 +67,7 @@ class Observations:
             for row, part, value in observed:
                 parts[row, part] = self._code(row, part, value)
             if strict and ((parts == 0) | (parts == self._other)).all():
-                check_kinds(((value, self.evidence.values[part]) for _, part, value in observed), self._name)
+                check_kinds((self._compared(part, value) for _, part, value in observed), self._name)
 
     @staticmethod
     def encode_each(each: Sequence["Observations"], results: Any, parts: np.ndarray, strict: bool) -> None:
@@ -77,9 +77,9 @@ class Observations:
             for part, value in mine._split(row, result):
                 parts[row, part] = code = mine._code(row, part, value)
                 derivable |= code != mine._other[part]
-                observed.append((value, mine.evidence.values[part]))
+                observed.append((mine, part, value))
         if strict and observed and not derivable:
-            check_kinds(observed, each[0]._name)
+            check_kinds((mine._compared(part, value) for mine, part, value in observed), each[0]._name)
 
     @cached_property
     def whole_codes(self) -> dict[Any, int]:
@@ -108,13 +108,17 @@ class Observations:
     def results(self) -> list[Any]:
         return [self.decode([code]) for code in range(1, len(self.values[0]) + 1)] if self.values else []
 
+    @property
+    def _is_list(self) -> bool:
+        keys = self.evidence.keys or []
+        return bool(keys) and all(type(key) is int and key == at for at, key in enumerate(keys))
+
     @cached_property
     def _table(self) -> np.ndarray | None:
         """The values by part and code, if a result with every part is a list."""
-        keys = self.evidence.keys
-        if not keys or any(type(key) is not int or key != at for at, key in enumerate(keys)):
+        if not self._is_list:
             return None
-        table = np.empty((len(keys), max(map(len, self.values)) + 1), object)
+        table = np.empty((self.parts, max(map(len, self.values)) + 1), object)
         for row, part in zip(table, self.values, strict=True):
             row[1 : len(part) + 1] = np.fromiter(part, object, len(part))
         return table
@@ -146,6 +150,10 @@ class Observations:
                         row, f"the result has no part {key!r}; its keys are {listed(self._parts)}"
                     )
                 yield part, frozen(value)
+
+    def _compared(self, part: int, value: Any) -> tuple[Any, Sequence[Any]]:
+        """An observed value, and those whose type it should have."""
+        return value, self.values[part]
 
     def _code(self, row: int, part: int, value: Any) -> int:
         if isinstance(value, int | float) and not -LARGEST_INTEGER - 1 <= value <= LARGEST_INTEGER:

@@ -43,11 +43,11 @@ class Entry(NamedTuple):
 
 
 class Programs:
-    def __init__(self, kb: "CompilingKB", pool: Pool) -> None:
+    def __init__(self, kb: "CompilingKB", pool: Pool, *origin: object) -> None:
         """It does not keep `kb`, whose processes are to end as soon as nothing refers to it."""
         self.name, self.pool, self._max_err, self.limits = kb.name, pool, kb.max_err, kb.limits
         self.declarations, self.requested_engine = kb.declarations, kb.requested_engine
-        origin = compiler_fingerprint(), kb.fingerprint, kb.limits.rules
+        origin = compiler_fingerprint(), kb.fingerprint, kb.limits.rules, *origin
         self.library = Library(repr(origin), kb.limits.cache_gb * 2**30)
 
     @cached_property

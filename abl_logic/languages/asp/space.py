@@ -53,7 +53,9 @@ def deduced(
     # Parts that each have one value may still never stand in one answer set together.
     given[:, parts] = np.maximum(codes, 0)
     together = engine.holds(request)[0] if codes.shape[1] > 1 else status
-    results: list[Any] = list(map(Observations.decode, observations, given[:, parts].tolist()))
+    results: list[Any] = [
+        each.decode(row) for each, row in zip(observations, given[:, parts].tolist(), strict=False)
+    ]
     if not np.count_nonzero(status | together) and codes.size and codes.min() > 0:
         return results  # The usual case: every status is OPTIMAL, and every part has one value.
     for failure, where in (

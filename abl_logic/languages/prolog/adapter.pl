@@ -1,14 +1,19 @@
 % The requests that Python makes. Each gets a JSON list: a fault or false, and then the reply.
 :- module(abl_adapter, [serve/2]).
+:- use_module(declare).
+:- use_module(facts).
+:- use_module(labels).
 :- use_module(lazy).
 :- use_module(load).
 :- use_module(proof).
+:- use_module(pure).
 :- use_module(rewrite).
 :- use_module(undefined).
 :- use_module(values).
 :- use_module(watch).
+:- autoload('ground/program', [ground_program/5]).
 
-:- dynamic layout/2, found/2.
+:- dynamic found/2.
 
 serve(Request, JSON) :-
     nb_setval(abl_bound, inf),
@@ -16,6 +21,7 @@ serve(Request, JSON) :-
           Exception, failure(Exception, Message)),
     with_output_to(string(JSON), emit(Message)).
 
+failure(abl_refused(Text), [[Text]]) :- !.
 failure(Exception, [[File, Line, Text, Labels]]) :-
     explained(Exception, abl_fault(Place, Text, Labels)),
     (   Exception = error(_, _), retraced(Labels, Better) -> Better = File:Line
@@ -25,33 +31,31 @@ failure(Exception, [[File, Line, Text, Labels]]) :-
 
 % A clause's frame is gone during its last call, so to find it, run the labelling again with frames kept.
 retraced(Labels, Place) :-
-    Labels \== [], layout(Inputs, Domains), in_input_order(Inputs, Domains, Ordered),
-    copy_term(Labels, Complete), maplist(fill, Complete, Ordered),
-    entry(Complete, _, Goal), nb_getval(abl_patience, Seconds),
+    Labels \== [], first_labelling(Labels, Complete), entry(Complete, _, Goal), nb_getval(abl_patience, Seconds),
     setup_call_cleanup(set_prolog_flag(last_call_optimisation, false),
                        catch(within(Seconds, forall(Goal, true), _), Exception, true),
                        set_prolog_flag(last_call_optimisation, true)),
     nonvar(Exception), explained(Exception, abl_fault(Place, _, _)), Place \= _:0.
 
-fill(Label, [_-First|_]) :- ignore(Label = First).
-
-reply(load(File, Text, Constants, Labels, NeedsEntry, Patience, Seconds), Description) :-
+reply(load(File, Text, Constants, Labels, NeedsEntry, Asked, Patience, Seconds), Description) :-
     set_prolog_flag(stack_limit, 268 435 456),
     set_prolog_flag(encoding, utf8),
     nb_setval(abl_patience, Patience),
-    load_kb(File, Text, Constants, NeedsEntry, Seconds),
+    load_kb(File, Text, Constants, NeedsEntry, Asked, Seconds),
     describe(Labels, Description).
-reply(declare(Variables), []) :-
-    findall(Input, member([Input|_], Variables), Inputs),
-    maplist(domain, Variables, Domains),
-    retractall(layout(_, _)),
-    assertz(layout(Inputs, Domains)).
+reply(structure(Facts), Structure) :- set_facts(Facts), structure(Structure).
+reply(declare(Variables, Facts), []) :- set_facts(Facts), declare(Variables).
+reply(ground(MayList, Most, Seconds), Reply) :-
+    domains(Domains), ( ( impure_call(_) ; may_be_undefined ) -> How = listed ; How = followed ),
+    (   How == listed, MayList == false
+    ->  ( impure_call(_) -> Reply = [""] ; Reply = ["an answer may be undefined"] )
+    ;   ground_program(Domains, How, Most, Seconds, Reply)
+    ).
 reply(probe(Count, Seconds), [Tried, Accepted, Results]) :-
-    layout(Inputs, Domains), in_input_order(Inputs, Domains, Ordered),
-    set_random(seed(0)), get_time(Start), nb_getval(abl_patience, Patience), retractall(found(_, _)),
+    domains(Domains), set_random(seed(0)), get_time(Start), nb_getval(abl_patience, Patience), retractall(found(_, _)),
     within(Patience,
            (   between(1, Count, Try),
-               maplist(random_member, Pairs, Ordered), pairs_values(Pairs, Labels),
+               maplist(random_member, Values, Domains), labelling(Values, Labels),
                (   plain_result(Labels, Result) -> assertz(found(accepted, Result))
                ;   assertz(found(rejected, Try)) ),
                get_time(Now), Now - Start > Seconds
@@ -60,8 +64,7 @@ reply(probe(Count, Seconds), [Tried, Accepted, Results]) :-
     aggregate_all(count, found(accepted, _), Accepted),
     findall(Result, limit(100, found(accepted, Result)), Results).
 reply(results(Columns, Seconds), [Finished, Results]) :-
-    layout(Inputs, Domains), maplist(value, Domains, Columns, Values),
-    in_input_order(Inputs, Values, Labels), reply(forward(Labels, Seconds), [Finished, Results]).
+    by_columns(Columns, Labels), reply(forward(Labels, Seconds), [Finished, Results]).
 reply(forward(Labels, Seconds), [Finished, Results]) :-
     within(Seconds, findall(Result, distinct(Result, plain_result(Labels, Result)), Results), Finished),
     ignore(Results = []).
@@ -71,11 +74,10 @@ reply(query(Text, Most, Seconds), [Finished, Solutions]) :-
     within(Seconds, findall([Keys, Values], limit(Most, surely(kb:Goal)), Solutions), Finished),
     ignore(Solutions = []).
 reply(proof(Columns, Expectation, Seconds), [Finished, Proved, Steps, Entry]) :-
-    layout(Inputs, Domains), maplist(value, Domains, Columns, Values),
-    in_input_order(Inputs, Values, Labels), entry_places(Entry),
+    by_columns(Columns, Labels), entry_places(Entry),
     within(Seconds, proof(Labels, Expectation, Proved, Steps), Finished).
 reply(table(Most, Seconds), [Finished, '$raw'(Rows), Results]) :-
-    layout(_, Domains), maplist(maplist(free_option), Domains, Options),
+    domains(Domains), maplist(free_options, Domains, Options),
     trie_new(Numbers), Counts = counts(0, 0), retractall(found(_, _)),
     new_memory_file(Memory), open_memory_file(Memory, write, Out, [encoding(octet)]),
     within(Seconds,
@@ -117,7 +119,7 @@ keep(Columns, Most) :-
 
 solution(Options, Allowance, Expectation, Columns, Result) :-
     new_labels(Options, Allowance, Variables, Columns),
-    layout(Inputs, _), in_input_order(Inputs, Variables, Labels), b_setval(abl_labels, Labels),
+    labelling(Variables, Labels), b_getval(abl_chosen, Chosen), settle(Chosen, _),
     entry(Labels, Result, Goal),
     expect(Result, Expectation),
     surely(lazy_call(Goal)),
@@ -135,19 +137,12 @@ bound(_, Goal) :- place(Goal, Place), fault(Place, "logic_forward left its resul
 next(At, Counts, Count) :-
     arg(At, Counts, Before), After is Before + 1, nb_setarg(At, Counts, After), Count = Before.
 
-domain([_, Name, Places], Domain) :-
-    values(Concept, Values), ( text_of(Concept, Text) -> atom_string(Name, Text) ; Concept == Name ), !,
-    findall(Column-Value, ( nth0(Column, Places, Place), At is Place + 1, arg(At, Values, Value) ), Domain).
+by_columns(Columns, Labels) :- domains(Domains), maplist(nth0, Columns, Domains, Values), labelling(Values, Labels).
 
-options(Costs, Options) :- layout(_, Domains), maplist(options, Domains, Costs, Options).
+options(Costs, Options) :- domains(Domains), maplist(options, Domains, Costs, Options).
 
 options(Domain, Costs, Options) :- maplist(option(Domain), Costs, Options).
 
-option(Domain, [Cost, Change, Column], o(Cost, Change, Column, Value)) :- value(Domain, Column, Value).
+option(Domain, [Cost, Change, Column], o(Cost, Change, Column, Value)) :- nth0(Column, Domain, Value).
 
-free_option(Column-Value, o(0, 0, Column, Value)).
-
-value(Domain, Column, Value) :- memberchk(Column-Value, Domain).
-
-in_input_order(Inputs, Items, Ordered) :-
-    pairs_keys_values(Pairs, Inputs, Items), keysort(Pairs, Sorted), pairs_values(Sorted, Ordered).
+free_options(Domain, Options) :- findall(o(0, 0, Column, Value), nth0(Column, Domain, Value), Options).

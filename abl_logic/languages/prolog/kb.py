@@ -4,6 +4,8 @@ import hashlib
 import logging
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,14 +18,24 @@ from abl_logic.engines.solver.pool import Pool
 from abl_logic.engines.solver.searcher import Runner, Task
 from abl_logic.engines.worker import Worker
 from abl_logic.errors import BudgetError, KnowledgeError
-from abl_logic.knowledge.declarations import MOST_INPUTS, Declarations, Value
+from abl_logic.knowledge.atoms import Asking
+from abl_logic.knowledge.declarations import Declarations, Value
 from abl_logic.knowledge.layout import Layout
 from abl_logic.knowledge.matching import matches
 from abl_logic.knowledge.space import Examples, NoResult, Space
+from abl_logic.knowledge.structure import Length
 from abl_logic.knowledge.values import checked_values, frozen, plain
+from abl_logic.languages.asp import cache
+from abl_logic.languages.asp.by_example import ByExample
+from abl_logic.languages.asp.cache import Compiled
+from abl_logic.languages.asp.compiling import FEWEST_SUMMED, CompilingKB
 from abl_logic.languages.functions import SearchSpace, Table, TableSpace, only
+from abl_logic.languages.prolog.by_facts import ProgramsByFacts
+from abl_logic.languages.prolog.declare import Program, Variable
+from abl_logic.languages.prolog.programs import PrologPrograms
 from abl_logic.languages.prolog.queries import Goals
-from abl_logic.languages.prolog.service import Program, PrologService, Variable
+from abl_logic.languages.prolog.service import PrologService
+from abl_logic.languages.prolog.settle import settled
 from abl_logic.languages.prolog.source import read_prolog
 from abl_logic.languages.prolog.terms import Unbound, term
 from abl_logic.languages.python import KBBase, source_of
@@ -32,8 +44,12 @@ from abl_logic.utils import flatten, reform_list, to_hashable
 
 logger = logging.getLogger("abl_logic")
 
+_FEW_RULES, _LABELLINGS_A_RULE = 20_000, 8  # Listing costs that much less than grounding and compiling.
+_MOST_RULES_TO_SOLVE = 200_000  # With more, clingo is no quicker than Prolog's own search.
+_LEAST_SHARE = 1e-3  # of accepted labellings, that a probe can see
 
-class PrologKB(RevisingKB):
+
+class PrologKB(RevisingKB, CompilingKB):
     """Each runs in a process of its own, so none can see or disturb another.
 
     With a `pseudo_label_list` the file needs only `logic_forward/2`, and takes any number of inputs unless
@@ -42,6 +58,8 @@ class PrologKB(RevisingKB):
     If a subclass overrides `logic_forward`, that method is the knowledge base. It can run goals with
     `self.prolog.query(text)`.
     """
+
+    suffix = ".pl"
 
     def __init__(
         self,
@@ -56,23 +74,27 @@ class PrologKB(RevisingKB):
         columns: Mapping[str, Sequence[Value]] | Sequence[Value] | None = None,
         engine: str = "auto",
         limits: Limits | None = None,
+        text: str | None = None,
     ) -> None:
         name, path, limits = str(pl_file), Path(pl_file), Limits.of(limits)
         self.pl_file, self.constants = pl_file, dict(constants or {})
         in_python = self._overrides("logic_forward")
         given = None if pseudo_label_list is None else checked_values(name, "label", pseudo_label_list)
+        text = read_prolog(path) if text is None else text
         self.service = PrologService(
-            path, path.absolute(), read_prolog(path), self.constants, given, limits, not in_python
+            path, path.absolute(), text, self.constants, given, limits, max_err, not in_python
         )
         self._worker = Worker(self.service.started, name, limits)
-        self._pool = Pool(self.service.started, name, limits, reusable=False)
         program: Program = self._worker.call("describe", doing="loading")
         for warning in program.warnings:
             logger.warning("%s", warning)
         self.prolog = Goals(name, self._worker, limits.budget)
-        self._impure = program.impure
-        self._declared = replace(_declarations(program), has_result=program.has_result or in_python)
-        super().__init__(name, self._declared.with_columns(columns), engine, max_err, limits)
+        self._program, declared = program, program.declarations()
+        if in_python:
+            declared = Declarations(
+                declared.concepts, declared.attributes, declared.lengths, True, declared.shows
+            )
+        super().__init__(name, declared.with_columns(columns), engine, max_err, limits)
         self._take_options(use_cache, key_func, cache_size)
         self.service.others = {other: read_prolog(other) for other in program.other_files}
         self.sources = {path: self.service.text, **self.service.others}
@@ -83,11 +105,24 @@ class PrologKB(RevisingKB):
             self.reads_inputs = self._method.reads_inputs
             self.fingerprint = hashlib.sha256((self.fingerprint + source_of(type(self))).encode()).hexdigest()
         else:
-            self.prepare(self.lengths[:1])
+            self._start()
+
+    def _start(self) -> None:
+        programs = partial(PrologPrograms, self.service, self.declarations)
+        self._pool = Pool(programs, self.name, self.limits, reusable=False)
+        self._searchers = Pool(self.service.started, self.name, self.limits, reusable=False)
+        self.programs = ProgramsByFacts(self, self._pool, self._program.digest, self.max_err)
+        self.prepare(self.lengths[:1])
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], **options: Any) -> Self:
         return cls(None, path, **options)
+
+    def settled(self, values: Mapping[Value, Value]) -> str:
+        return settled(self, values)
+
+    def rewritten(self, text: str) -> "PrologKB":
+        return self._like_this(partial(PrologKB, self.service.labels, self.pl_file, text=text))
 
     def logic_forward(self, pseudo_label: Any, x: Any = None) -> Any:
         """By the file. Nested lists, and an override's labels, go as they are; None if they fail."""
@@ -129,37 +164,109 @@ class PrologKB(RevisingKB):
                 found[frozen(values)] = _revised(pseudo_label, dict(zip(places, values, strict=True))), result
         return [labels for labels, _ in found.values()], [result for _, result in found.values()]
 
-    def variables(self, length: int) -> list[Variable]:
-        """Prolog knows a value by its place among the solutions of concept/2, whatever the columns' order."""
-        places = {
-            name: [self._declared.concepts[name].index(value) for value in values]
-            for name, values in self.concepts.items()
-        }
-        return [(at, name, places[name]) for name, inputs in self.shown(length).items() for at in inputs]
+    def variables(self, length: Length) -> list[Variable]:
+        return self._program.variables(self.declarations, self.layout(length).structure)
+
+    def _asking(self, atoms: tuple[str, ...]) -> Asking:
+        """A copy, and so with this one's priors whatever they become."""
+        if self._method:
+            return super()._asking(atoms)
+        other = copy(self)
+        vars(other).pop("_askings", None)
+        other._spaces, other.has_result = {}, True
+        other.declarations = replace(self.declarations, has_result=True)
+        other.fingerprint = hashlib.sha256(repr((self.fingerprint, atoms)).encode()).hexdigest()
+        other.service = replace(self.service, asked=atoms)
+        other._worker = Worker(other.service.started, self.name, self.limits)
+        other._program = other._worker.call("describe", doing="loading")
+        other._start()
+        return Asking(other, _with_goal)
+
+    def _may_sum(self, length: int) -> bool:
+        return self.layout(length).labels >= FEWEST_SUMMED
 
     def _make_space(self, length: int) -> Space:
         if self._method:
             return self._method._make_space(length)
-        layout, variables = self.layout(length), self.variables(length)
+        if not self.declarations.defined:
+            return self._whole(length)
+        whole = None
+        with suppress(KnowledgeError):  # Facts may mend that. An example that has none will get the error.
+            whole = None if self.declarations.own_shows else self._whole(length)
+        effort = self._effort(length, has_solver=False)
+        return ByExample(self.programs, self.layout(length), whole, effort, is_preferred=bool(whole))
+
+    def _whole(self, length: int) -> Space:
+        """Grounded if it can be, unless listing its labellings is quicker; failing both, searched."""
+        layout, variables, is_solved = (
+            self.layout(length),
+            self.variables(length),
+            self.requested_engine == "solver",
+        )
+        path = cache.cache_path(self.fingerprint, self._program.digest, length, self.max_err, self.limits)
+        cached = None if is_solved else cache.load(path)
+        if cached and (cached.is_exact or self.requested_engine == "auto"):
+            self._finish()
+            return self._space_of(length, cached._replace(reason=f"{cached.reason} (cached)"))
         share, samples = self._worker.call("probe", variables, doing="trying labellings")
-        obstacle = "it was asked to" if self.requested_engine == "solver" else self._obstacle(layout, share)
-        if not obstacle:
+        obstacle = "it was asked to" if is_solved else self._obstacle(layout, share)
+        is_few = not obstacle and (share or layout.explanations <= self.limits.labellings)
+        found, is_lasting = self._grounded(
+            length, layout.explanations * max(share, _LEAST_SHARE) if is_few else None
+        )
+        if not (obstacle or (isinstance(found, Compiled) and found.is_exact)):
             seconds = self.limits.seconds / (1 if self.requested_engine == "compiled" else 4)
-            table = self._table(layout, variables, seconds)
-            if table is not None:
-                if len(self._spaces) + 1 == len(self.lengths):  # The last length: searches have a pool.
-                    self._worker.close()
+            if (table := self._table(layout, variables, seconds)) is not None:
+                self._finish()
                 return TableSpace(self.name, layout, table, self.has_result, self.max_err)
             obstacle = f"listing its labellings passed {seconds:g} s or {self.limits.labellings:,} of them"
+        self._finish()
+        if isinstance(found, Compiled):
+            if is_lasting and (found.is_exact or not is_few):
+                with suppress(ValueError):  # JSON has a limit on the length of a number.
+                    cache.save(path, found)
+            return self._space_of(length, found)
+        obstacle += (
+            f"; every label is bound at once, since {found}"
+            if self._program.impure
+            else f"; it is not grounded, as {found}"
+        )
         if self.requested_engine == "compiled":
             raise self._not_compiled(length, obstacle)
-        if self._impure:
-            obstacle += f"; every label is bound at once, since {self._impure} is not known to be pure"
-        pool = self._pool.runner(variables, self.max_err)
+        pool = self._searchers.runner(variables, layout.sizes.tolist())
         runner, deduce = partial(_same, pool), partial(_deduce, pool)
         return SearchSpace(
             self.name, layout, obstacle, self.has_result, self.limits.labellings, runner, deduce, samples
         )
+
+    def _grounded(self, length: int, accepted: float | None) -> tuple[Compiled | str, bool]:
+        """Or why it is not; and whether that lasts. About so many labellings are `accepted`, if few."""
+        rules, is_solved = self.limits.rules, self.requested_engine == "solver"
+        if accepted is not None:
+            rules = min(rules, max(_FEW_RULES, int(accepted) // _LABELLINGS_A_RULE))
+        elif is_solved:
+            rules = min(rules, _MOST_RULES_TO_SOLVE)
+        fewest = FEWEST_SUMMED if self._may_sum(length) and not is_solved else None
+        try:
+            found = self._worker.call(
+                "ground", self.declarations, length, rules, fewest, accepted is None, doing="grounding"
+            )
+        except BudgetError as error:
+            found = str(error).removeprefix(f"{self.name}: ")
+        if isinstance(found, str):
+            return found, False
+        evidence, table = found
+        if table:
+            return Compiled(evidence, table, "from the terms of its sum"), True
+        return (
+            (Compiled(evidence, None, "it was asked to"), False)
+            if is_solved
+            else self._compile_ground(evidence)
+        )
+
+    def _finish(self) -> None:
+        if len(self._spaces) + 1 == len(self.lengths):  # The last length: searches have a pool.
+            self._worker.close()
 
     def _obstacle(self, layout: Layout, accepted_share: float) -> str:
         if accepted_share and layout.explanations > 2 * self.limits.labellings / accepted_share:
@@ -197,6 +304,10 @@ class _Method(KBBase):
         """Replaced by the subclass's."""
 
 
+def _with_goal(result: Any, at: int) -> dict[int, Any]:
+    return {0: result, at + 1: 1}
+
+
 def _unobserved(y: Any) -> bool:
     """For nested lists there may be a None for each."""
     return y is None or (isinstance(y, list) and bool(y) and all(part is None for part in y))
@@ -214,36 +325,3 @@ def _same(pool: Runner, _: Examples) -> Runner:
 def _deduce(pool: Runner, examples: Examples) -> list[Any]:
     answers = pool("results", [Task(known, 0, examples.budget) for known in examples.known.tolist()])
     return [only(results) if finished else NoResult.BUDGET for finished, results in answers]
-
-
-def _declarations(program: Program) -> Declarations:
-    concepts = {
-        concept: checked_values(program.places["concept"], concept, values)
-        for concept, values in program.concepts.items()
-    }
-    for concept, values in concepts.items():
-        if len(values) == 1 and isinstance(values[0], list):
-            advice = f"concept({concept}, V) :- member(V, [...])."
-            raise KnowledgeError(
-                f"{program.places['concept']}: {concept} has one value, a list; write {advice}"
-            )
-    for length in program.lengths:
-        if type(length) is not int or not 0 < length <= MOST_INPUTS:
-            raise KnowledgeError(
-                f"{program.places['inputs']}: inputs({length}) must be from 1 to {MOST_INPUTS:,}"
-            )
-    lengths, shows = tuple(sorted(set(program.lengths))), {}
-    if len(concepts) > 1:
-        for length in lengths:
-            pairs = {
-                (at, concept) for at, concept in program.shows if at in range(length) and concept in concepts
-            }
-            if sorted(at for at, _ in pairs) != list(range(length)):
-                raise KnowledgeError(
-                    f"{program.places['shows']}: Labels has one value an input, so with several concepts "
-                    f"shows(Input, Concept) must name exactly one for each input from 0 to {length - 1}"
-                )
-            shows[length] = {
-                concept: tuple(sorted(at for at, its in pairs if its == concept)) for concept in concepts
-            }
-    return Declarations(concepts, (), lengths, program.has_result, shows)

@@ -1,18 +1,21 @@
-% Loading a knowledge base so that no mistake in it passes, and reading its declarations.
-:- module(abl_load, [load_kb/5, describe/2, entry/3, values/2]).
-:- use_module(pure).
+% Loading a knowledge base so that no mistake in it passes.
+:- module(abl_load, [load_kb/6, entry/3, defined/2, own_file/1, complaint/3, made_later/1, reads_chosen/0]).
+:- use_module(asking).
+:- use_module(chosen, []).
+:- use_module(facts).
 :- use_module(reach).
 :- use_module(rewrite).
 :- use_module(undefined).
 :- use_module(watch).
 
-:- dynamic loading/0, constant/2, replaced/1, complaint/3, entry/3, values/2.
+:- dynamic loading/0, constant/2, replaced/1, complaint/3, entry/3, reads_chosen/0.
 
 %!  entry(?Labels, ?Result, -Goal) is semidet.
-%!  values(?Concept, -Values:compound) is nondet.
 
-%!  load_kb(+File, +Text, +Constants, +NeedsEntry, +Seconds) is det.
-load_kb(File, Text, Constants, NeedsEntry, Seconds) :-
+%!  load_kb(+File, +Text, +Constants, +NeedsEntry, +Asked, +Seconds) is det.
+load_kb(File, Text, Constants, NeedsEntry, Asked, Seconds) :-
+    % The grounder reads clauses, and must find them as they were written.
+    create_prolog_flag(clpfd_goal_expansion, false, []), set_prolog_flag(optimise_unify, false),
     % With no `modified`, a file that has since been deleted would not count as source.
     nb_setval(abl_file, File),
     forall(member([Name, Value], Constants), assertz(constant(Name, Value))),
@@ -26,6 +29,7 @@ load_kb(File, Text, Constants, NeedsEntry, Seconds) :-
            fault('':0, "there is no constant ~q; declare it with a fact such as ~q(1)."-[Name, Name])),
     forall(( own_file(Source), source_file(Module:Head, Source), written(Module:Head) ),
            assertz(own(Module:Head))),
+    offer_chosen,
     forall(( own(Module:Head), clause(Module:Head, Body, Clause) ), check_calls(Body, Module, Clause)),
     (   defined(logic_forward(Labels, Result), Goal) -> true
     ;   defined(logic_forward(Labels), Goal) -> Result = '$none'
@@ -33,9 +37,20 @@ load_kb(File, Text, Constants, NeedsEntry, Seconds) :-
     ;   fault('':0,
               "it must define logic_forward(Labels, Result), or logic_forward(Labels) for constraints only"-[])
     ),
-    assertz(entry(Labels, Result, Goal)),
-    trace_calls(Goal),
+    (   Asked == [] -> assertz(entry(Labels, Result, Goal))
+    ;   asking(Asked, entry(Labels, Result, Goal)), assertz(own(kb:'asked goals'(_, _))),
+        assertz(entry(Labels, Result1, kb:'asked goals'(Labels, Result1)))
+    ),
+    find_takers, entry(_, _, Entry), trace_calls(Entry),
     watch_undefined.
+
+offer_chosen :-
+    (   \+ defined(chosen(_, _), _), ( defined(unknown(_, _), _) ; defined(hypothesis(_, _), _) ),
+        own(Head), clause(Head, Body), sub_term(Part, Body), callable(Part), functor(Part, chosen, Arity, _),
+        Arity =< 2
+    ->  assertz(reads_chosen), forall(distinct(Module, own(Module:_)), Module:import(abl_chosen:chosen/2))
+    ;   true
+    ).
 
 % Unlike a string's stream, this one lets the text name its encoding.
 open_text(Text, Stream) :-
@@ -46,8 +61,10 @@ own_file(File) :-
     current_prolog_flag(home, Home), module_property(abl_load, file(Ours)),
     file_directory_name(Ours, Adapter),
     ( source_file(File) ; source_file_property(_, includes(File, _)) ),
-    \+ sub_atom(File, 0, _, _, Home), \+ file_directory_name(File, Adapter),
+    \+ sub_atom(File, 0, _, _, Home), \+ is_within(Adapter, File),
     \+ ( source_file_property(File, module(Module)), module_property(Module, class(library)) ).
+
+is_within(Folder, File) :- atom_concat(Folder, /, Start), sub_atom(File, 0, _, _, Start).
 
 written(Module:Head) :- Module \== system, functor(Head, Name, _), \+ sub_atom(Name, 0, _, _, $).
 
@@ -108,41 +125,3 @@ made_later(Goal) :-
     functor(Goal, Name, Arity), own(Head), clause(Head, Body), sub_term(Update, Body), compound(Update),
     Update =.. [Verb, Made], memberchk(Verb, [assert, asserta, assertz, retractall]), callable(Made),
     ( Made = (Made1 :- _) -> true ; Made1 = Made ), nonvar(Made1), functor(Made1, Name, Arity).
-
-%!  describe(+Labels, -Description) is det.
-%   Labels is a list of values, or `declared` for those of concept/2.
-describe(Given, [Concepts, Lengths, Shows, HasResult, Places, Files, Warnings, Impure]) :-
-    (   Given == declared
-    ->  declared(concept(C, V), C-V, "concept(digit, D) :- between(0, 9, D).", Pairs),
-        declared(inputs(N), N, "inputs(2).", Lengths)
-    ;   findall(label-V, member(V, Given), Pairs), declared(inputs(N), N, optional, Lengths)
-    ),
-    declared(shows(I, C), [I, C], optional, Shows),
-    findall([C, Vs], ( distinct(C, member(C-_, Pairs)), findall(V, member(C-V, Pairs), Vs) ), Concepts),
-    forall(member([C, Vs], Concepts), ( Values =.. [values|Vs], assertz(values(C, Values)) )),
-    (   forall(member(_-V, Pairs), atomic(V)) -> rewrite(atomic) ; rewrite(compound) ),
-    (   entry(_, Result, _), Result == '$none' -> HasResult = false ; HasResult = true ),
-    findall([Name, File, Line], ( member(Head, [concept(_, _), inputs(_), shows(_, _)]),
-                                  functor(Head, Name, _),
-                                  ( defined(Head, Goal) -> place(Goal, File:Line) ; File = '', Line = 0 ) ),
-            Places),
-    findall(File, ( distinct(File, own_file(File)), \+ nb_getval(abl_file, File) ), Files),
-    findall([File, Line, Text], complaint(warning, File:Line, Text), Warnings),
-    (   impure_call(Impure) -> true ; Impure = "" ).
-
-declared(Head, Template, Example, Solutions) :-
-    functor(Head, Name, Arity), nb_getval(abl_patience, Seconds),
-    (   defined(Head, Goal)
-    ->  place(Goal, Place),
-        within(Seconds, findall(Template, limit(100001, distinct(Template, surely(Goal))), Solutions),
-               Finished),
-        (   Finished == true, ground(Solutions), length(Solutions, Count), Count =< 100000 -> true
-        ;   fault(Place,
-                  "~w/~w must have at most 100,000 solutions, and leave no variable unbound"-[Name, Arity])
-        )
-    ;   Place = '':0, Solutions = []
-    ),
-    (   Solutions == [], Example \== optional
-    ->  fault(Place, "~w/~w must be declared, as in: ~w"-[Name, Arity, Example])
-    ;   true
-    ).

@@ -1,5 +1,5 @@
 % Every call that a goal can lead to, found from the program's text.
-:- module(abl_reach, [trace_calls/1, reached/3, by_clauses/1]).
+:- module(abl_reach, [trace_calls/1, reached/3, by_clauses/1, as_handed/4]).
 
 :- dynamic reached/3.
 
@@ -7,7 +7,7 @@
 %   Clause makes Call, which is Module:Goal, or `unknown` for a goal that is only built while running.
 %   Context is pruned(By) below a negation, condition, cut or collection in the clause By; else `open`.
 
-trace_calls(Module:Goal) :- trie_new(Seen), body(Goal, Module, top, open, Seen).
+trace_calls(Module:Goal) :- retractall(reached(_, _, _)), trie_new(Seen), body(Goal, Module, top, open, Seen).
 
 %!  by_clauses(+Module:Goal) is semidet.
 %   Its clauses say all that it does: it is no part of SWI-Prolog, and no foreign code.

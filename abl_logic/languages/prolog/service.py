@@ -1,70 +1,110 @@
-"""A Prolog knowledge base inside its own process: loading it, listing it and searching it."""
+"""A Prolog knowledge base inside its own process: loading it, grounding it, listing it and searching it."""
 
 import math
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
+from abl_logic.engines.diagram.program import Unsupported
 from abl_logic.engines.limits import Limits
 from abl_logic.engines.solver.searcher import Found, Searcher, Task
-from abl_logic.errors import KnowledgeError
+from abl_logic.errors import InputError, KnowledgeError
+from abl_logic.knowledge.declarations import Declarations, Structure
+from abl_logic.knowledge.layout import Layout
+from abl_logic.languages.asp.instance import Evidence
+from abl_logic.languages.asp.service import Atoms, Compiler
+from abl_logic.languages.prolog.declare import Program, Variable
+from abl_logic.languages.prolog.instance import Grounded, Instance
+from abl_logic.languages.prolog.rules import NotGround
 from abl_logic.languages.prolog.source import read_prolog
 from abl_logic.languages.prolog.start import start_prolog
 from abl_logic.languages.prolog.terms import expectation, from_json, term
 
-Variable = tuple[int, str, list[int]]
-"""A label: its input, its concept, and for each column the value's place among that concept's."""
+if TYPE_CHECKING:
+    from abl_logic.engines.sums.table import SumTable
 
 _PROBES, _PROBE_SECONDS = 2000, 0.05
 
 
 @dataclass
-class Program:
-    """What a file declares."""
-
-    concepts: dict[str, list[Any]]
-    lengths: list[Any]
-    shows: list[Any]
-    has_result: bool
-    places: dict[str, str]  # of the declarations, as file:line
-    other_files: list[Path]
-    warnings: list[str]
-    impure: str  # a call that is not known to be pure, if there is one
-
-
-@dataclass
-class PrologService:
+class PrologService(Compiler):
     name: Path
     path: Path
     text: str
     constants: Mapping[str, object]
     labels: Sequence[Any] | None  # in place of concept/2
     limits: Limits
+    max_err: float
     needs_entry: bool = True  # whether the file must define logic_forward
     others: Mapping[Path, str] = field(default_factory=dict)  # the files that it loads, as they first were
+    asked: Sequence[str] = ()  # goals whose truth is to follow the result
 
     def started(self) -> Self:
         for path, text in self.others.items():
             if read_prolog(path) != text:
                 raise KnowledgeError(f"{path} has changed since {self.name} was loaded; load that again")
         self._query = start_prolog(self.name)
-        constants = [[name, _constant(value)] for name, value in self.constants.items()]
+        constants = [[name, constant_of(value)] for name, value in self.constants.items()]
         labels = "declared" if self.labels is None else term(list(self.labels))
         file = f"{term(str(self.path))}, {term(self.text)}"
         seconds = f"{term(float(self.limits.budget))}, {term(self.limits.seconds / 2)}"
-        self._loaded = self.ask(
-            f"load({file}, {term(constants)}, {labels}, {term(self.needs_entry)}, {seconds})"
+        entry = f"{term(self.needs_entry)}, {term(list(self.asked))}"
+        loaded = self.ask(f"load({file}, {term(constants)}, {labels}, {entry}, {seconds})")
+        concepts, attributes, lengths, structure, has_result, places, files, warnings, *rest = loaded
+        places = {name: self._place(file, line) for name, file, line in places}
+        warnings = [f"{self._place(file, line)}: {text}" for file, line, text in warnings]
+        files = list(map(Path, files))
+        self._program = Program(
+            dict(concepts), attributes, lengths, structure, has_result, places, files, warnings, *rest
         )
         return self
 
     def describe(self) -> Program:
-        concepts, lengths, shows, has_result, places, files, warnings, impure = self._loaded
-        places = {name: self._place(file, line) for name, file, line in places}
-        warnings = [f"{self._place(file, line)}: {text}" for file, line, text in warnings]
-        return Program(
-            dict(concepts), lengths, shows, has_result, places, list(map(Path, files)), warnings, impure
+        return self._program
+
+    def structure(self, declarations: Declarations, length: int, atoms: Atoms) -> Structure:
+        return self._program.structure_of(declarations, length, self.ask(f"structure([{', '.join(atoms)}])"))
+
+    def instance(
+        self,
+        declarations: Declarations,
+        structure: Structure,
+        atoms: Atoms | None,
+        most_rules: int,
+        seconds: float,
+    ) -> Instance:
+        """Raises `NotGround`. With `atoms` there is no other way, so labellings may then be listed."""
+        self.declare(self._program.variables(declarations, structure), atoms or ())
+        reply = self.ask(f"ground({term(atoms is not None)}, {most_rules}, {term(float(seconds))})")
+        if len(reply) == 1:
+            raise NotGround(reply[0] or self._program.impure)
+        layout = Layout(declarations, structure)
+        instance = Instance(Grounded(*reply), layout, declarations.has_result, self.max_err, most_rules)
+        if columns := instance.faulty(seconds / 4):
+            self.ask(f"results({term(columns)}, {term(float(self.limits.budget))})")  # It names the error.
+            raise NotGround("an error that it may raise hangs on the order of its solutions")
+        return instance
+
+    def ground(
+        self, declarations: Declarations, length: int, most_rules: int, fewest: int | None, may_round: bool
+    ) -> tuple[Evidence, "SumTable | None"] | str:
+        """With a table if it is one sum of `fewest` terms; or else why it cannot be grounded."""
+        try:
+            instance = self.instance(
+                declarations, Structure(length), None, most_rules, self.limits.seconds / 3
+            )
+            found: tuple[Evidence, SumTable | None] | None = None
+            with suppress(Unsupported):
+                found = None if fewest is None else instance.tabulated(fewest)
+            if not found:
+                self._instance, found = instance.built(), (instance.evidence, None)
+        except NotGround as error:
+            return str(error)
+        return (
+            "some of its results differ only by rounding" if instance.is_rounded and not may_round else found
         )
 
     def probe(self, variables: list[Variable]) -> tuple[float, list[Any]]:
@@ -79,17 +119,20 @@ class PrologService:
         finished, numbers, results = self.ask(f"table({self.limits.labellings}, {term(float(seconds))})")
         return (numbers.translate(str.maketrans("p(),-", "     ")), results) if finished else None
 
-    def searcher(self, variables: list[Variable], max_err: float) -> "PrologSearcher":
+    def searcher(self, variables: list[Variable], sizes: list[int]) -> "PrologSearcher":
         self.declare(variables)
-        return PrologSearcher(self, [len(columns) for *_, columns in variables], max_err)
+        return PrologSearcher(self, sizes, self.max_err)
 
-    def declare(self, variables: list[Variable]) -> None:
-        self.ask(f"declare({term([list(variable) for variable in variables])})")
+    def declare(self, variables: list[Variable], atoms: Sequence[str] = ()) -> None:
+        """The facts are given as Prolog's text for atoms."""
+        self.ask(f"declare({term([list(variable) for variable in variables])}, [{', '.join(atoms)}])")
 
     def ask(self, request: str) -> Any:
         # serve/2 catches everything itself, and pyswip's own catching would switch off the exception hook.
         (solution,) = list(self._query(f"abl_adapter:serve({request}, Reply)", catcherrors=False))
         failure, *reply = from_json(solution["Reply"].decode())
+        if failure and len(failure) == 1:
+            raise InputError(f"{self.name}: {failure[0]}")
         if failure:
             file, line, text, labels = failure
             context = f" (on the labels {labels})" if labels else ""
@@ -141,7 +184,7 @@ def _seconds(task: Task) -> str:
     return term(min(task.budget, 1e7))
 
 
-def _constant(value: object) -> object:
+def constant_of(value: object) -> object:
     """The command line gives every constant as text."""
     if isinstance(value, str) and re.fullmatch(r"-?\d+(\.\d+)?", value):
         return float(value) if "." in value else int(value)

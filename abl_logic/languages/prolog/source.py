@@ -6,6 +6,7 @@ from pathlib import Path
 from abl_logic.errors import MissingFileError
 from abl_logic.languages.asp.source import read_program
 
+CLAUSE = re.compile(r"(?:%[^\n]*|0'.|'[^'\n]*'|\"[^\"\n]*\"|=\.\.|[^.]|\.(?=[^\s%]))*+\.?")
 _LATIN_1 = r"(?im)^([ \t]*:-\s*encoding\(\s*)'?(?:iso_latin_1|iso-8859-1|octet)'?"
 
 

@@ -2,20 +2,20 @@
 %
 % Prolog hands such an answer out with a condition. Conjunction, disjunction and tnot/1 keep the condition,
 % so the answer can be dropped at the end. A negation, a cut or findall/3 loses it, which is an error.
-:- module(abl_undefined, [watch_undefined/0, surely/1, check_undefined/0]).
+:- module(abl_undefined, [watch_undefined/0, surely/1, check_undefined/0, may_be_undefined/0]).
 :- use_module(reach).
 :- use_module(rewrite).
 :- use_module(watch).
 :- autoload(library(prolog_wrap), [wrap_predicate/4]).
 :- autoload(library(tables), [get_calls/3, get_returns_and_tvs/3]).
 
-:- dynamic possible/0, exposed/2.
+:- dynamic may_be_undefined/0, exposed/2.
 
 %!  watch_undefined is det.
 %   Call it once the program's calls are traced.
 watch_undefined :-
     (   source
-    ->  assertz(possible),
+    ->  assertz(may_be_undefined),
         forall(distinct(Head, exposure(Head, Clause)), assertz(exposed(Head, Clause))),
         forall(member(Abolish, [abolish_all_tables, abolish_private_tables, abolish_module_tables(_),
                                 abolish_table_subgoals(_)]),
@@ -47,7 +47,7 @@ judged(Goal) :-
 %!  surely(:Goal) is nondet.
 %   The solutions that are true.
 :- meta_predicate surely(0).
-surely(Goal) :- ( possible -> call_delays(Goal, Condition), Condition == true ; Goal ).
+surely(Goal) :- ( may_be_undefined -> call_delays(Goal, Condition), Condition == true ; Goal ).
 
 %!  check_undefined is det.
 %   Throw if an undefined answer lost its condition. Dropping a table checks it, so each is read once.

@@ -20,7 +20,8 @@ text_of(Term, Text) :-
     (   atomic(Term) -> atom_string(Term, Text) ; format(string(Text), "~q", [Term]) ).
 
 %!  emit(+Term) is det.
-%   Write a term as JSON, in ASCII. '$raw'(Text) is text that needs no escaping.
+%   Write a term as JSON, in ASCII.
+%   '$raw'(Text) is text that needs no escaping, and '$json'(Lists) has small integers only.
 emit(Term) :- ( var(Term) ; Term == '$none' ), !, write(null).
 emit(Term) :- integer(Term), !,
     (   abs(Term) < 1 << 64 -> write(Term) ; format('{"integer":"~16r"}', [Term]) ).
@@ -31,6 +32,7 @@ emit(Term) :- float(Term), !,
     ;   write('NaN')
     ).
 emit(Term) :- ( Term == true ; Term == false ), !, write(Term).
+emit('$json'(Lists)) :- !, write(Lists).
 emit('$raw'(Text)) :- !, format('"~w"', [Text]).
 emit(Term) :- ground(Term), number_of(Term, Number), !, rational(Number, N, D), tagged(fraction, [N, D]).
 emit(Term) :- is_list(Term), !, write('['), emit_items(Term), write(']').

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Protocol
 
-from abl_logic.languages import AspKB
+from abl_logic.languages.asp.compiling import CompilingKB
 
 LEAST_FIT = 0.7
 """Rules that give a smaller share of the results than this fit none of the data's own."""
@@ -47,7 +47,7 @@ class Learned:
     wrong just as it does many others with the same labels.
     """
 
-    source: AspKB = field(repr=False)
+    source: CompilingKB = field(repr=False)
     program: str
     rules: list[Rule]
     runners_up: list[Rival]
@@ -58,7 +58,7 @@ class Learned:
     contradicted: float = 0.0
 
     @cached_property
-    def kb(self) -> AspKB:
+    def kb(self) -> CompilingKB:
         return self.source.rewritten(self.program)
 
     @property

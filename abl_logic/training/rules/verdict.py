@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from abl_logic.languages import AspKB
-from abl_logic.languages.asp.settle import settled
+from abl_logic.languages.asp.compiling import CompilingKB
 from abl_logic.training.rules.evidence import Evidence
 from abl_logic.training.rules.learned import Learned, Rival, Rule
 from abl_logic.training.rules.reading import patterned_share
@@ -18,7 +17,7 @@ _MOST_BEATEN = 20
 def concluded(evidence: Evidence, choice: np.ndarray, others: Sequence[Candidate] = ()) -> Learned:
     """`evidence` is of certain labels. Besides the `others`, every change of one value is a rival."""
     kb, space, size = evidence.kb, evidence.space, evidence.size
-    assert isinstance(kb, AspKB)
+    assert isinstance(kb, CompilingKB)
     gain, spread, right = evidence.changes(choice)
     support, is_tied = right[choice[0]] - right, -gain <= 2 * spread + 1
     is_other = space.prior > 0
@@ -46,7 +45,7 @@ def concluded(evidence: Evidence, choice: np.ndarray, others: Sequence[Candidate
     ranked = sorted(rivals.values(), key=lambda rival: (not rival.tied, rival.behind))
     return Learned(
         kb,
-        settled(kb, space.named(choice)),
+        kb.settled(space.named(choice)),
         sorted(rules, key=lambda rule: -round(rule.evidence, 3)),
         [rival for at, rival in enumerate(ranked) if rival.tied or at < _MOST_BEATEN],
         float(right[choice[0]] / size),
