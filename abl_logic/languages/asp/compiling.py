@@ -46,7 +46,7 @@ class CompilingKB(KnowledgeBase):
     programs: Programs
 
     @abstractmethod
-    def _may_sum(self, length: int) -> bool:
+    def may_sum(self, length: int) -> bool:
         """Whether the program may be one long sum."""
 
     @abstractmethod
@@ -73,7 +73,7 @@ class CompilingKB(KnowledgeBase):
         """For one example. Failing takes time, which is ill spent if a solver is ready to answer."""
         if self.requested_engine == "solver":
             return Effort(0, 0)
-        summing = (FEWEST_SUMMED, OWN_SUM_EDGES) if self._may_sum(length) else None
+        summing = (FEWEST_SUMMED, OWN_SUM_EDGES) if self.may_sum(length) else None
         if self.requested_engine == "compiled":
             return Effort.of(self.limits, insist=True)._replace(summing=summing)
         nodes = min(self.limits.nodes, _FEW_NODES) if has_solver else self.limits.nodes
