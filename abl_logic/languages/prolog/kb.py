@@ -182,7 +182,7 @@ class PrologKB(RevisingKB, CompilingKB):
         other._start()
         return Asking(other, _with_goal)
 
-    def _may_sum(self, length: int) -> bool:
+    def may_sum(self, length: int) -> bool:
         return self.layout(length).labels >= FEWEST_SUMMED
 
     def _make_space(self, length: int) -> Space:
@@ -246,7 +246,7 @@ class PrologKB(RevisingKB, CompilingKB):
             rules = min(rules, max(_FEW_RULES, int(accepted) // _LABELLINGS_A_RULE))
         elif is_solved:
             rules = min(rules, _MOST_RULES_TO_SOLVE)
-        fewest = FEWEST_SUMMED if self._may_sum(length) and not is_solved else None
+        fewest = FEWEST_SUMMED if self.may_sum(length) and not is_solved else None
         try:
             found = self._worker.call(
                 "ground", self.declarations, length, rules, fewest, accepted is None, doing="grounding"
