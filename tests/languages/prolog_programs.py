@@ -24,6 +24,15 @@ LONG = {
         top([], M, M).
         top([X|Xs], M, R) :- X > M, top(Xs, X, R).
         top([X|Xs], M, R) :- X =< M, top(Xs, M, R).""",
+    "accumulator in clauses": """p(L, R) :- run(L, 0, R).
+        run([], A, A).
+        run([0|L], A, R) :- run(L, A, R).
+        run([1, X|L], A, R) :- B is A - X, run(L, B, R).
+        run([2|L], A, R) :- ( L = [X|_] -> B is A + X, run(L, B, R) ; run(L, A, R) ).""",
+    "accumulator in clpfd": """p(L, R) :- run(L, 0, R).
+        run([], A, A).
+        run([X|L], A, R) :- X #> 0, B #= A + X, run(L, B, R).
+        run([X|L], A, R) :- X #= 0, B #= A // 2, run(L, B, R).""",
     "max_list": "p(L, R) :- max_list(L, A), min_list(L, B), R is A - B.",
     "count": "p(L, R) :- aggregate_all(count, (member(X, L), X > 0), R).",
     "aggregate": """p(L, S-M) :-
@@ -188,3 +197,38 @@ def random_clauses(seed, head):
         return f"{head} :- {', '.join(body)}.\n"
 
     return "".join(clause() for _ in range(chance.randint(1, 4)))
+
+
+# Ways to call random clauses q: for their solutions, their order, their negation, and on their own results.
+_LOOP = """
+{p}l([], S, _, S).
+{p}l([A, B|T], C, L, R) :-
+    {q}([A, B, C|L], X), Y is X mod 3, ( Y > 1 -> !, {p}l(T, Y, L, R) ; {p}l([B|T], Y, L, R) ).
+{p}l([A|T], S, L, R) :- A >= S, Y is A - S, {p}l(T, Y, L, R)."""
+_CALLERS = [
+    "{p}([A, B, C, D|L], R) :- {p}l([A, B, C, D], 1, L, R)." + _LOOP,
+    "{p}([A, B, C, D|L], R) :- once({p}l([A, B, C], D, L, R))." + _LOOP,
+    "{p}(L, R) :- {q}(L, R).",
+    "{p}(L, R) :- findall(X, {q}(L, X), All), length(All, N), ( All = [A, B|_] -> R = [N, A, B] ; R = All ).",
+    r"{p}([A|L], R) :- once({q}([A|L], X)), ( \+ {q}(L, X) -> R = X ; {q}(L, Y), Y < X, R = [Y] ).",
+    "{p}([A, B, C, D|L], R) :- {q}([A, B, C|L], X), Y is X mod 3, {q}([D, Y, A|L], Z), R is Y + Z.",
+]
+_ITEMS = (
+    r"[0] | [1] | [2] | [_] | [] | ! | \+ [1] | {0} | {0} | {1} | ( [1] -> {0} ; {1} ) | ( {0} ; [0], {1} )"
+)
+
+
+def random_program(seed, name):
+    """It defines name(Labels, Result), and reads four labels."""
+    if seed % 7 < len(_CALLERS):
+        clauses = random_clauses(seed, f"{name}q([A, B, C|_], R)")
+        return clauses + _CALLERS[seed % 7].format(p=name, q=f"{name}q") + "\n"
+    chance, rules = random.Random(seed), [f"{name}{letter}" for letter in "abc"]
+    lines = [f"{name}([A, B, C, D|_], yes) :- phrase({name}a, [A, B, C, D, B, A])."]
+    for rule in rules:
+        for first in chance.choices(["[0]", "[1]", "[2]", "[_]", None], k=4):
+            rest = [
+                each.format(*chance.sample(rules, 2)) for each in chance.choices(_ITEMS.split(" | "), k=2)
+            ]
+            lines.append(f"{rule} --> {', '.join([first, *rest]) if first else '[]'}.")
+    return "\n".join([*lines, ""])

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 from abl_logic import InputError, load_kb
-from tests.languages.prolog_programs import HELPERS, LIBRARIES, LONG, SHORT, random_clauses
+from tests.languages.prolog_programs import HELPERS, LIBRARIES, LONG, SHORT, random_program
 
-PROGRAMS = int(os.environ.get("ABL_LOGIC_RANDOM_PROGRAMS", "120"))
+PROGRAMS = int(os.environ.get("ABL_LOGIC_RANDOM_PROGRAMS", "120")) // 2
 LENGTH = 20  # too many labellings to list
 
 # A result is JSON if it is a number or a list. Otherwise it is text, and frac(N, 2) a number.
@@ -93,18 +93,16 @@ def test_a_long_row_compiles_and_keeps_its_results(written, name):
 def test_random_programs_keep_their_results(tmp_path):
     """Each is handed all the labels, so that it cannot be run on each labelling instead."""
     first = int(os.environ.get("ABL_LOGIC_FIRST_SEED", "0"))
-    seeds = range(first, first + PROGRAMS)
-    text = "".join(random_clauses(seed, f"p{seed}([A, B, C|_], R)") for seed in seeds)
-    programs = Programs(tmp_path, text + HELPERS, [f"p{seed}(L, R)" for seed in seeds], [14])
-    every = [[*labels, *[0] * 11] for labels in itertools.product(range(3), repeat=3)]
-    answers = programs.plain([(at, labels) for at in range(PROGRAMS) for labels in every])
+    texts = [random_program(seed, f"p{at}") for at, seed in enumerate(range(first, first + PROGRAMS))]
+    programs = Programs(tmp_path, "".join(texts) + HELPERS, [f"p{at}(L, R)" for at in range(PROGRAMS)], [16])
+    every = [[*labels, *[0] * 12] for labels in itertools.product(range(3), repeat=4)]
+    answers, refusals = programs.plain([(at, labels) for at in range(PROGRAMS) for labels in every]), []
     assert sum(map(bool, answers)) > len(answers) / 3
-    refused = 0
-    for at, seed in enumerate(seeds):
-        print(random_clauses(seed, "p([A, B, C|_], R)"))
+    for at, text in enumerate(texts):
+        print(text)
         try:
-            programs.check(at, every, answers[27 * at : 27 * at + 27])
+            programs.check(at, every, answers[len(every) * at :][: len(every)])
         except InputError as error:
-            assert "a constraint that is still open" in str(error)
-            refused += 1
-    assert refused <= PROGRAMS / 10
+            refusals.append(str(error))
+    assert [each for each in refusals if "a constraint that is still open" not in each] == []
+    assert len(refusals) <= PROGRAMS / 10

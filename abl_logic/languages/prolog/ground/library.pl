@@ -2,6 +2,7 @@
 %
 % A definition may use these goals of solve.pl:
 %   - '$blind'(Terms, Goal): Goal looks at a symbol only where that is one of Terms, and binds only new variables
+%   - '$faultless'(Goal): Goal, which must raise no error
 %   - '$fold'(Order, Goal, Template, Step, First, Last): foldl/4 over the solutions of Goal
 :- module(abl_library, [defined_as/4, is_interpreted/1, is_constraint/2, is_steadfast/1]).
 :- use_module(guards).

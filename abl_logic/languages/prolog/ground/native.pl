@@ -1,5 +1,5 @@
 % Running a goal in plain Prolog, once for each value of the symbols that it looks at.
-:- module(abl_native, [natively/6, by_cells/6, estimate/2, few_cells/2, spend/1]).
+:- module(abl_native, [natively/6, by_cells/6, estimate/2, few_cells/2, spend/1, spending/3]).
 :- use_module('../chosen').
 :- use_module(guards).
 :- use_module(merge).
@@ -16,6 +16,19 @@ most(inferences, 10 000 000).
 spend(Count) :-
     flag(abl_spent, Spent, Spent + Count), b_getval(abl_deadline, Deadline),
     ( Spent + Count =< Deadline -> true ; throw(abl_slow(Deadline)) ).
+
+%!  spending(+Most, :Goal, -Trouble) is semidet.
+%   Trouble is `none`, `slow` if Goal would spend more, or what opaque/1 threw.
+:- meta_predicate spending(+, 0, -).
+spending(Most, Goal, Trouble) :-
+    b_getval(abl_deadline, Outer), get_flag(abl_spent, Spent),
+    ( Most \== inf, Spent + Most < Outer -> Own is Spent + Most ; Own = Outer ),
+    catch(( b_setval(abl_deadline, Own), Goal, b_setval(abl_deadline, Outer) ), Thrown, true),
+    (   var(Thrown) -> Trouble = none
+    ;   Thrown = abl_opaque(_) -> Trouble = Thrown
+    ;   Thrown == abl_slow(Own), Own < Outer -> Trouble = slow
+    ;   throw(Thrown)
+    ).
 
 %!  estimate(+Symbols, -Cells) is semidet.
 %   Cheap and rough. It fails if they are too many.

@@ -4,7 +4,10 @@
 :- use_module('../labels').
 :- use_module('../load').
 :- use_module('../undefined').
+:- use_module(calls).
+:- use_module(grammars).
 :- use_module(guards).
+:- use_module(kinds).
 :- use_module(merge).
 :- use_module(native).
 :- use_module(solve).
@@ -15,7 +18,7 @@
 %   Domains has the values of each variable. How is `followed`, or `listed` for a program that keeps state.
 %   Reply is [Why] if it cannot be grounded, and otherwise as `Grounded` in instance.py.
 ground_program(Domains, How, Most, Seconds, Reply) :-
-    b_setval(abl_grounding, true), forget_guards, forget_symbols, forget_tables, forget_calls, flag(abl_spent, _, 0), b_setval(abl_deadline, Most),
+    b_setval(abl_grounding, true), forget_guards, forget_symbols, forget_tables, forget_calls, forget_kinds, forget_grammars, flag(abl_spent, _, 0), b_setval(abl_deadline, Most),
     maplist(numbered, Domains, Numbered), maplist(new_label, Numbered, Values),
     get_time(Start), ignore(catch(call_with_time_limit(Seconds, grounded(Values, How, Found)), Thrown, true)),
     get_time(End),
