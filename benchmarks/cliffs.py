@@ -13,6 +13,8 @@ WEIGHTED = "concept(d, 0..4). result(S) :- S = #sum { W * D, I : d(I, D), weight
 PROGRAMS = {
     "a weighted sum": f"{WEIGHTED} weight(I, 1 + I \\ 3) :- input(I).",
     "a sum whose weights are facts": f"{WEIGHTED} #defined weight/2.",
+    "a remainder, guessed and checked": """concept(d, 0..4). { result(0..4) } = 1.
+        :- result(R), S = #sum { D, I : d(I, D) }, S \\ 5 != R.""",
     "reachability on a ladder": """concept(d, 0..1).
         link(I, I / 3 * 2 + I \\ 3 / 2, I / 3 * 2 + 1 + I \\ 3) :- input(I).
         seen(0). seen(B) :- seen(A), link(I, A, B), d(I, 1). seen(A) :- seen(B), link(I, A, B), d(I, 1).

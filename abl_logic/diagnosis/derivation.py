@@ -28,9 +28,12 @@ def derive(
     """The steps, premises first; and other rules for the atoms that those need to be false."""
     reader = program.read()
     halves = program.long_sum(length)
-    instance = program.ground(halves.settled(given) if halves else reader, length)
-    if halves:  # It has one answer set, and fewer results, which it numbers in its own way.
+    if halves and not halves.has_choices:
+        # It has one answer set, and fewer results, which it numbers in its own way.
+        instance = program.ground(halves.settled(given), length)
         given = [*given[: len(instance.session.program.free)], *[0] * len(instance.evidence.values)]
+    else:
+        instance = program.ground(halves.tied() if halves else reader, length)
     answer = AnswerSet(instance, given, seconds, program.source.path)
     statements = [each for written in reader.statements.written for each in written.unpool()]
     supports = _well_founded(uses_in(statements, reader.statements.arguments, answer.atoms))

@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from fractions import Fraction
 
+import clingo
 import numpy as np
 import pytest
 import torch
@@ -185,6 +186,45 @@ def test_sums_with_an_examples_own_facts_keep_the_laws(rules, form):
     kb = check_against(rules.replace("#external f(0..1).", "") + " #defined f/1.", SUMS[rules])
     engine = kb.query(LENGTH, [None], facts=[["f(1)"]]).parts[0].routes[0].engine
     assert isinstance(engine, SumEngine) == (form == "convolutions") and kb.engine == "compiled"
+
+
+@pytest.mark.parametrize(
+    ("rules", "is_cut"),
+    [
+        (f"{{ e(-1..1) }} = 1. result(S + E) :- S = {SUM}, e(E).", True),
+        (f"{{ a; b }} :- {SUM} > 2. :- a, c(0, 3). :- not a, not b, c(1, 0). result(1) :- a, b.", True),
+        (f"1 {{ e(V) : c(0, V); e(7) }} 1. :- e(E), {SUM} = E. result(E) :- e(E), E < 7.", True),
+        (f"{{ e(0..1) }} = 1. result(0, S + E) :- S = {SUM}, e(E). result(1, E) :- e(E).", False),
+    ],
+)
+def test_choices_beside_a_sum_agree_with_clingo(rules, is_cut, form):
+    worlds = []
+    for labels in map(list, itertools.product(VALUES, repeat=LENGTH)):
+        control = clingo.Control(["0", "-Wnone"])
+        control.add(rules + "".join(f"c({at},{value})." for at, value in enumerate(labels)))
+        control.ground()
+        with control.solve(yield_=True) as models:
+            atoms = [
+                [each.arguments for each in model.symbols(atoms=True) if each.name == "result"]
+                for model in models
+            ]
+        results = [{(None, *(term.number for term in terms))[-2:] for terms in each} for each in atoms]
+        worlds.append(World({"c": labels}, results))
+    kb = AspKB.from_text(f"concept(c, (-1; 0; 3)). inputs({LENGTH}). {rules}")
+    observed = [-1, 0, 1, 3, 13, None] if is_cut else [[2, 0], [3, 1], [None, 1]]
+    oracle = Oracle({"c": list(VALUES)}, worlds)
+    check_laws(kb, oracle, np.random.default_rng(0), [(each, [], None) for each in observed])
+    assert is_summed(kb, form) == is_cut
+
+
+def test_a_long_sum_that_may_be_off_by_one():
+    rules = (
+        "concept(d, 0..9). inputs(100). { e(-1..1) } = 1. result(S + E) :- S = #sum { V, I : d(I, V) }, e(E)."
+    )
+    kb = AspKB.from_text(rules)
+    assert is_summed(kb) and kb.count(0) == 101
+    steps = explain_example(kb, labels=[2] * 100, result=199).derivation
+    assert [step.conclusion for step in steps] == ["e(-1)", "result(199)"]
 
 
 def test_a_long_sum_whose_weights_are_facts():

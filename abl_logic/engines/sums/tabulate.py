@@ -11,7 +11,7 @@ import numpy as np
 from abl_logic.engines.diagram.components import components
 from abl_logic.engines.diagram.program import GroundProgram, Rule, Unsupported
 from abl_logic.engines.sums.table import FORBIDDEN, MOST_CELLS, SumTable, after
-from abl_logic.engines.sums.worlds import TOTAL, Definitions, Worlds
+from abl_logic.engines.sums.worlds import Definitions, Worlds
 
 _MOST_OPTIONS, _MOST_IN_A_STAGE = 1 << 21, 1 << 12
 _MOST_TOTALS, _MOST_BESIDE = 1 << 19, 1 << 10
@@ -34,7 +34,8 @@ class Stages(NamedTuple):
 
     @classmethod
     def of(cls, program: GroundProgram, terms: Sequence[Term], sums: int) -> "Stages":
-        definitions = Definitions(program)
+        if (definitions := Definitions(program)).guesses:
+            raise Unsupported("its terms have a choice")
         links: dict[int, set[int]] = {variable: set() for variable in range(len(program.free))}
         users: dict[int, list[Term | Rule]] = defaultdict(list)
         every: list[Term | Rule] = [*terms, *definitions.constraints]
@@ -60,10 +61,10 @@ class Stages(NamedTuple):
 
     def not_enforced(self, definitions: Definitions) -> list[Rule]:
         """The constraints of another program over these variables that some allowed options may break."""
-        places = {variable: at for at, stage in enumerate(self.variables) for variable in stage} | {TOTAL: -1}
+        places = {variable: at for at, stage in enumerate(self.variables) for variable in stage}
         by_stage: dict[int, list[Rule]] = defaultdict(list)
         for rule in definitions.constraints:
-            read = {places[variable] for variable in definitions.read_by(rule.body)}
+            read = {places.get(variable, -1) for variable in definitions.read_by(rule.body)}
             by_stage[read.pop() if len(read) == 1 else -1].append(rule)
         found = by_stage.pop(-1, [])
         for at, rules in by_stage.items():
@@ -123,16 +124,24 @@ class Total:
         if (options := definitions.options(last, len(reached))) > _MOST_BESIDE:
             raise Unsupported("too much is read beside the sum")
 
+        guesses = definitions.options(definitions.guesses, options * len(reached))
+        if guesses > 1 and len({variable for variable, _, _ in results}) > 1:
+            raise Unsupported("the parts of its result may need different choices")
+
         # FORBIDDEN becomes minus infinity, which no other shift makes up for.
         shifts = [np.where(self._shifts[at] == FORBIDDEN, -math.inf, self._shifts[at]) for at in closing]
         totals = reduce(np.add.outer, shifts, np.where(reached, np.arange(len(reached)), -math.inf)).ravel()
+        totals = totals.repeat(guesses)  # A world is an ending with a guess at the choices.
         every, known = np.flatnonzero(totals >= 0), {atom: set[int]() for atom in atoms.values()}
-        for ending, total in zip(every.tolist(), totals[every].astype(int).tolist(), strict=True):
-            known[atoms[self._least + self._step * total]].add(ending)
-        worlds, accepted = Worlds(definitions, last, set(every.tolist()), known), totals >= 0
-        accepted[list(worlds.firing(constraints))] = False
+        for world, total in zip(every.tolist(), totals[every].astype(int).tolist(), strict=True):
+            known[atoms[self._least + self._step * total]].add(world)
+        worlds = Worlds(definitions, [*last, *definitions.guesses], set(every.tolist()), known)
+        accepted, rejected = totals >= 0, worlds.firing(constraints)
+        accepted[list(rejected)] = False
         found = [
-            (*result, ending) for *result, literal in results for ending in sorted(worlds.holding(literal))
+            (*result, ending)
+            for *result, literal in results
+            for ending in sorted({world // guesses for world in worlds.holding(literal) - rejected})
         ]
         derived = np.array(found, np.int64).reshape(-1, 3)
 
@@ -143,8 +152,8 @@ class Total:
         return SumTable(
             variables,
             np.concatenate([self._shifts[at] for at in chain]),
-            accepted.reshape(-1, options),
-            derived[accepted[derived[:, 2]]].T.copy(),
+            accepted.reshape(-1, options, guesses).any(axis=2),
+            derived.T.copy(),
         )
 
 

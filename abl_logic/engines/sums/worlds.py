@@ -1,4 +1,4 @@
-"""A ground program with one answer set for each choice of its variables, evaluated for many at once."""
+"""A ground program with at most one answer set for each choice of its variables, evaluated for many."""
 
 import math
 from collections import Counter, defaultdict
@@ -15,19 +15,32 @@ _DEEPEST = 150  # rules, one upon another; Python's stack must hold them
 
 
 class Definitions:
-    """The rules by head. The `totals` are atoms that no rule derives, of which one holds."""
+    """The rules by head. The `totals` are atoms that no rule derives, of which one holds.
+
+    Each atom of a choice rule gets a further variable, one of the `guesses`: whether to choose it.
+    """
 
     def __init__(self, program: GroundProgram, totals: Iterable[int] = ()) -> None:
-        self.free, self.sizes = program.free, [len(literals) for literals in program.free]
+        self._reads: dict[int, frozenset[int] | None] = dict.fromkeys(totals, frozenset([TOTAL]))
         self.rules: dict[int, list[Rule]] = defaultdict(list)
         self.constraints: list[Rule] = []
+        chosen = dict.fromkeys(atom for rule in program.rules if rule.choice for atom in rule.head)
+        first = 1 + max([program.unused_atom(), *self._reads]) if chosen else 0
+        guess_of = {atom: first + at for at, atom in enumerate(chosen)}
         for rule in program.rules:
-            if rule.choice or len(rule.head) > 1:
-                raise Unsupported("it has a choice or a disjunction")
-            (self.rules[rule.head[0]] if rule.head else self.constraints).append(rule)
-        self._reads: dict[int, frozenset[int] | None] = dict.fromkeys(totals, frozenset([TOTAL]))
-        for variable, literals in enumerate(program.free):
+            if rule.weights is not None if rule.choice else len(rule.head) > 1:
+                raise Unsupported("it has a disjunction, or a choice under a sum")
+            for atom in rule.head:
+                guessed = Rule(False, [atom], [*rule.body, guess_of[atom]]) if rule.choice else rule
+                self.rules[atom].append(guessed)
+            self.constraints += [rule] * (not rule.head and not rule.choice)
+        self.free = [*program.free, *([-guess, guess] for guess in guess_of.values())]
+        self.sizes = [len(literals) for literals in self.free]
+        self.guesses = range(len(program.free), len(self.free))
+        for variable, literals in enumerate(self.free):
             self._reads |= dict.fromkeys(map(abs, literals), frozenset([variable]))
+        if chosen.keys() & self._reads.keys():
+            raise Unsupported("a label stands in a choice")
         # A cycle through `not` may reject a labelling even if nothing reads it.
         self.read_by(literal for rule in program.rules for literal in rule.body if literal < 0)
 

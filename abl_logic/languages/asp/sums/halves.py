@@ -75,6 +75,10 @@ class Halves:
             raise Unsupported("it may overflow, which the grounder must find out")
         self._total = Total(self._stages, self._factors @ self._stages.added)
 
+    @property
+    def has_choices(self) -> bool:
+        return self._cut.split.has_choices
+
     def tabulated(self) -> tuple[Evidence, SumTable]:
         instance = self._ground(_with(self._cut.of_totals, supplied=self._any_total()))
         atoms = {symbol.arguments[0].number: atom for symbol, atom in instance.atoms((_VALUE, 1)).items()}
@@ -158,6 +162,8 @@ def _as_one(split: Split, sums: list[Symbol], added: np.ndarray) -> tuple[np.nda
         (each.arguments[0].number, tuple(map(str, each.arguments[2].arguments))): same[at]
         for at, each in enumerate(sums)
     }
+    if split.has_choices:
+        raise Unsupported("it has several sums and a choice")
     seen = combinations(split)
     if len(places) < len(sums) or any(each.keys() - places.keys() for each in seen):
         raise Unsupported("its sums cannot be told apart")

@@ -24,6 +24,7 @@ SUM, TERM, TOTAL = "__sum", "__term", "__total"
 
 _SUMS = Function.Sum, Function.SumPlus, Function.Count
 _PLAIN = ASTType.SymbolicAtom, ASTType.Comparison, ASTType.BooleanConstant
+_HEADS = ASTType.Literal, ASTType.Aggregate
 _NOT_RULES = ASTType.Definition, ASTType.Defined, ASTType.Program, ASTType.External
 
 
@@ -35,11 +36,11 @@ class Alias(NamedTuple):
 
 
 class Split:
-    """Raises `Unsupported` unless the program has such aggregates, and plainly no choice to make."""
+    """Raises `Unsupported` unless the program has such aggregates, and no choice rule has a say in them."""
 
     def __init__(self, statements: Statements, labels: Iterable[Signature]) -> None:
         self._statements, self._labels = statements, set(labels)
-        self.common: list[AST] = []  # all that reads no sum
+        self.common: list[AST] = []  # all that reads no sum and no choice
         self.terms: list[AST] = []  # rules for each __sum(N, G, Key of its alias), and for its terms
         self.readers: list[AST] = []
         self.functions: list[int] = []  # by aggregate
@@ -48,14 +49,16 @@ class Split:
         self._needs: dict[Signature, set[Signature]] = defaultdict(set)
         for rule in rules:
             for head in _heads(rule):
-                self._needs[head] |= predicates(*rule.body)
+                self._needs[head] |= predicates(*rule.body, *[rule.head] if _is_choice(rule) else [])
+        self.has_choices = any(map(_is_choice, rules))
+        chosen = {head for rule in rules if _is_choice(rule) for head in _heads(rule)}
         self._labelled = self._readers_of(self._labels)
-        self._varying = self._readers_of({*self._labels, CHOSEN, *statements.externals})
+        self._varying = self._readers_of({*self._labels, CHOSEN, *statements.externals, *chosen})
         sums = [[at for at, each in enumerate(rule.body) if self._is_sum(each, rule)] for rule in rules]
         if not any(sums):
             raise Unsupported("it has no sum over labels")
         summing = [rule for rule, places in zip(rules, sums, strict=True) if places]
-        self._later = self._readers_of({head for rule in summing for head in _heads(rule)})
+        self._later = self._readers_of(chosen.union(*map(_heads, summing)))
         self._refuse_recursion(rules)
         if self._later & (statements.externals | statements.defined):
             raise Unsupported("what an example may give also depends on a sum")
@@ -63,18 +66,18 @@ class Split:
             if places:
                 self.readers.append(self._cut(rule, places))
             else:
-                (self.readers if predicates(*rule.body) & self._later else self.common).append(rule)
+                is_later = _is_choice(rule) or predicates(*rule.body) & self._later
+                (self.readers if is_later else self.common).append(rule)
 
     def _rules(self) -> list[AST]:
         """Those with a body. The other statements are common."""
         rules = []
         for statement in self._statements.written:
             kind = statement.ast_type
-            if not (
-                kind in _NOT_RULES or (kind == ASTType.Rule and statement.head.ast_type == ASTType.Literal)
-            ):
-                raise Unsupported("it has choices or preferences")
-            if kind in (ASTType.Rule, ASTType.External) and (statement.body or "not " in str(statement)):
+            if not (kind in _NOT_RULES or (kind == ASTType.Rule and statement.head.ast_type in _HEADS)):
+                raise Unsupported("it has disjunctions or preferences")
+            is_rule = kind in (ASTType.Rule, ASTType.External)
+            if is_rule and (statement.body or "not " in str(statement) or _is_choice(statement)):
                 rules += statement.unpool()
             else:
                 self.common.append(statement)
@@ -112,7 +115,7 @@ class Split:
 
     def _cut(self, rule: AST, places: list[int]) -> AST:
         if rule.ast_type != ASTType.Rule or any(predicates(rule.body[at]) & self._later for at in places):
-            raise Unsupported("a sum reads a sum")
+            raise Unsupported("a sum reads a sum or a choice")
         body = [each for at, each in enumerate(rule.body) if at not in places]
         for literal in (rule.body[at] for at in places):
             aggregate, at, shared = literal.atom, number(len(self.functions)), _shared(literal.atom, rule)
@@ -132,7 +135,7 @@ class Split:
 
     def _alias(self, rule: AST, total: AST, shared: frozenset[str]) -> list[AST]:
         """If the rule defines an alias, note it and return its other arguments."""
-        for head in _heads(rule):
+        for head in () if _is_choice(rule) else _heads(rule):
             arguments = list(getattr(rule.head.atom.symbol, "arguments", ()))
             others = [each for each in arguments if each != total]
             once = re.findall(r"[\w']+", code(rule)).count(total.name) == 2 and len(others) < len(arguments)
@@ -168,7 +171,13 @@ def predicates(*nodes: AST) -> set[Signature]:
     return {signature for atom in atoms for signature in signatures(atom.symbol)}
 
 
+def _is_choice(rule: AST) -> bool:
+    return rule.ast_type == ASTType.Rule and rule.head.ast_type == ASTType.Aggregate
+
+
 def _heads(rule: AST) -> set[Signature]:
+    if _is_choice(rule):
+        return predicates(*(element.literal for element in rule.head.elements))
     if rule.ast_type == ASTType.External:
         return predicates(rule.atom)
     if rule.head.sign != ast.Sign.NoSign:
