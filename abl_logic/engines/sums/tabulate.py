@@ -152,7 +152,7 @@ class Total:
         return SumTable(
             variables,
             np.concatenate([self._shifts[at] for at in chain]),
-            accepted.reshape(-1, options, guesses).any(axis=2),
+            accepted.reshape(-1, options, guesses).max(axis=2),
             derived.T.copy(),
         )
 
