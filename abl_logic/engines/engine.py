@@ -29,6 +29,7 @@ class Request:
     around: np.ndarray | None = None  # int32 [examples, labels]
     allowance: np.ndarray | None = None  # int64 [examples]: how many labels may differ from `around`
     all_or_nothing: bool = False  # one example over budget spoils the batch, so the rest may be left
+    is_rough: bool = False  # the caller works in single precision, so an estimate need not be polished
 
     def __len__(self) -> int:
         return len(self.given)
@@ -42,7 +43,8 @@ class Request:
     def as_scores(self, form: Form) -> "Request":
         """Spelled out, and with scores for weights in that form."""
         given, scores = self.spelled_out().given, form.scores(self.weights)
-        return Request(given, scores, self.budget, self.around, self.allowance, self.all_or_nothing)
+        is_rough = self.weights.itemsize < 8
+        return Request(given, scores, self.budget, self.around, self.allowance, self.all_or_nothing, is_rough)
 
     def __getitem__(self, rows: np.ndarray) -> "Request":
         part = replace(self, given=self.given[rows], weights=self.weights[rows])

@@ -29,9 +29,11 @@ class ConstraintLayer(nn.Module):
     several concepts, a dict of them. An attribute's logit means what it does to a sigmoid, and a concept's
     what they do to a softmax. An infinite one is a certainty.
 
-    With `approximate=True`, probabilities and losses are estimates where exact ones are not cheap. Every
-    method also takes `results=` and the options of a query, such as `facts=` and `priors=`, with an entry
-    for each example of the flattened batch.
+    With `approximate=True`, probabilities and losses are estimates where exact ones are not cheap. They are
+    found by iterating, which stops sooner unless the logits are `float64`.
+
+    Every method also takes `results=` and the options of a query, such as `facts=` and `priors=`, with an
+    entry for each example of the flattened batch.
     """
 
     def __init__(self, kb: KnowledgeBase, approximate: bool = False) -> None:
@@ -51,7 +53,9 @@ class ConstraintLayer(nn.Module):
             direction = leaves.like_values(directions)
             if (true := direction.get(ATTRIBUTES)) is not None:
                 direction[ATTRIBUTES] = true[..., None] * (0, 1)
-            return batch.by_leaf(batch.query.covariances(batch.scores, leaves.priors, direction))
+            return batch.by_leaf(
+                batch.query.covariances(batch.scores, leaves.priors, batch.is_rough, direction)
+            )
 
         marginals = {key: each.clip(max=1) for key, each in by_column(self._summed(batch)[1]).items()}
         return batch.shaped(
@@ -88,7 +92,7 @@ class ConstraintLayer(nn.Module):
         return Logits(self.kb, logits, {"approximate": self.approximate, **options})
 
     def _summed(self, batch: Logits) -> tuple[np.ndarray, Derivatives]:
-        totals, marginals = batch.query.slopes(batch.scores, batch.leaves.priors)
+        totals, marginals = batch.query.slopes(batch.scores, batch.leaves.priors, batch.is_rough)
         if totals.min(initial=0) == -np.inf:
             raise self._impossible(int(totals.argmin()))
         return totals, marginals
@@ -106,7 +110,7 @@ class ConstraintLayer(nn.Module):
                 targets[group] = np.zeros(scores.shape)
                 targets[group].ravel()[places] = 1
         else:
-            kept, targets = query.slopes(batch.scores, batch.leaves.priors)
+            kept, targets = query.slopes(batch.scores, batch.leaves.priors, batch.is_rough)
         if is_whole or kept.min(initial=0) == -np.inf:
             for row in np.flatnonzero(query.consistency() == Status.IMPOSSIBLE.value)[:1].tolist():
                 clash = _clash(batch, known, row)

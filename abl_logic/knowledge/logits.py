@@ -38,6 +38,7 @@ class Logits:
             group: each if len(batch) == 1 else each.reshape(math.prod(batch), *each.shape[len(batch) :])
             for group, each in self.tensors.items()
         }
+        self.is_rough = all(each.element_size() < 8 for each in flat.values())
         facts = None
         if kb.declarations.own_shows:
             facts = self.options["facts"] = listed_facts(options.get("facts"))

@@ -77,10 +77,11 @@ class Part:
         return Posterior(totals, groups, unknowns, status)
 
     def slopes(
-        self, scores: Arrays, priors: Sequence[Prior], direction: Arrays | None = None
+        self, scores: Arrays, priors: Sequence[Prior], is_rough: bool, direction: Arrays | None = None
     ) -> tuple[np.ndarray, Derivatives]:
         """The log totals and their derivatives; or a status, and those of the marginals in a direction."""
         layout, request = self.layout, self._request(self._weights(scores), all_or_nothing=True)
+        request.is_rough = is_rough
         if direction is None:
             status, first, flat = self.ask("posterior", request)
         else:

@@ -110,15 +110,20 @@ class Query:
             self._joined([each.status for each in found], dtype=np.int8),
         )
 
-    def slopes(self, scores: Arrays, priors: Sequence[Prior]) -> tuple[np.ndarray, Derivatives]:
+    def slopes(
+        self, scores: Arrays, priors: Sequence[Prior], is_rough: bool
+    ) -> tuple[np.ndarray, Derivatives]:
         """What `gradient` gives, by scores: so the derivative by each group is its marginals."""
-        found = [part.slopes(self.cut(scores, part), priors) for part in self.parts]
+        found = [part.slopes(self.cut(scores, part), priors, is_rough) for part in self.parts]
         return self._joined([totals for totals, _ in found]), self.like(scores, [each for _, each in found])
 
-    def covariances(self, scores: Arrays, priors: Sequence[Prior], direction: Arrays) -> Derivatives:
+    def covariances(
+        self, scores: Arrays, priors: Sequence[Prior], is_rough: bool, direction: Arrays
+    ) -> Derivatives:
         """What `pull` gives, by scores."""
         found = [
-            part.slopes(self.cut(scores, part), priors, self.cut(direction, part)) for part in self.parts
+            part.slopes(self.cut(scores, part), priors, is_rough, self.cut(direction, part))
+            for part in self.parts
         ]
         return self.like(scores, [each for _, each in found])
 

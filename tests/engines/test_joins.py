@@ -1,7 +1,9 @@
 """Join graphs, against the diagram of the whole program, closed forms and linear programming."""
 
+import itertools
 import math
 import pickle
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +19,9 @@ from abl_logic.engines.joins.graph import join
 from abl_logic.engines.joins.tables import tables_of
 from abl_logic.engines.pieces.split import split
 from tests.engines.test_pieces import grounded, random_cases, whole_and_request
+from tests.knowledge.test_random_programs import PROGRAMS, RandomProgram
+from tests.laws import check_laws
+from tests.oracle import Oracle, World
 
 
 def joined(session, most_each, most_edges=1000):
@@ -59,6 +64,41 @@ def test_a_tree_answers_as_the_diagram_does(seed, text):
             assert not whole.holds(drawn)[0].any()
 
 
+def with_joins(monkeypatch, text, joins):
+    """A program this small would get a diagram."""
+    space_of = AspKB._space_of
+    monkeypatch.setattr(
+        AspKB, "_space_of", lambda kb, length, found: space_of(kb, length, found._replace(diagram=joins))
+    )
+    return AspKB.from_text(text, engine="solver")
+
+
+@pytest.mark.parametrize("seed", range(PROGRAMS // 15))
+def test_the_laws_hold_for_trees(monkeypatch, seed):
+    for program in map(RandomProgram, itertools.count(100 * seed)):
+        with suppress(Unsupported):
+            if joins := joined(grounded(program.text()), 1 << 20, 8):
+                break
+    kb, oracle = with_joins(monkeypatch, program.text(), joins), program.oracle(())
+    assert isinstance(kb.space(program.length).whole._engine, TreeEngine)
+    keys = sorted({key for world in oracle.worlds for atoms in world.results for key, _ in atoms})
+    check_laws(kb, oracle, np.random.default_rng(seed), list(program.observations(keys)))
+
+
+def test_the_laws_hold_for_loops(monkeypatch):
+    links = list(itertools.product(range(3), range(3, 6)))
+    text = "concept(b, 0..1). inputs(6)." + "".join(f":- b({low},1), b({high},0)." for low, high in links)
+    kb = with_joins(monkeypatch, text, joined(grounded(text), 1))
+    assert isinstance(kb.space(6)._engine, LoopedEngine)
+    worlds = [
+        World({"b": list(row)}, [set()] * all(row[low] <= row[high] for low, high in links))
+        for row in itertools.product([0, 1], repeat=6)
+    ]
+    # Its sums are cheap only because it is so small, so here they are not estimated.
+    monkeypatch.setattr(LoopedEngine, "approximating", lambda engine: engine)
+    check_laws(kb, Oracle({"b": [0, 1]}, worlds), np.random.default_rng(0), [(None, [], None)] * 8)
+
+
 def links_of(classes, seed):
     """Each class has one parent or two, among the earlier half."""
     random = np.random.default_rng(seed)
@@ -70,7 +110,7 @@ def links_of(classes, seed):
     "more, is_closure",
     [("", True), (":- b(0,0). :- b(39,1). :- b(1,0), b(0,1).", True), (":- b(5,1), b(6,1).", False)],
 )
-def test_loops_are_estimated_closely_and_decoded_exactly(more, is_closure):
+def test_loops_are_bounded_closely_and_decoded_exactly(more, is_closure):
     rules = "".join(f":- b({child},1), b({parent},0)." for child, parent in links_of(40, 0))
     session = grounded(f"concept(b, 0..1). inputs(40). {rules} {more}")
     joins = joined(session, 6)
@@ -88,8 +128,9 @@ def test_loops_are_estimated_closely_and_decoded_exactly(more, is_closure):
             whole.posterior(request),
         )
         assert status.tolist() == np.where(expected, expected, Status.APPROXIMATE).tolist()
-        np.testing.assert_allclose(ours[0], theirs[0], atol=0.2 if is_closure else 1)
-        np.testing.assert_allclose(ours[1], theirs[1], atol=0.1 if is_closure else 0.3)
+        assert (ours[0] >= theirs[0] - 1e-9).all()
+        np.testing.assert_allclose(ours[0], theirs[0], atol=0.5 if is_closure else 2.5)
+        np.testing.assert_allclose(ours[1], theirs[1], atol=0.15 if is_closure else 0.4)
 
 
 def test_a_bushy_program_compiles_to_a_tree_and_is_cached():
@@ -115,7 +156,7 @@ def test_a_tangled_hierarchy_is_estimated_only_on_request():
 
     layer, (children, parents) = ConstraintLayer(kb, approximate=True), links.T
     probs, labels = layer(logits), layer.decode(logits)
-    assert (probs[:, children] <= probs[:, parents] + 1e-6).all()
+    assert (probs[:, children] <= probs[:, parents]).all()
     below = np.eye(500)[children] - np.eye(500)[parents]
     for gains, found in zip(logits.numpy(), labels, strict=True):
         assert (
@@ -123,4 +164,18 @@ def test_a_tangled_hierarchy_is_estimated_only_on_request():
         )
     for function in layer, lambda each: layer.loss(each, labels):
         assert torch.autograd.gradcheck(function, logits.requires_grad_(), fast_mode=True)
-    assert layer(logits * 1e4).isfinite().all() and layer.loss(logits * 1e4, labels).abs() < 1e-3
+    assert layer(logits * 1e4).isfinite().all() and 0 <= layer.loss(logits * 1e4, labels) < math.inf
+    np.testing.assert_allclose(layer(logits.detach() * 100), labels, atol=0.5)
+
+    single, direction = logits.detach().float().requires_grad_(), logits.detach().sign()
+    rough, fine = (torch.autograd.grad(layer(each), each, direction.to(each))[0] for each in (single, logits))
+    np.testing.assert_allclose(rough, fine, atol=0.02)
+
+    # Rare classes that switch whole loops on are what belief propagation cannot learn.
+    rare = layer.decode(100 * torch.eye(500)[-40:] - 1).float().mean(0)
+    bias = torch.full([500], -2.0)
+    optimiser = torch.optim.Adam([bias], 0.15)
+    for _ in range(70):
+        bias.grad = layer(bias) - rare
+        optimiser.step()
+    np.testing.assert_allclose(layer(bias), rare, atol=0.03)

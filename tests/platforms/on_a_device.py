@@ -12,6 +12,7 @@ from abl_logic import (
     ABLModel,
     AspKB,
     BasicNN,
+    ConstraintLayer,
     Inputs,
     Run,
     SemanticLoss,
@@ -56,6 +57,7 @@ def test_the_device_is_strict():
         on_device + X
 
 
+LAYER = ConstraintLayer(KB)
 QUERIES = {
     "log_prob": lambda probs, sums: KB.log_prob(probs, sums),
     "marginals": lambda probs, sums: KB.marginals(probs, sums),
@@ -64,6 +66,8 @@ QUERIES = {
     "infer": lambda probs, sums: KB.infer(probs, 2)[1].log_probs,
     "log_probs_of": lambda probs, sums: KB.infer(probs, None).log_probs_of([3, 1]),
     "atom_probs": lambda probs, sums: KB.atom_probs(probs, ["d(0,1)"], sums),
+    "ConstraintLayer": lambda probs, sums: LAYER(probs.log(), results=sums),
+    "its loss": lambda probs, sums: LAYER.loss(probs.log(), LAYER.decode(probs, results=sums)),
     "bounds": lambda probs, sums: KB.bounds(probs, sums)[0],
 }
 

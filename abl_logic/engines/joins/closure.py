@@ -18,6 +18,22 @@ class Closure:
             gains = weights[:, 1::2] - weights[:, ::2]
         return _heaviest(self._first, self._arcs, self._heads, np.where(np.isnan(gains), 0, gains))
 
+    def make_coherent(self, marginals: np.ndarray) -> None:
+        """Lower each estimate that exceeds that of something which it implies."""
+        _lower(self._heads[1::2], self._heads[::2], marginals)
+
+
+@jit
+def _lower(premises: np.ndarray, conclusions: np.ndarray, marginals: np.ndarray) -> None:
+    for mine in marginals:
+        has_changed = True
+        while has_changed:
+            has_changed = False
+            for at in range(len(premises)):
+                below, above = 2 * premises[at], 2 * conclusions[at]
+                if mine[below + 1] > mine[above + 1]:
+                    mine[below], mine[below + 1], has_changed = mine[above], mine[above + 1], True
+
 
 @jit
 def _heaviest(first: np.ndarray, arcs: np.ndarray, heads: np.ndarray, gains: np.ndarray) -> np.ndarray:

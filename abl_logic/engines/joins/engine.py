@@ -1,31 +1,45 @@
 """The engines that answer from a join graph. Each has a solver for what that cannot answer."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
 from abl_logic.engines.diagram.diagram import FREE
 from abl_logic.engines.engine import Engine, Request, Status, allowed, differenced, status_of
-from abl_logic.engines.joins import sweeps
+from abl_logic.engines.joins.agreement import CLOSE, FINE, ROUGH, Agreement, Patience
 from abl_logic.engines.joins.closure import Closure
 from abl_logic.engines.joins.graph import Joins
+from abl_logic.engines.joins.sweeps import Lanes, in_lanes
 
-_EXACT_STEP, _ROUGH_STEP = 1e-4, 1e-2  # of a difference; the latter is well above what is left unsettled
+_STEP = 1e-4  # of a difference
 
 
 class _Joined(Engine):
     def __init__(self, joins: Joins, solver: Engine) -> None:
         super().__init__(solver.sizes, solver.scored)
         self._joins, self._solver = joins, solver
-        self._graph = sweeps.Graph(*joins[: len(sweeps.Graph._fields)])
 
     def open_values(self, request: Request) -> tuple[np.ndarray, ...]:
         return self._solver.open_values(request)
 
-    def _swept(self, request: Request) -> tuple[np.ndarray, ...]:
+    def _swept(self, request: Request, collect: Callable[[Lanes], np.ndarray]) -> tuple[np.ndarray, ...]:
         totals, marginals = np.empty(len(request)), np.empty(request.weights.shape)
-        sweeps.marginals_of(self._graph, request.weights, request.given, totals, marginals)
+        for some, lanes in in_lanes(self._joins, self._all_weights(request)):
+            totals[some] = collect(lanes)
+            lanes.distribute(lanes.clusters)
+            marginals[some] = lanes.marginals[: marginals.shape[1]].T
+        marginals[totals == -np.inf] = 0
         return status_of(totals > -np.inf), totals, marginals
+
+    def _all_weights(self, request: Request) -> np.ndarray:
+        """For every slot: the evidence and the helper atoms weigh nothing."""
+        weights = np.pad(request.weights, [(0, 0), (0, self._joins.slots[-1] - request.weights.shape[1])])
+        if (request.given != FREE).any():
+            weights[:, : self.sizes.sum()][~allowed(request.given, self.sizes)] = -np.inf
+        return weights
 
     def _ranked(self, weights: np.ndarray, choices: np.ndarray) -> tuple[np.ndarray, ...]:
         """What `best` answers, given one choice for each example."""
@@ -49,10 +63,12 @@ class TreeEngine(_Joined):
         return self._ranked(request.weights, self._labellings(request, 1, None)[:, 0])
 
     def posterior(self, request: Request) -> tuple[np.ndarray, ...]:
-        return self._swept(request) if request.around is None else self._solver.posterior(request)
+        if request.around is not None:
+            return self._solver.posterior(request)
+        return self._swept(request, lambda lanes: lanes.collect(lanes.clusters))
 
     def covariances(self, request: Request, direction: np.ndarray) -> tuple[np.ndarray, ...]:
-        return differenced(self, self.posterior, request, direction, _EXACT_STEP)
+        return differenced(self, self.posterior, request, direction, _STEP)
 
     def sample(self, request: Request, uniforms: np.ndarray) -> tuple[np.ndarray, ...]:
         choices = self._labellings(request, uniforms.shape[1], uniforms[:1, :1].ravel().view(np.uint64))
@@ -69,23 +85,23 @@ class TreeEngine(_Joined):
 
     def _labellings(self, request: Request, n: int, seed: np.ndarray | None) -> np.ndarray:
         choices, random = self.no_choices(len(request), n)[0], np.random.default_rng(seed)
-        sweeps.labellings_of(self._graph, request.weights, request.given, choices, seed is not None, random)
+        for some, lanes in in_lanes(self._joins, self._all_weights(request)):
+            is_possible = lanes.collect(lanes.clusters, is_summed=seed is not None)[:, None] > -np.inf
+            for draw in range(n):
+                found = lanes.labelling(self.scored, None if seed is None else random)
+                choices[some, draw] = np.where(is_possible, found, -1)
         return choices
 
     def _count(self, given: np.ndarray) -> int:
         """In Python's integers, because the answer may have any number of digits."""
-        graph, total = self._graph, 1
-        messages = np.zeros((graph.lines[:, 0] + graph.lines[:, 2]).max(), object)
-        messages[: graph.slots[-1]] = 1
+        joins = self._joins
+        messages = np.zeros(joins.spans[-1, 1], object)
+        messages[: joins.slots[-1]] = 1
         messages[np.flatnonzero(~allowed(given[None], self.sizes))] = 0
-        for rows, (first, _, upward, end) in zip(graph.rows, graph.ports, strict=True):
-            ways = np.ones(rows, object)
-            for inward, _, _, place in graph.lines[first:upward]:
-                ways *= messages[inward + graph.state[place : place + rows]]
-            for _, outward, _, place in graph.lines[upward:end]:
-                np.add.at(messages, outward + graph.state[place : place + rows], ways)
-            total *= ways.sum() if upward == end else 1
-        return total
+        for rows, (first, end) in zip(np.diff(joins.rows), pairwise(joins.ports), strict=True):
+            lines = joins.lines[joins.spans[first:end, 2:] + np.arange(rows, dtype=np.uint64)]
+            np.add.at(messages, lines[-1], messages[lines[:-1]].prod(axis=0))
+        return messages[joins.roots].prod()
 
 
 class LoopedEngine(_Joined):
@@ -94,6 +110,7 @@ class LoopedEngine(_Joined):
     def __init__(self, joins: Joins, solver: Engine) -> None:
         super().__init__(joins, solver)
         self._closure = Closure(joins.implications, self.scored) if joins.is_closure else None
+        self._agreement = Agreement(joins.copies)
 
     def best(self, request: Request, k: int) -> tuple[np.ndarray, ...]:
         if not self._closure or k > 1 or request.around is not None:
@@ -118,36 +135,46 @@ class LoopedEngine(_Joined):
         return self._solver.count(request, counted)
 
     def bounds(self, request: Request) -> tuple[np.ndarray, ...]:
-        return self._solver.bounds(request)
+        status, low, high = self._solver.bounds(request)
+        return status, low, self._agreed(request, ROUGH)[1].clip(low, high)
 
     def approximating(self) -> Engine:
         return _Estimating(self)
 
+    def _agreed(self, request: Request, patience: Patience) -> tuple[np.ndarray, ...]:
+        return self._swept(request, partial(self._agreement.totals, patience=patience))
+
 
 class _Estimating(LoopedEngine):
-    """Its sums come from messages that go round the loops until they settle."""
+    """Its totals are upper bounds, and its marginals their derivatives."""
 
     def __init__(self, exact: LoopedEngine) -> None:
         vars(self).update(vars(exact), _solver=exact._solver.approximating())
 
     def posterior(self, request: Request) -> tuple[np.ndarray, ...]:
-        if request.around is not None:
-            return self._solver.posterior(request)
-        status, totals, marginals = self._swept(request)
-        status[status == Status.OPTIMAL.value] = Status.APPROXIMATE
-        if not self._closure:  # Other constraints may leave nothing, and the messages not notice.
-            found = self._search_for_any(request)
-            rows = found != Status.OPTIMAL.value
-            status[rows], totals[rows], marginals[rows] = found[rows], -np.inf, 0
-        return status, totals, marginals
+        return self._estimate(request, ROUGH if request.is_rough else FINE)
 
     def covariances(self, request: Request, direction: np.ndarray) -> tuple[np.ndarray, ...]:
-        return differenced(self, self.posterior, request, direction, _ROUGH_STEP)
+        # A difference needs a step that is well above what is left unsettled.
+        patience, step = (CLOSE, 3e-2) if request.is_rough else (FINE, 1e-3)
+        return differenced(self, partial(self._estimate, patience=patience), request, direction, step)
+
+    def _estimate(self, request: Request, patience: Patience) -> tuple[np.ndarray, ...]:
+        if request.around is not None:
+            return self._solver.posterior(request)
+        _, totals, marginals = self._agreed(request, patience)
+        if self._closure:
+            self._closure.make_coherent(marginals)
+        # Copies that cannot agree only lower the bound without end.
+        status = self._search_for_any(request).astype(np.int8)
+        is_possible = status == Status.OPTIMAL.value
+        status[is_possible], totals[~is_possible], marginals[~is_possible] = Status.APPROXIMATE, -np.inf, 0
+        return status, totals, marginals
 
     def _search_for_any(self, request: Request) -> np.ndarray:
         """Each example's status. Most have the same values open, so one search does for all."""
         is_open = self.open_weights(request) > -np.inf
         _, firsts, same = np.unique(np.packbits(is_open, 1), True, True, axis=0)
         some = replace(request[firsts], weights=np.where(is_open[firsts], 0, -np.inf))
-        status, _, scores = self._solver.best(some, 1)
+        status, _, scores = self.best(some, 1)
         return np.where(scores[:, 0] > -np.inf, Status.OPTIMAL, status)[same.ravel()]

@@ -1,13 +1,13 @@
-"""From a ground program to a join graph (Mateescu, Kask, Gogate and Dechter).
+"""From a ground program to a tree of tables (Dechter's buckets and mini-buckets).
 
 Variables are summed out one by one. The tables that hold a variable are joined into a *cluster*, which passes
 what it knows of the others on to a later one. That gives a tree. Where a cluster would be too large there are
-several, which agree only on that variable, and the graph has loops.
+several, each with a *copy* of the variable. The copies ought to agree, and that closes loops.
 """
 
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 import numpy as np
@@ -21,26 +21,25 @@ from abl_logic.engines.pieces.split import split
 
 _NODES_A_ROW = 8  # A tree may have a row for so many of the nodes that a diagram may have.
 _MOST_CLUSTERS_FULL = 16  # One cluster may take that part of all rows.
-_ROWS_IN_A_LOOP = 32  # A cluster in a loop is swept many times.
+_ROWS_IN_A_LOOP = 64  # A cluster in a loop is swept many times.
 _PIECE_EDGES = 1 << 10
-
-NO_VARIABLE = -1
 
 
 class Joins(NamedTuple):
-    """A *port* is where a cluster meets another, and each of its rows agrees with one *state* there.
+    """A *port* is where a message enters or leaves a cluster. Each row agrees with one *line* of it.
 
-    Messages lie in one array with a line for each state; its first lines are the variables' slots.
+    All messages lie in one array. Its first lines are the variables' slots, and the next their copies'.
     """
 
+    rows: np.ndarray  # [clusters + 1]: where each one's rows start
+    ports: np.ndarray  # [clusters + 1]: likewise. The first brings its variable's weights; the last leads out
+    spans: np.ndarray  # [ports, 3]: its message's first line and last line + 1; its start in `lines`
+    lines: np.ndarray  # by port and row
+    roots: np.ndarray  # the lines that lead nowhere, and add up to the log of the total weight
     slots: np.ndarray  # [variables + 1]: where each one's values start; the program's, then helper atoms
-    rows: np.ndarray  # [clusters]: how many each has
-    variable: np.ndarray  # [clusters]: the one that it weighs, through its first port, or NO_VARIABLE
-    # [clusters, 4]: where its ports start: all, those to earlier clusters in loops, to later ones; and end
-    ports: np.ndarray
-    lines: np.ndarray  # [ports, 4]: of the message in and the one out; their length; its start in `state`
-    state: np.ndarray  # by port and row
-    looped: np.ndarray  # the clusters that a loop leads to
+    shares: np.ndarray  # [clusters]: 1 over the number of its variable's copies
+    copies: np.ndarray  # [any, 2]: a slot that has several lines, and one of those; sorted
+    looped: np.ndarray  # the clusters that have a copy, and those that they lead to
     is_closure: np.ndarray  # one truth value: whether the next two say all that the program does
     implications: np.ndarray  # [any, 2]: if the first variable is 1, so is the second
     barred: np.ndarray  # the slots that no labelling has
@@ -83,14 +82,6 @@ class _Factor(NamedTuple):
     sender: int | None = None  # the cluster whose message it is; None for a constraint
 
 
-class _Port(NamedTuple):
-    other: int  # the cluster there; -1 for a variable's weights
-    inward: int
-    outward: int
-    length: int
-    states: list[int]
-
-
 class _Builder:
     def __init__(self, tables: list[Table], sizes: list[int], order: list[int], most_each: int) -> None:
         self.turn = {variable: at for at, variable in enumerate(order)}
@@ -98,9 +89,11 @@ class _Builder:
         self._sizes, self._most_each, self._slots = sizes, most_each, np.cumsum([0, *sizes])
         self._lines = int(self._slots[-1])
         self._buckets: dict[int, list[_Factor]] = {variable: [] for variable in order}
-        self._clusters: list[Table] = []
-        self._ports: list[list[_Port]] = []
-        self._weighed: list[int] = []
+        self._ports: list[list[tuple[range, list[int]]]] = []  # by cluster: a message, and each row's line
+        self._sent: list[range] = []  # by cluster
+        self._roots: list[int] = []
+        self._shares: list[float] = []
+        self._copies: list[tuple[int, int]] = []
         self._looped: set[int] = set()
         for table in tables:
             self._put(_Factor(table))
@@ -109,41 +102,45 @@ class _Builder:
         """The number of clusters that it took."""
         values = Table((variable,), [(value,) for value in range(self._sizes[variable])])
         groups = self._grouped(values, self._buckets.pop(variable))
-        for at, (table, senders) in enumerate(groups):
-            cluster = len(self._clusters)
-            self._clusters.append(table)
-            self._weighed.append(NO_VARIABLE if at else variable)
-            self._ports.append([])
+        slots = range(*self._slots[variable : variable + 2])
+        for at, (table, factors) in enumerate(groups):
+            cluster, weights = len(self._ports), self._new_lines(len(slots)) if at else slots
+            inward = [(each.table, each.sender) for each in factors if each.sender is not None]
+            outward = table.onto(table.variables[1:]) if len(table.variables) > 1 else Table((), [()])
+            self._sent.append(self._new_lines(len(outward.rows)))
+            messages = [(values, weights), *((shared, self._sent[sender]) for shared, sender in inward)]
+            self._ports.append([_port(table, *each) for each in (*messages, (outward, self._sent[-1]))])
+            self._shares.append(1 / len(groups))
             self.all_rows += len(table.rows)
-            if at:
-                self._looped.add(cluster - 1)
-                self._connect(cluster - 1, cluster, values)
+            if len(groups) > 1:
+                self._copies += zip(slots, weights, strict=True)
+            if len(groups) > 1 or any(sender in self._looped for _, sender in inward):
+                self._looped.add(cluster)
+            if outward.variables:
+                self._put(_Factor(outward, cluster))
             else:
-                slot = int(self._slots[variable])
-                self._add_port(cluster, -1, slot, slot, values)
-            for shared, sender in senders:
-                if sender is not None:
-                    self._connect(sender, cluster, shared)
-            if len(table.variables) > 1:
-                self._put(_Factor(table.onto(table.variables[1:]), cluster))
+                self._roots += self._sent[-1]
         return len(groups)
 
     def arrays(self) -> tuple[np.ndarray, ...]:
-        ports, starts = list[_Port](), []
-        for cluster, mine in enumerate(self._ports):
-            kinds = [2 if port.other > cluster else port.other in self._looped for port in mine]
-            starts.append(len(ports) + np.searchsorted(sorted(kinds), range(4)))
-            ports += [mine[at] for at in np.argsort(kinds, kind="stable")]
-        places = np.cumsum([0, *(len(port.states) for port in ports)])
+        messages, lines = zip(*chain.from_iterable(self._ports), strict=True)
+        places = accumulate(map(len, lines), initial=0)
+        spans = [(each.start, each.stop, place) for each, place in zip(messages, places, strict=False)]
         return (
+            np.cumsum([0, *(len(ports[0][1]) for ports in self._ports)], dtype=np.uint64),
+            np.cumsum([0, *map(len, self._ports)], dtype=np.uint64),
+            np.array(spans, np.uint64),
+            np.fromiter(chain.from_iterable(lines), np.uint32),
+            np.array(self._roots, np.int64),
             self._slots.astype(np.int64),
-            np.array([len(table.rows) for table in self._clusters], np.int64),
-            np.array(self._weighed, np.int64),
-            np.array(starts, np.int64),
-            np.array([(*port[1:4], place) for port, place in zip(ports, places, strict=False)], np.int64),
-            np.fromiter(chain.from_iterable(port.states for port in ports), np.uint32),
+            np.array(self._shares),
+            np.array(sorted(self._copies), np.int64).reshape(-1, 2),
             np.array(sorted(self._looped), np.int64),
         )
+
+    def _new_lines(self, count: int) -> range:
+        self._lines += count
+        return range(self._lines - count, self._lines)
 
     def _put(self, factor: _Factor) -> None:
         self._buckets[min(factor.table.variables, key=self.turn.__getitem__)].append(factor)
@@ -178,18 +175,10 @@ class _Builder:
                     table = table.joined(other, len(table.rows)) or table
         return table
 
-    def _connect(self, earlier: int, later: int, shared: Table) -> None:
-        forth, back = self._lines, self._lines + len(shared.rows)
-        self._lines += 2 * len(shared.rows)
-        self._add_port(earlier, later, back, forth, shared)
-        self._add_port(later, earlier, forth, back, shared)
-        if earlier in self._looped:
-            self._looped.add(later)
 
-    def _add_port(self, cluster: int, other: int, inward: int, outward: int, shared: Table) -> None:
-        number = {row: at for at, row in enumerate(shared.rows)}
-        states = [number[row] for row in self._clusters[cluster].seen_by(shared.variables)]
-        self._ports[cluster].append(_Port(other, inward, outward, len(shared.rows), states))
+def _port(cluster: Table, shared: Table, message: range) -> tuple[range, list[int]]:
+    line = dict(zip(shared.rows, message, strict=True))
+    return message, [line[row] for row in cluster.seen_by(shared.variables)]
 
 
 def _as_closure(tables: Sequence[Table], sizes: list[int]) -> tuple[np.ndarray, ...]:

@@ -1,247 +1,171 @@
-"""Messages between the clusters of a join graph, with an example in each SIMD lane.
+"""Sweeps of a tree of tables, with an example in each SIMD lane.
 
-All are logarithms, so nothing underflows. Indices are unsigned in the inner loops, as in `diagram.lockstep`.
+Messages are logarithms, so nothing underflows. Indices are unsigned, as in `diagram.lockstep`.
 """
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from abl_logic.engines.diagram.diagram import FREE
-from abl_logic.engines.joins.graph import NO_VARIABLE
-from abl_logic.jit import inner, jit, regrouping
+from abl_logic.engines.joins.graph import Joins
+from abl_logic.jit import jit, regrouping
 
 _LANES = 32
-_MOST_CELLS = 1 << 24  # 128 MB of messages
-_MOST_ROUNDS = 100
-_SETTLED = 1e-5  # the most that a state's probability may have changed in the last round
+_MOST_CELLS = 1 << 24  # 128 MB
 _LOWEST = -np.finfo(np.float64).max  # Unlike -inf, it can be subtracted.
 _EXP_SERIES = tuple(1 / math.factorial(term) for term in range(12, -1, -1))
 
-uint64: Any = np.uint64
+_ONE: Any = np.uint64(1)
 
 
-class Graph(NamedTuple):
-    """The first fields of `Joins`."""
+class Lanes:
+    """The state of a sweep. Each array has a column for each example."""
 
-    slots: np.ndarray
-    rows: np.ndarray
-    variable: np.ndarray
-    ports: np.ndarray
-    lines: np.ndarray
-    state: np.ndarray
-    looped: np.ndarray
+    def __init__(self, joins: Joins, width: int) -> None:
+        self.joins, self.clusters = joins, np.arange(len(joins.shares))
+        lines, rows = int(joins.spans[-1, 1]), int(joins.rows[-1])
+        cells = np.empty((2 * lines + rows) * width + 8)
+        start = -cells.ctypes.data % 64 // 8  # A vector that straddles two cache lines costs more.
+        space = cells[start : start + len(cells) - 8].reshape(-1, width)
+        self.messages, self.marginals, self._beliefs = np.split(space, [lines, 2 * lines])
 
+    def collect(self, clusters: np.ndarray, *, is_summed: bool = True) -> np.ndarray:
+        """Send those clusters' messages. The log of the total weight, or of the greatest."""
+        joins = self.joins
+        _collect(*joins[:4], joins.shares * is_summed, clusters, self.messages, self.marginals, self._beliefs)
+        return self.messages[joins.roots].sum(axis=0)
 
-class _Lanes(NamedTuple):
-    """Scratch space, with a column for each example."""
+    def distribute(self, clusters: np.ndarray) -> None:
+        """After a sum: the marginals of the lines that enter those clusters."""
+        self.marginals[self.joins.roots] = 1
+        _distribute(*self.joins[:4], clusters, self.marginals, self._beliefs)
 
-    messages: np.ndarray
-    beliefs: np.ndarray  # by row of one cluster
-    tops: np.ndarray  # by state of one port: its greatest belief
-    sums: np.ndarray  # likewise
-    peak: np.ndarray  # the greatest of the last message's states, which was taken off
-    change: np.ndarray  # the most that a state's probability has changed
-
-
-@jit
-def marginals_of(
-    graph: Graph, weights: np.ndarray, given: np.ndarray, totals: np.ndarray, marginals: np.ndarray
-) -> None:
-    """The log of the total weight, and each slot's share. With loops they are Kikuchi's estimates."""
-    lanes, ports, summing = _lanes(graph, len(totals)), graph.ports, np.bool_(True)
-    for begin in range(0, len(totals), len(lanes.peak)):
-        mine = slice(begin, begin + len(lanes.peak))
-        count = len(totals[mine])
-        _collect(graph, lanes, weights[mine], given[mine], summing)
-        for _ in range(_MOST_ROUNDS if len(graph.looped) else 0):
-            lanes.change.fill(0)
-            for cluster in graph.looped[::-1]:
-                _visit(graph, lanes, count, cluster, ports[cluster, 1], ports[cluster, 2], summing)
-            for cluster in graph.looped:
-                _visit(graph, lanes, count, cluster, ports[cluster, 2], ports[cluster, 3], summing)
-            if lanes.change.max() < _SETTLED:
-                break
-        _distribute(graph, lanes, totals[mine], marginals[mine])
+    def labelling(self, scored: int, random: np.random.Generator | None) -> np.ndarray:
+        """[examples, scored]: after a sum, a draw; otherwise the heaviest. Arbitrary where there is none."""
+        beliefs, slots = self._beliefs, self.joins.slots[: scored + 1]
+        if random:  # The first of several exponential clocks to ring does so in proportion to its rate.
+            beliefs = beliefs / random.standard_exponential(beliefs.shape)
+        is_taken = np.zeros(self.messages.shape, np.bool_)
+        is_taken[self.joins.roots] = True
+        _descend(*self.joins[:4], beliefs, is_taken)
+        return np.maximum.reduceat(is_taken[: slots[-1]].T * np.arange(slots[-1]), slots[:-1], 1) - slots[:-1]
 
 
-@jit
-def labellings_of(
-    graph: Graph,
-    weights: np.ndarray,
-    given: np.ndarray,
-    choices: np.ndarray,
-    is_drawn: bool,
-    random: np.random.Generator,
-) -> None:
-    """Of a tree: the heaviest, or draws in proportion to their weight. Without any, nothing is written."""
-    lanes, lines = _lanes(graph, len(choices)), graph.lines
-    wanted = np.empty((len(lanes.messages), len(lanes.peak)), np.int32)  # by the message that leads there
-    for begin in range(0, len(choices), len(lanes.peak)):
-        mine = slice(begin, begin + len(lanes.peak))
-        count = len(choices[mine])
-        _collect(graph, lanes, weights[mine], given[mine], np.bool_(is_drawn))
-        for draw in range(choices.shape[1]):
-            possible = np.ones(count, np.bool_)
-            for cluster in range(len(graph.rows) - 1, -1, -1):
-                _believe(graph, lanes, count, cluster)
-                first, _, upward, end = graph.ports[cluster]
-                for lane in range(count):
-                    taken, most = 0, -np.inf
-                    for row in range(graph.rows[cluster]):
-                        if (
-                            upward == end
-                            or graph.state[lines[upward, 3] + row] == wanted[lines[upward, 1], lane]
-                        ):
-                            # With Gumbel's noise, the greatest is a draw.
-                            score = lanes.beliefs[row, lane]
-                            score -= np.log(random.standard_exponential()) if is_drawn else 0
-                            if score > most:
-                                taken, most = row, score
-                    possible[lane] &= most > -np.inf
-                    for port in range(first, upward if possible[lane] else first):
-                        wanted[lines[port, 0], lane] = graph.state[lines[port, 3] + taken]
-            for lane in range(count):
-                for variable in range(choices.shape[2] if possible[lane] else 0):
-                    choices[begin + lane, draw, variable] = wanted[graph.slots[variable], lane]
+def in_lanes(joins: Joins, weights: np.ndarray) -> Iterator[tuple[slice, Lanes]]:
+    """Some examples at a time, with their weights in place: [examples, the slots of all variables]."""
+    width = max(1, min(_LANES, _MOST_CELLS // int(2 * joins.spans[-1, 1] + joins.rows[-1])))
+    lanes = None
+    for begin in range(0, len(weights), width):
+        some = weights[begin : begin + width].T
+        lanes = lanes if lanes and some.shape[1] == width else Lanes(joins, some.shape[1])
+        lanes.messages[: len(some)] = some
+        yield slice(begin, begin + width), lanes
 
 
 @jit
-def _lanes(graph: Graph, examples: int) -> _Lanes:
-    lines, widest = 0, graph.rows.max()
-    for inward, _, length, _ in graph.lines:
-        lines, widest = max(lines, inward + length), max(widest, length)
-    width = max(1, min(examples, _LANES, _MOST_CELLS // lines))
-    cells = np.empty((lines + 3 * widest + 2) * width + 8)
-    start = -np.int64(cells.ctypes.data) % 64 // 8  # A vector that straddles two cache lines costs more.
-    space = cells[start : start + len(cells) - 8].reshape(-1, width)
-    rest = space[lines:]
-    return _Lanes(space[:lines], rest[:widest], rest[widest:], rest[2 * widest :], rest[-2], rest[-1])
-
-
-@inner
-def _collect(graph: Graph, lanes: _Lanes, weights: np.ndarray, given: np.ndarray, summing: np.bool_) -> None:
-    """Weigh the variables, and send every message to a later cluster."""
-    messages, count = lanes.messages, len(given)
-    for line in range(uint64(len(messages))):
-        for lane in range(count):
-            messages[line, lane] = 0
-    for slot in range(uint64(weights.shape[1])):
-        for lane in range(count):
-            messages[slot, lane] = weights[lane, slot]
-    for lane in range(count):
-        for variable in range(given.shape[1]):
-            if given[lane, variable] != FREE:
-                for slot in range(graph.slots[variable], graph.slots[variable + 1]):
-                    if slot != graph.slots[variable] + given[lane, variable]:
-                        messages[slot, lane] = -np.inf
-    for cluster in range(len(graph.rows)):
-        _visit(graph, lanes, count, cluster, graph.ports[cluster, 2], graph.ports[cluster, 3], summing)
-
-
-@inner
-def _distribute(graph: Graph, lanes: _Lanes, totals: np.ndarray, marginals: np.ndarray) -> None:
-    """Send every message to an earlier cluster. The total is the clusters' less that of each link."""
-    beliefs, sums, peak, count = lanes.beliefs, lanes.sums, lanes.peak, len(totals)
-    total = lanes.change
-    for lane in range(count):
-        totals[lane] = 0
-    for cluster in range(len(graph.rows) - 1, -1, -1):
-        first, _, upward, _ = graph.ports[cluster]
-        variable, rows = graph.variable[cluster], uint64(graph.rows[cluster])
-        _believe(graph, lanes, count, cluster)
-        for port in range(first + (variable != NO_VARIABLE), upward):
-            _send(graph, lanes, count, rows, port, np.bool_(True))
-            for lane in range(count):
-                totals[lane] += peak[lane]
-        slot, _, length, place = graph.lines[first]
-        for lane in range(count):
-            peak[lane], total[lane] = _LOWEST, 0
-        for row in range(rows):
-            for lane in range(count):
-                peak[lane] = max(peak[lane], beliefs[row, lane])
-        for state in range(uint64(length)):
-            for lane in range(count):
-                sums[state, lane] = 0
-        for row in range(rows):
-            state = uint64(graph.state[uint64(place) + row])
-            for lane in range(count):
-                share = _exp(beliefs[row, lane] - peak[lane])
-                sums[state, lane] += share
-                total[lane] += share
-        times = 1 - (upward - first - (variable != NO_VARIABLE))
-        for lane in range(count):
-            totals[lane] += times * (peak[lane] + _log(total[lane])) if total[lane] > 0 else np.nan
-        for state in range(length if variable != NO_VARIABLE and slot < marginals.shape[1] else 0):
-            for lane in range(count):
-                marginals[lane, slot + state] = sums[state, lane] / total[lane]
-    for lane in range(count):
-        if np.isnan(totals[lane]):
-            totals[lane] = -np.inf
-            for slot in range(marginals.shape[1]):
-                marginals[lane, slot] = 0
-
-
-@inner
-def _visit(
-    graph: Graph, lanes: _Lanes, count: int, cluster: int, low: int, high: int, summing: np.bool_
+def _collect(
+    rows: np.ndarray,
+    ports: np.ndarray,
+    spans: np.ndarray,
+    lines: np.ndarray,
+    shares: np.ndarray,
+    clusters: np.ndarray,
+    messages: np.ndarray,
+    sums: np.ndarray,
+    beliefs: np.ndarray,
 ) -> None:
-    if low < high:
-        _believe(graph, lanes, count, cluster)
-    for port in range(low, high):
-        _send(graph, lanes, count, uint64(graph.rows[cluster]), port, summing)
+    """A line out is share * log(sum(exp(belief / share))) over its rows; at a share of 0, their greatest.
+
+    A sum turns each row's belief into its probability, given that line.
+    """
+    width = messages.shape[1]
+    for cluster in clusters:
+        first, count, share = rows[cluster], rows[cluster + 1] - rows[cluster], shares[cluster]
+        last = ports[cluster + 1] - _ONE
+        start, stop, out = spans[last, 0], spans[last, 1], spans[last, 2]
+        for line in range(start, stop):
+            for lane in range(width):
+                messages[line, lane], sums[line, lane] = _LOWEST, 0
+        for row in range(count):
+            line = lines[spans[ports[cluster], 2] + row]
+            for lane in range(width):
+                beliefs[first + row, lane] = messages[line, lane]
+            for port in range(ports[cluster] + _ONE, last):
+                line = lines[spans[port, 2] + row]
+                for lane in range(width):
+                    beliefs[first + row, lane] += messages[line, lane]
+            line = lines[out + row]
+            for lane in range(width):
+                messages[line, lane] = max(messages[line, lane], beliefs[first + row, lane])
+        if share:
+            power = 1 / share
+            for row in range(count):
+                line = lines[out + row]
+                for lane in range(width):
+                    part = _exp((beliefs[first + row, lane] - messages[line, lane]) * power)
+                    beliefs[first + row, lane] = part
+                    sums[line, lane] += part
+        for line in range(start, stop):
+            for lane in range(width):
+                top, total = messages[line, lane], max(sums[line, lane], 1.0)
+                messages[line, lane] = top + share * _log(total) if top > _LOWEST else -np.inf
+                sums[line, lane] = 1 / total
+        if share:
+            for row in range(count):
+                line = lines[out + row]
+                for lane in range(width):
+                    beliefs[first + row, lane] *= sums[line, lane]
 
 
-@inner
-def _believe(graph: Graph, lanes: _Lanes, count: int, cluster: int) -> None:
-    """Add up, for each row, the messages that come in."""
-    messages, beliefs, rows = lanes.messages, lanes.beliefs, uint64(graph.rows[cluster])
-    for row in range(rows):
-        for lane in range(count):
-            beliefs[row, lane] = 0
-    for port in range(graph.ports[cluster, 0], graph.ports[cluster, 3]):
-        inward, place = uint64(graph.lines[port, 0]), uint64(graph.lines[port, 3])
-        for row in range(rows):
-            line = inward + uint64(graph.state[place + row])
-            for lane in range(count):
-                beliefs[row, lane] += messages[line, lane]
+@jit
+def _distribute(
+    rows: np.ndarray,
+    ports: np.ndarray,
+    spans: np.ndarray,
+    lines: np.ndarray,
+    clusters: np.ndarray,
+    marginals: np.ndarray,
+    beliefs: np.ndarray,
+) -> None:
+    width = marginals.shape[1]
+    part = np.empty(width)
+    for cluster in clusters[::-1]:
+        first, last = rows[cluster], ports[cluster + 1] - _ONE
+        for port in range(ports[cluster], last):
+            for line in range(spans[port, 0], spans[port, 1]):
+                for lane in range(width):
+                    marginals[line, lane] = 0
+        for row in range(rows[cluster + 1] - first):
+            line = lines[spans[last, 2] + row]
+            for lane in range(width):
+                part[lane] = beliefs[first + row, lane] * marginals[line, lane]
+            for port in range(ports[cluster], last):
+                line = lines[spans[port, 2] + row]
+                for lane in range(width):
+                    marginals[line, lane] += part[lane]
 
 
-@inner
-def _send(graph: Graph, lanes: _Lanes, count: int, rows: int, port: int, summing: np.bool_) -> None:
-    """The sum, or the greatest, of each state's beliefs, less what came in there."""
-    messages, beliefs, tops, sums, peak, change = lanes
-    inward, outward = uint64(graph.lines[port, 0]), uint64(graph.lines[port, 1])
-    length, place = uint64(graph.lines[port, 2]), uint64(graph.lines[port, 3])
-    for state in range(length):
-        for lane in range(count):
-            tops[state, lane], sums[state, lane] = _LOWEST, 0
-    for row in range(rows):
-        state = uint64(graph.state[place + row])
-        for lane in range(count):
-            tops[state, lane] = max(tops[state, lane], beliefs[row, lane])
-    for row in range(rows if summing else uint64(0)):
-        state = uint64(graph.state[place + row])
-        for lane in range(count):
-            sums[state, lane] += _exp(beliefs[row, lane] - tops[state, lane])
-    for lane in range(count):
-        peak[lane] = _LOWEST
-    for state in range(length):
-        for lane in range(count if summing else 0):
-            tops[state, lane] += _log(max(sums[state, lane], 1.0))
-        for lane in range(count):
-            peak[lane] = max(peak[lane], tops[state, lane])
-    for state in range(length):
-        for lane in range(count):
-            incoming, before = messages[inward + state, lane], messages[outward + state, lane]
-            is_open = tops[state, lane] > _LOWEST
-            message = tops[state, lane] - peak[lane] - incoming if is_open else -np.inf
-            moved = min(abs(message - before), 1.0) * _exp(min(max(message, before) + incoming, 0.0))
-            messages[outward + state, lane], change[lane] = (
-                message,
-                moved if moved > change[lane] else change[lane],
-            )
+@jit
+def _descend(
+    rows: np.ndarray,
+    ports: np.ndarray,
+    spans: np.ndarray,
+    lines: np.ndarray,
+    beliefs: np.ndarray,
+    is_taken: np.ndarray,
+) -> None:
+    """Each cluster takes its best row among those of the line that was taken from it."""
+    for cluster in range(len(rows) - 2, -1, -1):
+        first, last = rows[cluster], ports[cluster + 1] - _ONE
+        for lane in range(is_taken.shape[1]):
+            taken, most = _ONE - _ONE, -np.inf
+            for row in range(rows[cluster + 1] - first):
+                if is_taken[lines[spans[last, 2] + row], lane] and beliefs[first + row, lane] > most:
+                    taken, most = row, beliefs[first + row, lane]
+            for port in range(ports[cluster], last if most > -np.inf else ports[cluster]):
+                is_taken[lines[spans[port, 2] + taken], lane] = True
 
 
 # The library's exp and log take one number at a time. These two go through SIMD lanes.

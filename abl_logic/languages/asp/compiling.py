@@ -108,7 +108,7 @@ class CompilingKB(KnowledgeBase):
             runner, sizes, layout.scored, self.limits.labellings, listing=evidence.weak, splitting=self.limits
         )
         if diagram and diagram.is_tree:
-            reason = f"compiled to a tree of tables with {diagram.rows.sum():,} rows, because {reason}"
+            reason = f"compiled to a tree of tables with {diagram.rows[-1]:,} rows, because {reason}"
             return AspSpace(layout, observations, TreeEngine(diagram, engine), reason, self.has_result)
         if diagram:
             engine = LoopedEngine(diagram, engine)
