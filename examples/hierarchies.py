@@ -17,8 +17,9 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics import average_precision_score
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, normalize
 from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
@@ -30,7 +31,6 @@ WIDTH = 512
 
 
 class Settings(NamedTuple):
-    networks: int = 4  # Their predictions are averaged.
     epochs: int = 32
     depth: int = 1
     dropout: float = 0.7
@@ -38,12 +38,17 @@ class Settings(NamedTuple):
     decay: float = 1.0
     rate: float = 3e-3
     batch: int = 64
+    has_kernel: bool = False  # whether it sees an example's likeness to others, in place of its features
 
 
-def settings_for(examples, classes):
+def ensemble_for(examples, classes):
+    """The settings of each network. Their predictions are averaged, which pays most if they differ."""
     if examples > 5000:
-        return Settings(networks=1, epochs=24, depth=2, dropout=0.2, noise=0.2, decay=0.1, batch=128)
-    return Settings(networks=1, epochs=10, dropout=0.5) if classes > 1000 else Settings()
+        return [Settings(epochs=24, depth=2, dropout=0.2, noise=0.2, decay=0.1, batch=128)]
+    if classes > 1000:
+        return [Settings(epochs=10, dropout=0.5)]
+    deeper = Settings(depth=2, dropout=0.5, noise=0.4, decay=2, rate=1e-3)
+    return [Settings(), deeper, Settings(epochs=24, noise=0.3, has_kernel=True)] * 2
 
 
 def split(data, validate):
@@ -68,8 +73,17 @@ def bias_for(frequencies, layer):
     return bias
 
 
-def train(x, y, loss, bias, settings):
-    """A network that gives what to add to the bias, with its weights averaged over the last epochs."""
+def likenesses(x, unseen):
+    kernel = Nystroem(gamma=2, n_components=min(800, len(x)), random_state=torch.randint(1 << 30, ()).item())
+    kernel.fit(normalize(x))
+    x, unseen = (torch.tensor(kernel.transform(normalize(each))).float() for each in (x, unseen))
+    return [0.6 * (each - x.mean(0)) / x.std() for each in (x, unseen)]
+
+
+def predict(x, y, unseen, loss, bias, settings):
+    """Train a network, with its weights averaged over the last epochs, and give its logits for `unseen`."""
+    if settings.has_kernel:
+        x, unseen = likenesses(x, unseen)
     layers = []
     for inputs in x.shape[1], *[WIDTH] * (settings.depth - 1):
         layers += nn.Linear(inputs, WIDTH), nn.ReLU(), nn.Dropout(settings.dropout)
@@ -87,7 +101,7 @@ def train(x, y, loss, bias, settings):
             loss(network(x[rows] + settings.noise * torch.randn_like(x[rows])) + bias, y[rows]).backward()
             optimiser.step()
             averaged.update_parameters(network)
-    return averaged.eval().requires_grad_(False)
+    return averaged.eval()(unseen).detach() + bias
 
 
 def independent_loss(logits, labels):
@@ -100,14 +114,14 @@ def compare(path, validate=False, seed=0):
     (x, y), (unseen, truth) = split(data, validate)
     children, parents = data["child_parent"].T
     layer = ConstraintLayer(hierarchy_kb(y.shape[1], data["child_parent"]), approximate=True)
-    settings, counted, scores = settings_for(*y.shape), ~np.isin(data["names"], UNSCORED), {}
+    ensemble, counted, scores = ensemble_for(*y.shape), ~np.isin(data["names"], UNSCORED), {}
     for name, loss, bias, probs_of, decode in [
         ("layer", layer.loss, bias_for(y.mean(0), layer), layer, layer.decode),
         ("no layer", independent_loss, y.mean(0).logit(0.1 / len(y)), torch.sigmoid, lambda each: each > 0),
     ]:
         torch.manual_seed(seed)
-        logits = torch.stack([train(x, y, loss, bias, settings)(unseen) for _ in range(settings.networks)])
-        probs, labels = probs_of(logits + bias).mean(0), decode(logits.mean(0) + bias)
+        logits = torch.stack([predict(x, y, unseen, loss, bias, settings) for settings in ensemble])
+        probs, labels = probs_of(logits).mean(0), decode(logits.mean(0))
         scores[name] = {
             "area": average_precision_score(truth[:, counted].ravel(), probs[:, counted].ravel()),
             "exact matches": (labels == truth).all(1).double().mean().item(),

@@ -15,7 +15,9 @@ def data():
     return {"x": x, "y": y, "names": list("abcd"), "child_parent": [(2, 0), (2, 1), (3, 2)], "split": split}
 
 
-def test_the_layer_learns_and_is_coherent(data, tmp_path):
+def test_the_layer_learns_and_is_coherent(data, tmp_path, monkeypatch):
+    ensemble = [each._replace(epochs=16) for each in hierarchies.ensemble_for(300, 4)[:3]]
+    monkeypatch.setattr(hierarchies, "ensemble_for", lambda *sizes: ensemble)
     np.savez(tmp_path / "made.npz", **data)
     scores = hierarchies.compare(tmp_path / "made.npz")
     assert scores["layer"]["coherent"] == 1 and scores["layer"]["exact matches"] > 0.7

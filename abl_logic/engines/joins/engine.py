@@ -30,7 +30,7 @@ class _Joined(Engine):
         for some, lanes in in_lanes(self._joins, self._all_weights(request)):
             totals[some] = collect(lanes)
             lanes.distribute(lanes.clusters)
-            marginals[some] = lanes.marginals[: marginals.shape[1]].T
+            marginals[some] = lanes.marginals[: request.weights.shape[1]].T
         marginals[totals == -np.inf] = 0
         return status_of(totals > -np.inf), totals, marginals
 
