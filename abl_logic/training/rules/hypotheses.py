@@ -50,7 +50,7 @@ class HypothesisLearner:
         self._steps, self._schedule, self._say, self._kb = steps, schedule, say, steps.method.kb
         self._space = space = Hypotheses(self._kb)
         self._rows, length = telling_rows(steps, schedule), max(1, steps.batch.lengths.mean())
-        wanted = np.clip(max(_SAMPLED_INPUTS / length, 2 * len(space.prior)), 128, _MOST_SAMPLED)
+        wanted = np.clip(max(_SAMPLED_INPUTS / length, 10 * len(space.sizes)), 128, _MOST_SAMPLED)
         self._sample = self._rows[: int(wanted) if self._kb.is_compiled() else _SOLVER_SAMPLE]
         self._first = max(1, min(schedule.steps // 8, math.ceil(4000 / length / schedule.segment_size)))
         self._affordable = max(128, _SEARCH_WORK // len(space.prior))  # examples, for one start
