@@ -185,6 +185,8 @@ class Loop:
         stuck, attempts = watch.check(self.step), self.attempts
         if self.step == self.schedule.steps and attempts.count == 1 and self.steps.may_soften:
             stuck = stuck or watch.fails_its_check()
+        if self.step == self.schedule.steps and self.rules and self.rules.is_lost():
+            stuck = stuck or watch.look()
         if stuck and attempts.may_restart:
             how = ", with its first half on exact marginals" * self.steps.may_soften
             self._go_to(attempts.after_stuck(self._snapshot(), stuck, self._say, how))

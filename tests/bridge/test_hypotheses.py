@@ -71,6 +71,11 @@ def test_classes_that_the_network_has_merged_are_parted():
     assert any("hardly read" in event for event in bridge.events) and bridge.learned.fit == 1
 
 
+def test_a_run_that_ends_far_from_any_fit_tries_again_and_says_so():
+    bridge = trained(np.random.default_rng(1).integers(10, size=len(A)), loops=2)
+    assert any("Restarting" in event for event in bridge.events) and bridge.learned.verdict == "fits none"
+
+
 def test_a_free_table_is_learned_up_to_the_names_of_the_classes():
     bridge = trained(results := (A * B + A) % 5, TABLE, loops=10)
     assert (bridge.learned.fit, bridge.learned.verdict) == (1, "tied")

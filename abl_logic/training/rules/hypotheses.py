@@ -38,7 +38,7 @@ _STARTS, _LAST_STARTS, _CLIMBS = 9, 15, 2
 _SEARCH_WORK = 300_000  # starts, times examples, times values: a large table gets few starts
 _LATEST = 0.6  # the share of the steps after which the model is trained on one choice, whatever its fit
 _GOOD, _FAIR = 0.85, 0.6  # mean chances of the results: no search is needed; one for each choice is enough
-_POOR = 0.75  # a fit too low to settle early on
+_POOR, _LOST = 0.75, 0.4  # fits too low to settle early on, and to end on
 _SLOW = 0.8  # the chance of a miss, as a part of that at the review before
 _STARVED = 0.1  # a class's inputs, as a part of an equal share
 _SURE = 0.6  # confidence enough to settle
@@ -80,6 +80,9 @@ class HypothesisLearner:
         if step in (self._next, self._schedule.steps) or (step == latest and self._choice is None):
             self._review(step, is_late=step >= latest)
         self._publish()
+
+    def is_lost(self) -> bool:
+        return self._fit < _LOST
 
     def conclude(self) -> Learned:
         rows = self._rows if self._kb.is_compiled() else self._rows[: 4 * _SOLVER_SAMPLE]

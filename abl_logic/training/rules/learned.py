@@ -126,6 +126,9 @@ class RuleLearner(Protocol):
     def observe(self, step: int, beliefs: dict[Any, Any]) -> None:
         """After each step, counted from 1, with its examples' beliefs in the unknowns."""
 
+    def is_lost(self) -> bool:
+        """After the last step: whether its rules fit so badly that another attempt is called for."""
+
     def conclude(self) -> Learned:
         """After the last step; once more if a finished run is resumed."""
 

@@ -55,6 +55,9 @@ class ModeLearner:
     def observe(self, step: int, beliefs: dict[Any, Any]) -> None:
         """The program stays as it is until the end."""
 
+    def is_lost(self) -> bool:
+        return False
+
     def conclude(self) -> Learned:
         steps = self._steps
         rows = self._rows[: math.ceil(JUDGED_INPUTS / max(1, steps.batch.lengths.mean()))]
