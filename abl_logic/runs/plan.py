@@ -68,7 +68,7 @@ def make_record(options: Options, kb: KnowledgeBase, dataset: Dataset) -> Record
         learning_rate=options.learning_rate or LEARNING_RATES[optimizer],
         augment=_default_augment(train, recipe.epochs) if options.augment is None else options.augment,
     )
-    packages = ("abl_logic", "torch", "numpy", "numba", "clingo")
+    packages = ("abl_logic", "torch", "numpy", "numba", "clingo", "pillow")
     return Record(
         options=chosen,
         engine=kb.engine,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -163,5 +164,8 @@ def dataset_of(options: Options, kb: KnowledgeBase, record: Record | None) -> Da
         reading = replace(reading, longest_side=pretrained.LONGEST_SIDE)
     dataset = read_dataset(options.data, kb, options.test_share, options.seed, reading, options.examples)
     if record and dataset.fingerprint(record.data_version) != record.data_fingerprint:
-        raise InputError(f"the data in {options.data} is not what this run began with")
+        # Pillow 13 rounds otherwise than 12 when it resizes.
+        then, now = record.versions.get("pillow"), version("pillow")
+        hint = f"; if it is, and has images to resize, install Pillow {then}" if then and then != now else ""
+        raise InputError(f"the data in {options.data} is not what this run began with{hint}")
     return dataset

@@ -40,14 +40,12 @@ def test_sentences_go_through_every_command(cli, notes):
     with Path("notes.jsonl").open("a") as file:
         file.write('{"texts": ["<script>alert(1)</script>", "dime\\u001b[2J"], "result": 3}\n')
     assert "line 61" in cli("check coins.lp --data notes.jsonl").output
-    cli(f"{TRAIN} --out run")
+    cli(f"{TRAIN} --epochs 24 --out run")  # Until it is sure, the likeliest result is often a middling one.
     shutil.rmtree("tiny")  # The run's folder is enough.
     run = Run("run")
     assert run.metrics["test"]["symbol_accuracy"] == 1
-    assert [each.result for each in run.predict([["penny of 3", "dime of 4"], ["nickel of 5"] * 3])] == [
-        11,
-        15,
-    ]
+    found = run.predict([["penny of 3", "dime of 4"], ["nickel of 5"] * 3])
+    assert [each.result for each in found] == [11, 15]
 
     rows = list(csv.DictReader(io.StringIO(cli("predict run notes.jsonl").stdout)))
     assert [int(row["result"]) for row in rows[:60]] == [line["result"] for line in notes]

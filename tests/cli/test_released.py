@@ -10,6 +10,8 @@ from PIL import Image
 from abl_logic import Run
 from tests.cli.released import data
 
+pytest.importorskip("PIL", "13", reason="these runs hold what Pillow 13 makes of a resized image")
+
 
 @pytest.fixture(autouse=True)
 def released(cli):

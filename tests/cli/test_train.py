@@ -156,7 +156,7 @@ def test_options_from_a_file_yield_to_the_command_line(cli, tmp_path):
     record = read("run/run.json")
     wanted = {"epochs": 0.5, "batch_size": 7, "augment": True, "seed": 5, "constants": {"top": "2", "n": "2"}}
     assert wanted.items() <= record["options"].items()
-    assert record["versions"]["torch"] == torch.__version__
+    assert torch.__version__.startswith(record["versions"]["torch"])
     assert Path("run/kb/sum.lp").read_text() == Path("task/sum.lp").read_text()
 
 

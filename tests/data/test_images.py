@@ -18,6 +18,9 @@ def read(*paths, **reading):
 
 def write_deep(path, pixels):
     """Pillow writes no 16-bit colour."""
+    if path.suffix == ".pgm":
+        height, width = pixels.shape
+        return path.write_bytes(f"P5 {width} {height} 65535\n".encode() + pixels.astype(">u2").tobytes())
     if pixels.ndim == 2:
         return Image.fromarray(pixels.astype(np.uint16)).save(path)
     height, width, channels = pixels.shape
