@@ -44,7 +44,7 @@ def test_sentences_go_through_every_command(cli, notes):
     shutil.rmtree("tiny")  # The run's folder is enough.
     run = Run("run")
     assert run.metrics["test"]["symbol_accuracy"] == 1
-    found = run.predict([["penny of 3", "dime of 4"], ["nickel of 5"] * 3])
+    found = run.predict([["<b>penny of 3", "<b>dime of 4"], ["<b>nickel of 5"] * 3])
     assert [each.result for each in found] == [11, 15]
 
     rows = list(csv.DictReader(io.StringIO(cli("predict run notes.jsonl").stdout)))
