@@ -113,25 +113,19 @@ def test_while_open_it_is_weighed_like_an_unknown(asp):
     assert np.allclose(kb.log_prob(probs, [3, 2]).exp(), [0.75, 0.25])
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        (
-            "hypothesis(h, 0..1). unknown(h, 2). result(V) :- chosen(h, V).",
-            "both an unknown and a hypothesis",
-        ),
-        ("hypothesis(h, 0..1). result(A) :- digit(0, A).", "no rule reads a hypothesis"),
-        ("hypothesis(h, I) :- input(I). result(V) :- chosen(h, V).", "the file's own facts"),
-        (
-            "hypothesis(g, 0). hypothesis(h, I) :- input(I). result(V) :- chosen(h, V).",
-            "the file's own facts",
-        ),
-        ("#defined f/1. hypothesis(h, 0). hypothesis(h, X) :- f(X). result(V) :- chosen(h, V).", "own facts"),
-        ("hypothesis(t(1..30, 1..30), 1..30). result(V) :- chosen(t(1, 1), V).", "27,000 values in all"),
-        ("hypothesis(h, (a, b)). result(V) :- chosen(h, V).", "semicolons"),
-        ("hypothesis(h, a; b). result(V) :- chosen(h, V).", "did you mean hypothesis/2"),
-    ],
-)
-def test_mistakes(text, message):
-    with pytest.raises(KnowledgeError, match=message):
+MISTAKES = {
+    "hypothesis(h, 0..1). unknown(h, 2). result(V) :- chosen(h, V).": "both an unknown and a hypothesis",
+    "hypothesis(h, 0..1). result(A) :- digit(0, A).": "no rule reads a hypothesis",
+    "hypothesis(h, I) :- input(I). result(V) :- chosen(h, V).": "the file's own facts",
+    "hypothesis(g, 0). hypothesis(h, I) :- input(I). result(V) :- chosen(h, V).": "the file's own facts",
+    "#defined f/1. hypothesis(h, 0). hypothesis(h, X) :- f(X). result(V) :- chosen(h, V).": "own facts",
+    "hypothesis(t(1..30, 1..30), 1..30). result(V) :- chosen(t(1, 1), V).": "27,000 values in all",
+    "hypothesis(h, (a, b)). result(V) :- chosen(h, V).": "semicolons",
+    "hypothesis(h, a; b). result(V) :- chosen(h, V).": "did you mean hypothesis/2",
+}
+
+
+@pytest.mark.parametrize("text", MISTAKES)
+def test_mistakes(text):
+    with pytest.raises(KnowledgeError, match=MISTAKES[text]):
         AspKB.from_text(HEAD + text)
