@@ -31,6 +31,7 @@ class RevisingKB(KnowledgeBase):
     def __setattr__(self, attribute: str, value: object) -> None:
         """A table may rest on the old value. What `logic_forward` itself sets is its scratch space."""
         changes = vars(self).get("_spaces") and getattr(self, attribute, value) is not value
+        changes = changes and attribute not in ("_priors", "_stated_priors")  # Only queries read those.
         if changes and all(
             frame.f_code.co_name != "logic_forward"
             for frame, _ in traceback.walk_stack(inspect.currentframe())

@@ -99,9 +99,9 @@ LONG = {
         quotient(X, A, B) :- catch(Q is 2 // X, _, Q = 0), B is max(A, Q).""",
     "guarded division": r"""p(L, R) :- foldl(rest, L, 1, R).
         rest(X, A, B) :- ( X =\= A -> B is 2 // (X - A) mod 3 ; B = A ).""",
-    "subset sum": """p(L, R) :- subset_sum(L, R), R =< 4.
+    "subset sum": """p(L, R) :- subset_sum(L, R).
         subset_sum([], 0).
-        subset_sum([X|Xs], S) :- subset_sum(Xs, T), ( S = T ; S is T + X ).""",
+        subset_sum([X|Xs], S) :- subset_sum(Xs, T), ( S = T ; X > 0, S is T + X, S =< 3 ).""",
 }
 
 SHORT = {

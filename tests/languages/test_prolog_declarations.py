@@ -8,12 +8,12 @@ import pytest
 from abl_logic import InputError, KnowledgeError, Limits, learn_rules, load_kb
 from abl_logic.diagnosis import explain_example
 from abl_logic.languages.asp.space import AspSpace
+from abl_logic.languages.functions import SearchSpace, TableSpace
 from tests.laws import check_laws
 from tests.oracle import Oracle, World
 
 HEAD = "concept(v, V) :- between(0, 2, V).\ninputs(2).\n"
 DIGITS = "concept(digit, D) :- between(0, 9, D).\ninputs({}).\n"
-UNGROUNDED = {"limits": Limits(rules=1)}
 
 LAMPS = """
 concept(v, V) :- between(0, 2, V).
@@ -48,23 +48,31 @@ def lamps(facts):
     return Oracle(columns, worlds, {"noise": {0: 0.75, 1: 0.25}}, ("bright(Labels)", "noisy"))
 
 
-@pytest.mark.parametrize("is_grounded", [True, False])
-def test_the_laws_hold_with_all_that_a_file_can_declare(prolog, engine, is_grounded):
-    kb = prolog(LAMPS, engine=engine, **{} if is_grounded else UNGROUNDED)
-    assert isinstance(kb.space(2).whole, AspSpace) == is_grounded
-    facts = ["bonus(1)"] * is_grounded
+@pytest.mark.parametrize(
+    ("engine", "rules", "whole"),
+    [("compiled", 999, TableSpace), ("solver", 999, AspSpace), ("solver", 1, SearchSpace)],
+)
+def test_the_laws_hold_with_all_that_a_file_can_declare(prolog, engine, rules, whole):
+    kb = prolog(LAMPS, engine=engine, limits=Limits(rules=rules))
+    assert isinstance(kb.space(2).whole, whole)
+    facts = ["bonus(1)"] * (rules > 1)
     observations = [
         ([2, 2], [], None),
         ([None, 1], facts, {"noise": 1}),
         ([0, 0], [], None),
         ([2, 0], facts, None),
     ]
+    space = kb.space(2)
+    kb.set_prior("noise", {0: 3, 1: 1})
     check_laws(kb, lamps({(), tuple(facts)}), np.random.default_rng(0), [*observations, (None, [], None)])
+    assert kb.space(2) is space
 
 
-def test_an_observed_list_is_one_whole_result(prolog):
+def test_an_observed_list_is_one_whole_result(prolog, engine):
     kb = prolog(
-        HEAD + "logic_forward([0, B], B).\nlogic_forward([1, B], [B]).\nlogic_forward([2, B], [B, (B, [a])])."
+        HEAD
+        + "logic_forward([0, B], B).\nlogic_forward([1, B], [B]).\nlogic_forward([2, B], [B, (B, [a])]).",
+        engine=engine,
     )
     counts = {
         1: 1,
@@ -84,9 +92,10 @@ def test_an_observed_list_is_one_whole_result(prolog):
 
 def test_results_that_differ_by_rounding_match_together(prolog):
     tenths = "logic_forward(L, S) :- foldl([X, A, B]>>(B is A + X * 0.1), L, 0.0, S)."
-    few, many = (prolog(f"concept(v, V) :- between(0, 2, V).\ninputs({n}).\n{tenths}") for n in (3, 20))
-    assert [few.count(0.3), few.deduce([0, 1, 2]), many.count(3.9)] == [7, 0.1 + 0.2, 20]
-    assert prolog(HEAD + "logic_forward([A, B], S) :- S is A + B.", max_err=1).count(0) == 3
+    few, many = (prolog(f"concept(v, V) :- between(0, 2, V).\ninputs({n}).\n{tenths}") for n in (8, 20))
+    assert [few.count(0.3), few.deduce([0] * 6 + [1, 2]), many.count(3.9)] == [112, 0.1 + 0.2, 20]
+    few.max_err = 0.15
+    assert few.count(0) == 9
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,8 @@ failure(Exception, [[File, Line, Text, Labels]]) :-
 
 % A clause's frame is gone during its last call, so to find it, run the labelling again with frames kept.
 retraced(Labels, Place) :-
-    Labels \== [], first_labelling(Labels, Complete), entry(Complete, _, Goal), nb_getval(abl_patience, Seconds),
+    Labels \== [], first_labelling(Labels, Complete), entry(Complete, _, Goal),
+    nb_getval(abl_patience, Seconds),
     setup_call_cleanup(set_prolog_flag(last_call_optimisation, false),
                        catch(within(Seconds, forall(Goal, true), _), Exception, true),
                        set_prolog_flag(last_call_optimisation, true)),
@@ -43,6 +44,7 @@ reply(load(File, Text, Constants, Labels, NeedsEntry, Asked, Patience, Seconds),
     nb_setval(abl_patience, Patience),
     load_kb(File, Text, Constants, NeedsEntry, Asked, Seconds),
     describe(Labels, Description).
+reply(digest, [Digest]) :- digest(Digest).
 reply(structure(Facts), Structure) :- set_facts(Facts), structure(Structure).
 reply(declare(Variables, Facts), []) :- set_facts(Facts), declare(Variables).
 reply(ground(MayList, Most, Seconds), Reply) :-
@@ -52,7 +54,8 @@ reply(ground(MayList, Most, Seconds), Reply) :-
     ;   ground_program(Domains, How, Most, Seconds, Reply)
     ).
 reply(probe(Count, Seconds), [Tried, Accepted, Results]) :-
-    domains(Domains), set_random(seed(0)), get_time(Start), nb_getval(abl_patience, Patience), retractall(found(_, _)),
+    domains(Domains), set_random(seed(0)), get_time(Start), nb_getval(abl_patience, Patience),
+    retractall(found(_, _)),
     within(Patience,
            (   between(1, Count, Try),
                maplist(random_member, Values, Domains), labelling(Values, Labels),
@@ -137,7 +140,8 @@ bound(_, Goal) :- place(Goal, Place), fault(Place, "logic_forward left its resul
 next(At, Counts, Count) :-
     arg(At, Counts, Before), After is Before + 1, nb_setarg(At, Counts, After), Count = Before.
 
-by_columns(Columns, Labels) :- domains(Domains), maplist(nth0, Columns, Domains, Values), labelling(Values, Labels).
+by_columns(Columns, Labels) :-
+    domains(Domains), maplist(nth0, Columns, Domains, Values), labelling(Values, Labels).
 
 options(Costs, Options) :- domains(Domains), maplist(options, Domains, Costs, Options).
 

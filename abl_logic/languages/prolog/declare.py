@@ -11,9 +11,7 @@ from typing import Any
 from abl_logic.errors import KnowledgeError
 from abl_logic.knowledge.declarations import ATTRIBUTES, MOST_INPUTS, Declarations, Structure, Value
 from abl_logic.knowledge.values import checked_values, frozen
-
-Variable = tuple[int, str, list[int] | int]
-"""Its input and its group. For a concept, each column's place among the values; or an attribute's place."""
+from abl_logic.languages.prolog.service import Variable
 
 Shows = dict[str, tuple[int, ...]]
 
@@ -33,7 +31,6 @@ class Program:
     impure: str  # why it may keep state, if it may
     defined: list[str]
     by_facts: list[str]  # the declarations that facts may change
-    digest: str  # of its clauses, once loaded
 
     def declarations(self) -> Declarations:
         concepts = {name: self._values("concept", name, values) for name, values in self.concepts.items()}

@@ -42,7 +42,8 @@ fact(Text, Module:Fact) :-
 read_one(Text, Term, Names) :-
     member(End, ["\n.", ""]), string_concat(Text, End, Whole), Options = [module(kb), quasi_quotations([])],
     catch(setup_call_cleanup(open_string(Whole, In),
-                             ( read_term(In, Term, [variable_names(Names)|Options]), read_term(In, Next, Options) ),
+                             ( read_term(In, Term, [variable_names(Names)|Options]),
+                               read_term(In, Next, Options) ),
                              close(In)),
           error(_, _), fail),
     Next == end_of_file, callable(Term), \+ ( sub_term(Part, Term), subsumes_term('$v'(_, _, _), Part) ), !.

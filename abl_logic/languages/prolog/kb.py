@@ -31,10 +31,10 @@ from abl_logic.languages.asp.cache import Compiled
 from abl_logic.languages.asp.compiling import FEWEST_SUMMED, CompilingKB
 from abl_logic.languages.functions import SearchSpace, Table, TableSpace, only
 from abl_logic.languages.prolog.by_facts import ProgramsByFacts
-from abl_logic.languages.prolog.declare import Program, Variable
+from abl_logic.languages.prolog.declare import Program
 from abl_logic.languages.prolog.programs import PrologPrograms
 from abl_logic.languages.prolog.queries import Goals
-from abl_logic.languages.prolog.service import PrologService
+from abl_logic.languages.prolog.service import PrologService, Variable
 from abl_logic.languages.prolog.settle import settled
 from abl_logic.languages.prolog.source import read_prolog
 from abl_logic.languages.prolog.terms import Unbound, term
@@ -44,6 +44,7 @@ from abl_logic.utils import flatten, reform_list, to_hashable
 
 logger = logging.getLogger("abl_logic")
 
+_TINY = 4096  # labellings, which are listed sooner than the grounder starts
 _FEW_RULES, _LABELLINGS_A_RULE = 20_000, 8  # Listing costs that much less than grounding and compiling.
 _MOST_RULES_TO_SOLVE = 200_000  # With more, clingo is no quicker than Prolog's own search.
 _LEAST_SHARE = 1e-3  # of accepted labellings, that a probe can see
@@ -85,7 +86,7 @@ class PrologKB(RevisingKB, CompilingKB):
             path, path.absolute(), text, self.constants, given, limits, max_err, not in_python
         )
         self._worker = Worker(self.service.started, name, limits)
-        program: Program = self._worker.call("describe", doing="loading")
+        program = Program(*self._worker.call("describe", doing="loading"))
         for warning in program.warnings:
             logger.warning("%s", warning)
         self.prolog = Goals(name, self._worker, limits.budget)
@@ -106,13 +107,22 @@ class PrologKB(RevisingKB, CompilingKB):
             self.fingerprint = hashlib.sha256((self.fingerprint + source_of(type(self))).encode()).hexdigest()
         else:
             self._start()
+            self.prepare(self.lengths[:1])
 
     def _start(self) -> None:
         programs = partial(PrologPrograms, self.service, self.declarations)
         self._pool = Pool(programs, self.name, self.limits, reusable=False)
         self._searchers = Pool(self.service.started, self.name, self.limits, reusable=False)
-        self.programs = ProgramsByFacts(self, self._pool, self._program.digest, self.max_err)
-        self.prepare(self.lengths[:1])
+        self.programs = ProgramsByFacts(self, self._pool, self._digest(), self.max_err)
+
+    def _digest(self) -> str:
+        return self._worker.call("digest", doing="loading")
+
+    def _restart(self, **changes: Any) -> None:
+        self.service = replace(self.service, **changes)
+        self._worker = Worker(self.service.started, self.name, self.limits)
+        self._program = Program(*self._worker.call("describe", doing="loading"))
+        self._start()
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], **options: Any) -> Self:
@@ -173,13 +183,10 @@ class PrologKB(RevisingKB, CompilingKB):
             return super()._asking(atoms)
         other = copy(self)
         vars(other).pop("_askings", None)
-        other._spaces, other.has_result = {}, True
+        vars(other).update(_spaces={}, has_result=True)  # Assigning would make this one forget its own.
         other.declarations = replace(self.declarations, has_result=True)
         other.fingerprint = hashlib.sha256(repr((self.fingerprint, atoms)).encode()).hexdigest()
-        other.service = replace(self.service, asked=atoms)
-        other._worker = Worker(other.service.started, self.name, self.limits)
-        other._program = other._worker.call("describe", doing="loading")
-        other._start()
+        other._restart(asked=atoms)
         return Asking(other, _with_goal)
 
     def may_sum(self, length: int) -> bool:
@@ -188,6 +195,8 @@ class PrologKB(RevisingKB, CompilingKB):
     def _make_space(self, length: int) -> Space:
         if self._method:
             return self._method._make_space(length)
+        if self.max_err != self.service.max_err:
+            self._restart(max_err=self.max_err)
         if not self.declarations.defined:
             return self._whole(length)
         whole = None
@@ -203,17 +212,17 @@ class PrologKB(RevisingKB, CompilingKB):
             self.variables(length),
             self.requested_engine == "solver",
         )
-        path = cache.cache_path(self.fingerprint, self._program.digest, length, self.max_err, self.limits)
-        cached = None if is_solved else cache.load(path)
+        path = cache.cache_path(self.fingerprint, self._digest(), length, self.max_err, self.limits)
+        is_tiny = layout.explanations <= min(_TINY, self.limits.labellings) and not is_solved
+        cached = None if is_solved or is_tiny else cache.load(path)
         if cached and (cached.is_exact or self.requested_engine == "auto"):
             self._finish()
             return self._space_of(length, cached._replace(reason=f"{cached.reason} (cached)"))
         share, samples = self._worker.call("probe", variables, doing="trying labellings")
         obstacle = "it was asked to" if is_solved else self._obstacle(layout, share)
         is_few = not obstacle and (share or layout.explanations <= self.limits.labellings)
-        found, is_lasting = self._grounded(
-            length, layout.explanations * max(share, _LEAST_SHARE) if is_few else None
-        )
+        accepted = layout.explanations * max(share, _LEAST_SHARE) if is_few else None
+        found, is_lasting = ("it has few labellings", False) if is_tiny else self._grounded(length, accepted)
         if not (obstacle or (isinstance(found, Compiled) and found.is_exact)):
             seconds = self.limits.seconds / (1 if self.requested_engine == "compiled" else 4)
             if (table := self._table(layout, variables, seconds)) is not None:

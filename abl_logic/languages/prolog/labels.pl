@@ -9,9 +9,10 @@
 %   For each variable, its values in the order of its columns.
 
 %!  declare(+Variables) is det.
-%   Each is as `Variable` in declare.py. The unknowns come last, and are not among them.
+%   Each is as `Variable` in service.py. The unknowns come last, and are not among them.
 declare(Variables) :-
-    maplist(variable, Variables, Own, Items, Placed), keysort(Placed, Sorted), group_pairs_by_key(Sorted, Inputs),
+    maplist(variable, Variables, Own, Items, Placed), keysort(Placed, Sorted),
+    group_pairs_by_key(Sorted, Inputs),
     maplist(label, Inputs, Labels), choices(Choices, Learned), maplist(unknown, Choices, Others, Picks, Open),
     append(Own, Others, Domains), append(Items, Picks, Values), append(Open, Learned, Chosen),
     retractall(domains(_)), retractall(template(_, _, _)),
@@ -22,7 +23,8 @@ variable([Input, Name, Places], Domain, Value, Input-(whole-Value)) :-
     values(Concept, Values), ( text_of(Concept, Text) -> atom_string(Name, Text) ; Concept == Name ), !,
     findall(Its, ( member(Place, Places), At is Place + 1, arg(At, Values, Its) ), Domain).
 
-label(_-Parts, Label) :- ( Parts = [whole-Label] -> true ; keysort(Parts, Sorted), pairs_values(Sorted, Label) ).
+label(_-Parts, Label) :-
+    ( Parts = [whole-Label] -> true ; keysort(Parts, Sorted), pairs_values(Sorted, Label) ).
 
 unknown(choice(Name, _, Values), Values, Value, Name-Value).
 

@@ -21,7 +21,7 @@ class PrologPrograms(GroundPrograms):
         self._last: tuple[object, Instance] | None = None
 
     def _structure(self, length: int, atoms: Atoms) -> Structure:
-        return self._service.structure(self._declarations, length, atoms)
+        return self._service.grounder.structure(self._declarations, length, atoms)
 
     def _tabulated(
         self, structure: Structure, atoms: Atoms, fewest: int
@@ -40,7 +40,7 @@ class PrologPrograms(GroundPrograms):
         if not self._last or self._last[0] != (structure, atoms):
             seconds = self.limits.seconds * 0.6  # The rest is for making rules.
             try:
-                instance = self._service.instance(
+                instance = self._service.grounder.instance(
                     self._declarations, structure, atoms, self.limits.rules, seconds
                 )
             except NotGround as error:

@@ -24,9 +24,9 @@ pure(Module:Goal) :-
          memberchk(Function/Arity, [random/1, random_float/0, cputime/0, realtime/0]) ).
 
 library(Module) :-
-    memberchk(Module, [abl_chosen, aggregate, apply, assoc, clpb, clpfd, dcg_basics, dcg_high_order, dif, error,
-                       heaps, lists, occurs, ordsets, pairs, rbtrees, solution_sequences, sort, ugraphs, wfs,
-                       yall]).
+    memberchk(Module, [abl_chosen, aggregate, apply, assoc, clpb, clpfd, dcg_basics, dcg_high_order, dif,
+                       error, heaps, lists, occurs, ordsets, pairs, rbtrees, solution_sequences, sort,
+                       ugraphs, wfs, yall]).
 
 printing(Goal) :- ( Goal = format(Text, _) ; Goal = format(_, Text, _) ; Goal = format(Text) ), !,
     catch(text_to_string(Text, String), _, fail), \+ sub_string(String, _, _, _, "@").

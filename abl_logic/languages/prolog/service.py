@@ -3,34 +3,29 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from abl_logic.engines.diagram.program import Unsupported
 from abl_logic.engines.limits import Limits
 from abl_logic.engines.solver.searcher import Found, Searcher, Task
 from abl_logic.errors import InputError, KnowledgeError
-from abl_logic.knowledge.declarations import Declarations, Structure
-from abl_logic.knowledge.layout import Layout
-from abl_logic.languages.asp.instance import Evidence
-from abl_logic.languages.asp.service import Atoms, Compiler
-from abl_logic.languages.prolog.declare import Program, Variable
-from abl_logic.languages.prolog.instance import Grounded, Instance
-from abl_logic.languages.prolog.rules import NotGround
 from abl_logic.languages.prolog.source import read_prolog
 from abl_logic.languages.prolog.start import start_prolog
 from abl_logic.languages.prolog.terms import expectation, from_json, term
 
 if TYPE_CHECKING:
-    from abl_logic.engines.sums.table import SumTable
+    from abl_logic.languages.prolog.grounder import Grounder
+
+Variable = tuple[int, str, list[int] | int]
+"""Its input and its group. For a concept, each column's place among the values; or an attribute's place."""
 
 _PROBES, _PROBE_SECONDS = 2000, 0.05
 
 
 @dataclass
-class PrologService(Compiler):
+class PrologService:
     name: Path
     path: Path
     text: str
@@ -52,60 +47,45 @@ class PrologService(Compiler):
         file = f"{term(str(self.path))}, {term(self.text)}"
         seconds = f"{term(float(self.limits.budget))}, {term(self.limits.seconds / 2)}"
         entry = f"{term(self.needs_entry)}, {term(list(self.asked))}"
-        loaded = self.ask(f"load({file}, {term(constants)}, {labels}, {entry}, {seconds})")
-        concepts, attributes, lengths, structure, has_result, places, files, warnings, *rest = loaded
-        places = {name: self._place(file, line) for name, file, line in places}
-        warnings = [f"{self._place(file, line)}: {text}" for file, line, text in warnings]
-        files = list(map(Path, files))
-        self._program = Program(
-            dict(concepts), attributes, lengths, structure, has_result, places, files, warnings, *rest
-        )
+        self._loaded = self.ask(f"load({file}, {term(constants)}, {labels}, {entry}, {seconds})")
         return self
 
-    def describe(self) -> Program:
-        return self._program
+    def describe(self) -> list[Any]:
+        """The fields of a `Program`."""
+        concepts, attributes, lengths, structure, has_result, places, files, warnings, *rest = self._loaded
+        places = {name: self._place(file, line) for name, file, line in places}
+        warnings = [f"{self._place(file, line)}: {text}" for file, line, text in warnings]
+        return [
+            dict(concepts),
+            attributes,
+            lengths,
+            structure,
+            has_result,
+            places,
+            list(map(Path, files)),
+            warnings,
+            *rest,
+        ]
 
-    def structure(self, declarations: Declarations, length: int, atoms: Atoms) -> Structure:
-        return self._program.structure_of(declarations, length, self.ask(f"structure([{', '.join(atoms)}])"))
+    def digest(self) -> str:
+        """Of the clauses as they now are. A directive may have read anything, so the text does not tell."""
+        return self.ask("digest")[0]
 
-    def instance(
-        self,
-        declarations: Declarations,
-        structure: Structure,
-        atoms: Atoms | None,
-        most_rules: int,
-        seconds: float,
-    ) -> Instance:
-        """Raises `NotGround`. With `atoms` there is no other way, so labellings may then be listed."""
-        self.declare(self._program.variables(declarations, structure), atoms or ())
-        reply = self.ask(f"ground({term(atoms is not None)}, {most_rules}, {term(float(seconds))})")
-        if len(reply) == 1:
-            raise NotGround(reply[0] or self._program.impure)
-        layout = Layout(declarations, structure)
-        instance = Instance(Grounded(*reply), layout, declarations.has_result, self.max_err, most_rules)
-        if columns := instance.faulty(seconds / 4):
-            self.ask(f"results({term(columns)}, {term(float(self.limits.budget))})")  # It names the error.
-            raise NotGround("an error that it may raise hangs on the order of its solutions")
-        return instance
+    @cached_property
+    def grounder(self) -> "Grounder":
+        # A process that only lists or searches starts sooner without NumPy and clingo.
+        from abl_logic.languages.prolog.grounder import Grounder
 
-    def ground(
-        self, declarations: Declarations, length: int, most_rules: int, fewest: int | None, may_round: bool
-    ) -> tuple[Evidence, "SumTable | None"] | str:
-        """With a table if it is one sum of `fewest` terms; or else why it cannot be grounded."""
-        try:
-            instance = self.instance(
-                declarations, Structure(length), None, most_rules, self.limits.seconds / 3
-            )
-            found: tuple[Evidence, SumTable | None] | None = None
-            with suppress(Unsupported):
-                found = None if fewest is None else instance.tabulated(fewest)
-            if not found:
-                self._instance, found = instance.built(), (instance.evidence, None)
-        except NotGround as error:
-            return str(error)
-        return (
-            "some of its results differ only by rounding" if instance.is_rounded and not may_round else found
-        )
+        return Grounder(self)
+
+    def ground(self, *arguments: Any) -> Any:
+        return self.grounder.ground(*arguments)
+
+    def compile(self, insist: bool) -> Any:
+        return self.grounder.compile(insist)
+
+    def join(self, insist: bool) -> Any:
+        return self.grounder.join(insist)
 
     def probe(self, variables: list[Variable]) -> tuple[float, list[Any]]:
         """The share of some random labellings that is accepted, and their results."""

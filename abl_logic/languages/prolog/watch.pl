@@ -78,7 +78,8 @@ prolog:prolog_exception_hook(_, _, Frame, Catcher, _) :- note(Frame, Catcher).
 
 % The grounder throws often and from far down, and reports no error itself.
 note(Frame, _) :-
-    \+ nb_current(abl_grounding, true), frame_place(Frame, Place), labels(Labels), nb_setval(abl_thrown, Place-Labels), fail.
+    \+ nb_current(abl_grounding, true), frame_place(Frame, Place), labels(Labels),
+    nb_setval(abl_thrown, Place-Labels), fail.
 
 %!  explained(+Exception, -Fault) is det.
 explained(abl_fault(Place, Text, Labels), abl_fault(Place, Text, Labels)) :- !.

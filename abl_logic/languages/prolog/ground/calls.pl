@@ -23,11 +23,13 @@ forget_calls :-
 called(Goal, Out, in(Module, Order, Loose, Known), Paths) :-
     spend(10), needed(Goal, Out, Needed), symbols_in(Goal, Symbols), relevant(Known, Symbols, Own),
     ( Loose == true, \+ ground(Goal) -> Still = true ; Still = false ), In = in(Module, Order, Still, Own),
-    remembered(Goal-Needed-In, answers(Goal, Symbols, Needed, In), Answers), instances(Answers, Needed, Out, Paths).
+    remembered(Goal-Needed-In, answers(Goal, Symbols, Needed, In), Answers),
+    instances(Answers, Needed, Out, Paths).
 
 plainly(Goal, Symbols, Out, in(Module, Order, _, Known), Paths) :-
     needed(Goal, Out, Needed), relevant(Known, Symbols, Own),
-    remembered(plainly(Module:Goal, Symbols, Needed, Order, Own), natively(Module:Goal, Symbols, Needed, Order, Own), Answers),
+    remembered(plainly(Module:Goal, Symbols, Needed, Order, Own),
+               natively(Module:Goal, Symbols, Needed, Order, Own), Answers),
     instances(Answers, Needed, Out, Paths).
 
 relevant([], _, []) :- !.
@@ -45,7 +47,8 @@ remembered(Call, Answer, Answers) :-
 
 instances(Answers, Needed, Out, Paths) :-
     findall(Guard-Outcome,
-            ( member(Guard-Own, Answers), ( Own = ok(Needed) -> Outcome = ok(Out) ; Own = error(_), Outcome = Own ) ),
+            ( member(Guard-Own, Answers),
+              ( Own = ok(Needed) -> Outcome = ok(Out) ; Own = error(_), Outcome = Own ) ),
             Paths).
 
 answers(Goal, Symbols, Out, In, Paths) :-
@@ -54,7 +57,8 @@ answers(Goal, Symbols, Out, In, Paths) :-
     (   Loose == true, \+ memberchk(Kind, [facts, clauses, tabled]), \+ is_constraint(Home, Goal),
         \+ ( Kind == other, is_steadfast(Goal) )
     ->  opaque(constrained(Goal))
-    ;   Symbols == [], ( Loose == false ; Kind == facts ), without_symbols(Module:Goal, Out, Order, Paths) -> true
+    ;   Symbols == [], ( Loose == false ; Kind == facts ),
+        without_symbols(Module:Goal, Out, Order, Paths) -> true
     ;   Kind == facts, Symbols \= [_, _, _, _|_], estimate(Symbols, _) -> Plain
     ;   Out-Order-Loose == []-set-false, recognised(Goal, Symbols, In, Paths) -> true
     ;   way(Kind, Home, Goal, Out, In, Way)
@@ -63,7 +67,8 @@ answers(Goal, Symbols, Out, In, Paths) :-
     ).
 
 % It fails if the goal reads an unknown.
-without_symbols(Goal, Out, Order, Paths) :- catch(by_cells(Goal, [], Out, Order, [], Paths), abl_reads(_), fail).
+without_symbols(Goal, Out, Order, Paths) :-
+    catch(by_cells(Goal, [], Out, Order, [], Paths), abl_reads(_), fail).
 
 % Following a goal may be impossible, or take longer than running it on each value of a few symbols: as when
 % it loops on values that are each possible, but not together.
@@ -76,7 +81,8 @@ or_else(Way, Symbols, Known, Plain, Paths) :-
     ;   throw(Trouble)
     ).
 
-way(other, Home, Goal, Out, In, by_body(Body, Out, In)) :- !, In = in(Module, _, _, _), defined_as(Home, Goal, Module, Body).
+way(other, Home, Goal, Out, In, by_body(Body, Out, In)) :-
+    !, In = in(Module, _, _, _), defined_as(Home, Goal, Module, Body).
 way(Kind, Home, Goal, Out, in(Module, Order, Loose, Known), Way) :-
     qualified(Home, Module, Goal, Head), In = in(Home, Order, Loose, Known),
     ( Kind == tabled -> Way = by_table(Head, Out, In) ; Way = by_rules(Head, Out, In) ).

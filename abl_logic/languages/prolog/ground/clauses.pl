@@ -10,18 +10,20 @@
 :- use_module(symbols).
 
 %!  by_rules(+Goal, +Out, +In, -Paths) is det.
+%   A last call cannot wait if a constraint does.
 by_rules(Goal, Out, In, Paths) :-
     In = in(Module, _, Loose, _),
     (   Loose == false, catch(one_step(Goal, Out, In, Steps, _), abl_opaque(constrained(_)), fail)
     ->  to_the_end(Steps, In, Paths)
-    ;   clauses_for(Module, Goal, Clauses), in_clauses(Clauses, Goal, Out, In, Paths)  % A constraint needs that call.
+    ;   clauses_for(Module, Goal, Clauses), in_clauses(Clauses, Goal, Out, In, Paths)
     ).
 
 %!  clauses_for(+Module, +Goal, -Clauses) is det.
 %   Each is Head-Body. A rule with => becomes the clause that does the same.
 clauses_for(Module, Goal, Clauses) :-
     (   kind(Module, Goal, _, ssu)
-    ->  functor(Goal, Name, Arity), functor(General, Name, Arity), findall(Rule, rule(Module:General, Rule), Rules),
+    ->  functor(Goal, Name, Arity), functor(General, Name, Arity),
+        findall(Rule, rule(Module:General, Rule), Rules),
         term_variables(Goal, Variables), maplist(as_clause(Variables), Rules, Own),
         append(Own, [General-throw(no_matching_rule)], Clauses)
     ;   Goal =.. [Name|Arguments], maplist(outermost, Arguments, Outlines), General =.. [Name|Outlines],
@@ -44,11 +46,13 @@ outermost(Argument, Outline) :-
     ).
 
 %!  in_clauses(+Clauses, +Goal, +Out, +In, -Paths) is det.
-in_clauses(Clauses, Goal, Out, In, Paths) :- maplist(task(Goal, Out), Clauses, Tasks), in_turn(Tasks, In, Paths, _).
+in_clauses(Clauses, Goal, Out, In, Paths) :-
+    maplist(task(Goal, Out), Clauses, Tasks), in_turn(Tasks, In, Paths, _).
 
 task(Goal, Out, Head-Body, []-unifying(Goal, Head, Goals, Out)) :- goals(Body, Goals, []).
 
-% A step is a path with the outcome Out-Next. Next is [] if it is done, and else a list of the call that is left.
+% A step is a path with the outcome Out-Next. Next is [] if it is done, and else a list of the call that is
+% left.
 one_step(Goal, Out, In, Steps, []) :-
     In = in(Module, _, _, _), spend(10), clauses_for(Module, Goal, Clauses),
     maplist(without_last(Module, Next), Clauses, Shorter), in_clauses(Shorter, Goal, Out-Next, In, Steps).
@@ -67,12 +71,13 @@ up_to_last(Goal, Module, Next, Shorter) :-
     ;   Shorter = (Goal, Next = [])
     ).
 
-% Calls that hold only labels are remembered, and so can go each its own way. Of others, the one with most labels
-% still to read takes a step, so that it may catch up with the rest.
+% Calls that hold only labels are remembered, and so can go each its own way. Of others, the one with most
+% labels still to read takes a step, so that it may catch up with the rest.
 to_the_end(Steps, In, Paths) :-
     convlist(left_to_do, Steps, Calls),
     (   Calls = [_, _|_], memberchk(_-true, Calls)
-    ->  max_member(Most-_, Calls), length(Steps, Count), spend(Count), foldl(stepping(Most), Steps, Tasks, first, _),
+    ->  max_member(Most-_, Calls), length(Steps, Count), spend(Count),
+        foldl(stepping(Most), Steps, Tasks, first, _),
         in_turn(Tasks, In, Later, _), to_the_end(Later, In, Paths)
     ;   maplist(finishing, Steps, Tasks), in_turn(Tasks, In, Paths, _)
     ).

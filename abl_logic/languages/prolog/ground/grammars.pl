@@ -15,7 +15,8 @@ forget_grammars :- nb_setval(abl_stacks, few).
 %!  recognised(+Goal, +Symbols, +In, -Paths) is semidet.
 %   For a rule that is to read all of its list.
 recognised(Goal, Symbols, In, Paths) :-
-    In = in(Module, _, _, _), is_rule(Module, Goal, _), functor(Goal, _, Arity), arg(Arity, Goal, Rest), Rest == [],
+    In = in(Module, _, _, _), is_rule(Module, Goal, _), functor(Goal, _, Arity), arg(Arity, Goal, Rest),
+    Rest == [],
     nb_getval(abl_stacks, few), length(Symbols, Length), Most is 5000 + 150 * Length * Length,
     spending(Most, stacked([Module:Goal], [], In, Paths), Trouble),
     ( Trouble == none -> true ; nb_setval(abl_stacks, many), fail ).

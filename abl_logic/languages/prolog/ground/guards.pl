@@ -5,8 +5,8 @@
 % `Known` is a guard that may be taken for granted. A derived base means something only on the paths that
 % made it, so a guard is always read together with those of the goals around it.
 :- module(abl_guards, [forget_guards/0, fresh/1, made/3, new_base/3, define/3, definition/2, opaque/1,
-                       open_values/3, narrowed/4, both/3, assuming/3, either/3, single/2, opposite/3, choice/5,
-                       shared/2, all_exclusive/1, union_of/2, bits/3]).
+                       open_values/3, narrowed/4, both/3, assuming/3, either/3, single/2, opposite/3,
+                       choice/5, shared/2, all_exclusive/1, union_of/2, bits/3]).
 :- set_prolog_flag(optimise, true).
 
 :- dynamic values/2, definition/2, implies/2.
@@ -96,7 +96,8 @@ opposite(Guard, Known, Opposite) :-
     single(Guard, [Base-Mask]), Others is \Mask, narrowed(Base, Others, Known, Opposite).
 
 %!  choice(+Cases, +Known, -Guard, -Base, -Masks) is det.
-%   Of several cases, each a list of guards, no two hold together. Where Guard holds one does, and Base says which.
+%   Of several cases, each a list of guards, no two hold together. Where Guard holds one does, and Base says
+%   which.
 choice(Cases, Known, Guard, Base, Masks) :-
     append(Cases, Guards), shared(Guards, Shared),
     maplist(own_parts(Shared, Known), Cases, Own), append(Own, Parts), fewest(Parts, Known, Any),

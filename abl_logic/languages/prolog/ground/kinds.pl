@@ -12,7 +12,8 @@ forget_kinds :- retractall(known_kind(_, _, _, _, _)).
 %   Goal as its clauses get it when it is called in Module.
 qualified(Home, Module, Goal, Head) :-
     (   predicate_property(Home:Goal, meta_predicate(Declared))
-    ->  Goal =.. [Name|Arguments], Declared =.. [_|Kinds], maplist(as_handed(Module), Kinds, Arguments, Handed),
+    ->  Goal =.. [Name|Arguments], Declared =.. [_|Kinds],
+        maplist(as_handed(Module), Kinds, Arguments, Handed),
         Head =.. [Name|Handed]
     ;   Head = Goal
     ).

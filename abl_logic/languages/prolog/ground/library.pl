@@ -1,7 +1,7 @@
 % Built-in predicates in terms that the grounder can follow. Any other is run on each value of its symbols.
 %
 % A definition may use these goals of solve.pl:
-%   - '$blind'(Terms, Goal): Goal looks at a symbol only where that is one of Terms, and binds only new variables
+%   - '$blind'(Terms, Goal): Goal looks only at the symbols among Terms, and binds only new variables
 %   - '$faultless'(Goal): Goal, which must raise no error
 %   - '$fold'(Order, Goal, Template, Step, First, Last): foldl/4 over the solutions of Goal
 :- module(abl_library, [defined_as/4, is_interpreted/1, is_constraint/2, is_steadfast/1]).
@@ -22,7 +22,8 @@ is_constraint(Home, Goal) :-
 %   A built-in goal whose solutions are the same whether a constraint on its variables comes before or after.
 is_steadfast(Goal) :-
     functor(Goal, Name, _),
-    memberchk(Name, [is, <, >, =<, >=, =:=, =\=, between, succ, plus, divmod, length, phrase, transpose, chosen]).
+    memberchk(Name,
+              [is, <, >, =<, >=, =:=, =\=, between, succ, plus, divmod, length, phrase, transpose, chosen]).
 
 %!  defined_as(+Home, +Goal, +Module, -Body) is semidet.
 %   Goal is called in Module, and so is Body.
@@ -31,7 +32,8 @@ defined_as(abl_chosen, chosen(Name, Value), _, lists:member(Name-Value, Pairs)) 
     b_getval(abl_chosen, All), ( symbols_in(Name, []) -> include(may_be(Name), All, Pairs) ; Pairs = All ).
 defined_as(aggregate, aggregate_all(What, Goal, Result), _, (Body, Own = Result)) :-
     nonvar(What), aggregate(What, Goal, Own, Body), !.
-defined_as(yall, Call, _, Body) :- Call =.. [>>, Parameters, Lambda|Arguments], lambda(Parameters, Lambda, Arguments, Body).
+defined_as(yall, Call, _, Body) :-
+    Call =.. [>>, Parameters, Lambda|Arguments], lambda(Parameters, Lambda, Arguments, Body).
 defined_as(dif, dif(A, B), _, A \= B) :- ground(A-B).
 defined_as(clpfd, Goal, _, Body) :- finite_domain(Goal, Body), !.
 
@@ -46,14 +48,18 @@ system(ignore(Goal), _, (Goal -> true ; true)).
 system(forall(Case, Test), _, \+ (call(Case), \+ Test)).
 system(catch(Goal, _, _), _, '$faultless'(Goal)).
 system(findall(Item, Goal, List), _, findall(Item, Goal, List, [])).
-system(findall(Item, Goal, List, End), _, ('$fold'(list, Goal, Item, abl_library:add, Own, Last), Own-Last = List-End)).
-system(bagof(Item, Goal, List), _, (findall(Item, Bare, Own), Own = [_|_], Own = List)) :- closed(Item, Goal, Bare).
+system(findall(Item, Goal, List, End), _,
+       ('$fold'(list, Goal, Item, abl_library:add, Own, Last), Own-Last = List-End)).
+system(bagof(Item, Goal, List), _, (findall(Item, Bare, Own), Own = [_|_], Own = List)) :-
+    closed(Item, Goal, Bare).
 system(setof(Item, Goal, Set), _, (Body, Own = [_|_], Own = Set)) :-
     closed(Item, Goal, Bare), aggregate(set(Item), Bare, Own, Body).
 system(phrase(Body, List), Module, Goal) :- system(phrase(Body, List, []), Module, Goal).
-system(phrase(Body, List, Rest), _, Goal) :- may_be_list(List), may_be_list(Rest), grammar(Body, List, Rest, Goal).
+system(phrase(Body, List, Rest), _, Goal) :-
+    may_be_list(List), may_be_list(Rest), grammar(Body, List, Rest, Goal).
 system(memberchk(Item, List), _, (lists:member(Item, List) -> true)) :- is_list(List).
-system(msort(List, Sorted), _, (abl_library:in_order(List, Own), Own = Sorted)) :- is_list(List), ground(List).
+system(msort(List, Sorted), _, (abl_library:in_order(List, Own), Own = Sorted)) :-
+    is_list(List), ground(List).
 system(sort(List, Set), _, (msort(List, Sorted), abl_library:unique(Sorted, Own), Own = Set)) :-
     is_list(List), ground(List).
 system(Goal, _, true) :- memberchk(Goal, [write(_), writeln(_), writeq(_), format(_, _)]).  % Nobody reads it.
@@ -80,21 +86,25 @@ symbolic_rule(Body) :-
     compound(Body),
     (   is_symbol(Body) -> true
     ;   Body = [_|_] -> \+ is_list(Body)
-    ;   Body =.. [Name|Parts], memberchk(Name, [',', ;, '|', ->, *->, \+, :]), member(Part, Parts), symbolic_rule(Part)
+    ;   Body =.. [Name|Parts], memberchk(Name, [',', ;, '|', ->, *->, \+, :]), member(Part, Parts),
+        symbolic_rule(Part)
     ).
 
 % With no free variable, by which the solutions would be grouped.
 closed(Item, Goal, Bare) :-
     nonvar(Goal),
     (   Goal = Bound^Inner -> closed(Item-Bound, Inner, Bare)
-    ;   Goal \= _:_, Bare = Goal, term_variables(Item, Own), term_variables(Own-Goal, All), same_length(Own, All)
+    ;   Goal \= _:_, Bare = Goal, term_variables(Item, Own), term_variables(Own-Goal, All),
+        same_length(Own, All)
     ).
 
 aggregate(count, Goal, Count, '$fold'(bag, Goal, 1, abl_library:added, 0, Count)).
 aggregate(sum(Term), Goal, Sum, '$fold'(list, Goal, Term, abl_library:added, 0, Sum)).
 aggregate(bag(Item), Goal, List, findall(Item, Goal, List)).
-aggregate(set(Item), Goal, Set, ('$fold'(set, Goal, Item, abl_library:add_ground, List, End), End = [], sort(List, Set))).
-aggregate(What, Goal, Best, ('$fold'(list, Goal, Term, abl_library:better(Name), none, Best), Best \== none)) :-
+aggregate(set(Item), Goal, Set,
+          ('$fold'(set, Goal, Item, abl_library:add_ground, List, End), End = [], sort(List, Set))).
+aggregate(What, Goal, Best,
+          ('$fold'(list, Goal, Term, abl_library:better(Name), none, Best), Best \== none)) :-
     What =.. [Name, Term], memberchk(Name, [max, min]).
 
 add(Item, [Item|Rest], Rest).
@@ -105,7 +115,10 @@ added(Term, Before, After) :- After is Before + Term.
 
 better(Name, Number, Before, After) :-
     ( number(Number) -> true ; opaque(goal(aggregate_all(_, _, _))) ),
-    ( Before == none -> After = Number ; Name == max -> After is max(Before, Number) ; After is min(Before, Number) ).
+    (   Before == none -> After = Number
+    ;   Name == max -> After is max(Before, Number)
+    ;   After is min(Before, Number)
+    ).
 
 % By exchanges, which leave the shape of the list the same whatever its items are.
 in_order([], []).
@@ -113,7 +126,8 @@ in_order([Item|Items], Sorted) :- in_order(Items, Rest), inserted(Rest, Item, So
 
 inserted([], Item, [Item]).
 inserted([Other|Others], Item, [Least|Rest]) :-
-    ( Item @=< Other -> Least = Item, Next = Other ; Least = Other, Next = Item ), inserted(Others, Next, Rest).
+    ( Item @=< Other -> Least = Item, Next = Other ; Least = Other, Next = Item ),
+    inserted(Others, Next, Rest).
 
 unique([], []).
 unique([Item|Items], Set) :- unique(Items, Rest), ( Items = [Item|_] -> Set = Rest ; Set = [Item|Rest] ).
@@ -125,12 +139,15 @@ lambda(Parameters, Lambda, Arguments, (Own = Given, Call)) :-
 
 structural(Goal, '$blind'([], Goal)) :- memberchk(Goal, [var(_), nonvar(_), ground(_)]).
 structural(Goal, '$blind'([Term], Goal)) :-
-    Goal =.. [Name, Term], memberchk(Name, [atom, atomic, number, integer, float, string, compound, callable]).
+    Goal =.. [Name, Term],
+    memberchk(Name, [atom, atomic, number, integer, float, string, compound, callable]).
 structural(is_list(List), '$blind'([End], is_list(List))) :- end_of(List, End).
 structural(length(List, Length), '$blind'([End, Length], length(List, Length))) :- end_of(List, End).
-structural('$skip_list'(Length, List, Rest), ('$blind'([End], '$skip_list'(L, List, R)), L-R = Length-Rest)) :-
+structural('$skip_list'(Length, List, Rest),
+           ('$blind'([End], '$skip_list'(L, List, R)), L-R = Length-Rest)) :-
     end_of(List, End).
-structural('$seek_list'(At, List, Left, Rest), ('$blind'([At, End], '$seek_list'(At, List, L, R)), L-R = Left-Rest)) :-
+structural('$seek_list'(At, List, Left, Rest),
+           ('$blind'([At, End], '$seek_list'(At, List, L, R)), L-R = Left-Rest)) :-
     end_of(List, End).
 structural(functor(Term, Name, Arity), '$blind'([Term, Name, Arity], functor(Term, Name, Arity))).
 structural(arg(At, Term, Argument), ('$blind'([At, Term], arg(At, Term, Own)), Own = Argument)).
@@ -154,20 +171,26 @@ part(Part, Value, Body, Rest) :-
 finite_domain(Constraint, Body) :-
     comparison(Constraint, Test, Left, Right),
     (   integral(Left), integral(Right) -> Body = Test
-    ;   Test = (_ =:= _), ( var(Left), integral(Right) -> Body = (Left is Right) ; var(Right), integral(Left), Body = (Right is Left) )
+    ;   Test = (_ =:= _), var(Left) -> integral(Right), Body = (Left is Right)
+    ;   Test = (_ =:= _), var(Right), integral(Left), Body = (Right is Left)
     ).
 finite_domain(sum(List, Relation, Total), (abl_library:total(List, 0, Sum), clpfd:Constraint)) :-
     integers(List), atom(Relation), Constraint =.. [Relation, Sum, Total], comparison(Constraint, _, _, _).
-finite_domain(scalar_product(Factors, List, Relation, Total), (apply:maplist(abl_library:times, Factors, List, Terms), clpfd:sum(Terms, Relation, Total))) :-
+finite_domain(scalar_product(Factors, List, Relation, Total),
+              (apply:maplist(abl_library:times, Factors, List, Terms), clpfd:sum(Terms, Relation, Total))) :-
     integers(Factors), integers(List), same_length(Factors, List).
 finite_domain(all_different(List), abl_library:apart(List)) :- integers(List).
 finite_domain(all_distinct(List), abl_library:apart(List)) :- integers(List).
-finite_domain(ins(List, Domain), apply:maplist(abl_library:within(Domain), List)) :- integers(List), List \== [].
+finite_domain(ins(List, Domain), apply:maplist(abl_library:within(Domain), List)) :-
+    integers(List), List \== [].
 finite_domain(label(List), true) :- integers(List).
-finite_domain(labeling(Options, List), clpfd:labeling(Options, [])) :- integers(List), List \== [], symbols_in(Options, []).
+finite_domain(labeling(Options, List), clpfd:labeling(Options, [])) :-
+    integers(List), List \== [], symbols_in(Options, []).
 finite_domain(chain(List, Relation), apply:maplist(clpfd:Relation, Lefts, Rights)) :-
-    integers(List), atom(Relation), memberchk(Relation, [#=, #<, #>, #=<, #>=]), List = [_|Rights], append(Lefts, [_], List).
-finite_domain(element(At, List, Item), lists:nth1(At, List, Item)) :- integers([At|List]), ( var(Item) ; integers([Item]) ),
+    integers(List), atom(Relation), memberchk(Relation, [#=, #<, #>, #=<, #>=]), List = [_|Rights],
+    append(Lefts, [_], List).
+finite_domain(element(At, List, Item), lists:nth1(At, List, Item)) :-
+    integers([At|List]), ( var(Item) ; integers([Item]) ),
     \+ ( value_of(At, Value), Value < 0 ).
 finite_domain(transpose(Rows, Columns), ('$blind'([], clpfd:transpose(Rows, Own)), Own = Columns)) :-
     is_list(Rows), maplist(is_list, Rows).

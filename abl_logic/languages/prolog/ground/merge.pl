@@ -10,10 +10,12 @@
 
 %!  merged(+Order, +Paths, +Known, -Fewer) is det.
 merged(_, Paths, _, Paths) :- Paths \= [_, _|_], !.
-merged(_, Paths, Known, Fewer) :- pairs_keys(Paths, Guards), all_exclusive(Guards), !, joined(Paths, Known, Fewer).
+merged(_, Paths, Known, Fewer) :-
+    pairs_keys(Paths, Guards), all_exclusive(Guards), !, joined(Paths, Known, Fewer).
 merged(set, Paths, Known, Fewer) :- !,
     by_outcome(Paths, Cases), by_shape(Cases, Shapes), foldl(overlapping(Known), Shapes, Fewer, []).
-merged(_, Paths, Known, Fewer) :- runs(Paths, [], Runs), maplist(joined_run(Known), Runs, Lists), append(Lists, Fewer).
+merged(_, Paths, Known, Fewer) :-
+    runs(Paths, [], Runs), maplist(joined_run(Known), Runs, Lists), append(Lists, Fewer).
 
 runs([], Run, [Run]).
 runs([Guard-Outcome|Paths], Run, Runs) :-
@@ -26,16 +28,19 @@ joined_run(Known, Run, Paths) :- joined(Run, Known, Paths).
 
 %!  by_outcome(+Paths, -Cases) is det.
 %   A case is Guards-Outcome, for the paths whose outcomes are variants.
-by_outcome(Paths, Cases) :- map_list_to_pairs(outcome_key, Paths, Keyed), grouped(Keyed, Groups), maplist(case, Groups, Cases).
+by_outcome(Paths, Cases) :-
+    map_list_to_pairs(outcome_key, Paths, Keyed), grouped(Keyed, Groups), maplist(case, Groups, Cases).
 
 outcome_key(_-Outcome, Key) :- ( ground(Outcome) -> Key = Outcome ; variant_sha1(Outcome, Key) ).
 
 case(Paths, Guards-Outcome) :- Paths = [_-Outcome|_], pairs_keys(Paths, Guards).
 
-grouped(Pairs, Groups) :- keysort(Pairs, Sorted), group_pairs_by_key(Sorted, Keyed), pairs_values(Keyed, Groups).
+grouped(Pairs, Groups) :-
+    keysort(Pairs, Sorted), group_pairs_by_key(Sorted, Keyed), pairs_values(Keyed, Groups).
 
 % Each is Skeleton-Members, and a member is Guards-Leaves.
-by_shape(Cases, Shapes) :- maplist(shape_key, Cases, Keyed), grouped(Keyed, Groups), maplist(shape, Groups, Shapes).
+by_shape(Cases, Shapes) :-
+    maplist(shape_key, Cases, Keyed), grouped(Keyed, Groups), maplist(shape, Groups, Shapes).
 
 shape_key(Guards-Outcome, Key-(Skeleton-(Guards-Leaves))) :-
     skeleton(Outcome, Skeleton, Leaves), variant_sha1(Skeleton, Key).
@@ -64,7 +69,8 @@ shape_path(Known, Base, Skeleton-Members, [Base-Mask]-Outcome, All, Rest) :-
     pairs_keys_values(Members, Cases, Rows), maplist(certain(Known), Cases, Certain),
     copy_term(Skeleton, Outcome-Holes), select_each(Holes, Rows, Base, Masks, Certain).
 
-certain(Known, Guards, Certain) :- ( Guards = [Guard], assuming(Guard, Known, Both) -> Certain = Both ; Certain = Known ).
+certain(Known, Guards, Certain) :-
+    ( Guards = [Guard], assuming(Guard, Known, Both) -> Certain = Both ; Certain = Known ).
 
 select_each([], _, _, _, _).
 select_each([Hole|Holes], Rows, Base, Masks, Certain) :-
@@ -77,7 +83,8 @@ all_begin([], _, []).
 all_begin([[Leaf|Rest]|Rows], Leaf, [Rest|Rests]) :- all_begin(Rows, Leaf, Rests).
 
 options([], [], [], [], []).
-options([[Leaf|Rest]|Rows], [Mask|Masks], [Guard|Guards], [option(Mask, Leaf, Guard)|Options], [Rest|Rests]) :-
+options([[Leaf|Rest]|Rows], [Mask|Masks], [Guard|Guards], [option(Mask, Leaf, Guard)|Options],
+        [Rest|Rests]) :-
     options(Rows, Masks, Guards, Options, Rests).
 
 % Of one shape, with no order. Where several may hold, their values may be fewer than their symbols.
@@ -94,7 +101,8 @@ class_path(Skeleton, Known, Class, Path) :- by_choice([Skeleton-Class], Known, [
 any_case(Known, Guards-Outcome, Guard-Outcome) :- either(Guards, Known, Guard).
 
 % Only the latest few classes are tried, as there may be one for each member.
-classed(Tries, Member, Before, After) :- ( fitted(Tries, Member, Before, After) -> true ; After = [[Member]|Before] ).
+classed(Tries, Member, Before, After) :-
+    ( fitted(Tries, Member, Before, After) -> true ; After = [[Member]|Before] ).
 
 fitted(Tries, Guards-Leaves, [Class|Classes], After) :-
     (   \+ ( member(Others-_, Class), member(Guard, Guards), member(Other, Others), both(Guard, Other, _) )
@@ -106,13 +114,15 @@ fitted(Tries, Guards-Leaves, [Class|Classes], After) :-
 as_values(Skeleton-Members, Count, Known, Cases) :-
     pairs_values(Members, [First|Rows]), foldl(maplist(common), Rows, First, Common),
     maplist(differing(Common), [First|Rows], Lists), append(Lists, Symbols), Symbols \== [],
-    maplist(member_values(Skeleton, Known), Members, Lists, Spelt), append(Spelt, Paths), by_outcome(Paths, Cases),
+    maplist(member_values(Skeleton, Known), Members, Lists, Spelt), append(Spelt, Paths),
+    by_outcome(Paths, Cases),
     ( maplist(is_label, Symbols) -> length(Cases, Fewer), Fewer =< Count ; true ).
 
 common(Leaf, Before, After) :- ( Leaf == Before -> After = Leaf ; true ).
 
 differing(Common, Leaves, Symbols) :-
-    foldl(if_differing, Common, Leaves, Differing, []), symbols_in(Differing, Symbols), Symbols \= [_, _, _, _|_].
+    foldl(if_differing, Common, Leaves, Differing, []), symbols_in(Differing, Symbols),
+    Symbols \= [_, _, _, _|_].
 
 if_differing(Common, Leaf) --> ( { var(Common) } -> [Leaf] ; [] ).
 
@@ -125,7 +135,8 @@ member_values(Skeleton, Known, Guards-Leaves, Symbols, Paths) :-
 spelt_out(Known, Symbols, Guard-Outcome, Paths) :-
     (   assuming(Guard, Known, Certain)
     ->  axes(Symbols, Certain, Axes), ways(Axes, Ways), ( Axes = [_] -> true ; Ways =< 200 ),
-        findall(Both-Instance, ( instance(Symbols, Axes, Outcome, Own, Instance), both(Guard, Own, Both) ), Paths)
+        findall(Both-Instance, ( instance(Symbols, Axes, Outcome, Own, Instance), both(Guard, Own, Both) ),
+                Paths)
     ;   Paths = []
     ).
 
@@ -150,4 +161,5 @@ unless_earlier([Guard-Outcome|Paths], None, Known, Alone) :-
 
 %!  any_path(+Paths, +Known, -Guard) is semidet.
 %   At most one test, which holds where some path does.
-any_path(Paths, Known, Guard) :- pairs_keys(Paths, Guards), Guards \== [], either(Guards, Known, Any), single(Any, Guard).
+any_path(Paths, Known, Guard) :-
+    pairs_keys(Paths, Guards), Guards \== [], either(Guards, Known, Any), single(Any, Guard).

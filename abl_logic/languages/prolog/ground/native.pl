@@ -47,7 +47,9 @@ natively(Goal, Symbols, Out, Order, Known, Paths) :-
     catch(by_cells(Goal, Symbols, Out, Order, Known, Paths), abl_reads(Unknown), true),
     (   var(Unknown) -> true
     ;   ord_add_element(Symbols, Unknown, More), b_getval(abl_chosen, Chosen),
-        ( Goal = (b_setval(abl_chosen, _), _) -> Reading = Goal ; Reading = (b_setval(abl_chosen, Chosen), Goal) ),
+        (   Goal = (b_setval(abl_chosen, _), _) -> Reading = Goal
+        ;   Reading = (b_setval(abl_chosen, Chosen), Goal)
+        ),
         natively(Reading, More, Out, Order, Known, Paths)
     ).
 
@@ -55,8 +57,9 @@ by_cells(Goal, Symbols, Out, Order, Known, Paths) :-
     axes(Symbols, Known, Axes), ways(Axes, Ways), at_most(cells, Ways, Goal), spend(Ways),
     holes(Symbols, Goal, Plain, Holes), most(inferences, Spare), Inferences is Spare + 2000 * Ways,
     most(solutions, Most), forget_reading, statistics(inferences, Start),
-    call_with_inference_limit(findall(Outcomes, ( cell(Axes, Holes), outcomes(Plain, Out, Most, Outcomes) ), Cells),
-                              Inferences, _), !,
+    call_with_inference_limit(
+        findall(Outcomes, ( cell(Axes, Holes), outcomes(Plain, Out, Most, Outcomes) ), Cells), Inferences, _),
+    !,
     % The program may have caught what was thrown.
     check_reading, statistics(inferences, End), ( End - Start < Inferences -> true ; opaque(endless(Goal)) ),
     numbered(Cells, 0, Numbered), layers(Numbered, Axes, Ways, Known, Goal, Layers), append(Layers, All),
@@ -67,7 +70,8 @@ at_most(What, Count, Goal) :- most(What, Most), ( Count =< Most -> true ; opaque
 outcomes(Goal, Out, Most, Outcomes) :-
     Count = count(0),
     findall(Outcome,
-            catch(( Goal, solution(Goal, Count, Most), Outcome = ok(Out) ), Thrown, thrown(Thrown, Goal, Outcome)),
+            catch(( Goal, solution(Goal, Count, Most), Outcome = ok(Out) ), Thrown,
+                  thrown(Thrown, Goal, Outcome)),
             Outcomes).
 
 solution(Goal, Count, Most) :-
@@ -76,7 +80,9 @@ solution(Goal, Count, Most) :-
     ( After =< Most -> true ; opaque(many(solutions, Goal)) ).
 
 thrown(error(resource_error(_), _), Goal, _) :- !, opaque(endless(Goal)).
-thrown(Ours, _, _) :- memberchk(Ours, [time_limit_exceeded, abl_opaque(_), abl_reads(_), inference_limit_exceeded]), !, throw(Ours).
+thrown(Ours, _, _) :-
+    memberchk(Ours, [time_limit_exceeded, abl_opaque(_), abl_reads(_), inference_limit_exceeded]), !,
+    throw(Ours).
 thrown(_, _, error([])).
 
 numbered([], _, []).
@@ -87,7 +93,8 @@ numbered([Outcomes|Cells], Cell, Numbered) :-
 % The first solutions of all cells exclude each other, and so do the second ones.
 layers([], _, _, _, _, []) :- !.
 layers(Cells, Axes, Ways, Known, Goal, [Paths|Layers]) :-
-    firsts(Cells, Firsts, Later), by_outcome(Firsts, Cases), length(Cases, Count), at_most(outcomes, Count, Goal),
+    firsts(Cells, Firsts, Later), by_outcome(Firsts, Cases), length(Cases, Count),
+    at_most(outcomes, Count, Goal),
     pairs_keys_values(Cases, Groups, Outcomes), guards(Axes, Ways, Groups, Outcomes, Known, Guards),
     pairs_keys_values(Apart, Guards, Outcomes), joined(Apart, Known, Paths),
     ( Later == [] -> true ; length(Later, More), spend(More) ),
@@ -124,9 +131,11 @@ on_axis(Base, Table, Known, Cells, Guard) :-
     union_of(Masks, Union), narrowed(Base, Union, Known, Guard).
 
 % By halves, as one bit at a time would copy the mask for each.
-cells_mask(Cells, Mask) :- Cells = [Low|_], length(Cells, Count), cells_mask(Count, Cells, [], Own), Mask is Own << Low.
+cells_mask(Cells, Mask) :-
+    Cells = [Low|_], length(Cells, Count), cells_mask(Count, Cells, [], Own), Mask is Own << Low.
 
 cells_mask(1, [_|Rest], Rest, 1) :- !.
 cells_mask(Count, Cells, Rest, Mask) :-
     Half is Count // 2, Other is Count - Half, cells_mask(Half, Cells, Later, Lower),
-    cells_mask(Other, Later, Rest, Upper), Cells = [Low|_], Later = [Middle|_], Mask is Lower \/ Upper << (Middle - Low).
+    cells_mask(Other, Later, Rest, Upper), Cells = [Low|_], Later = [Middle|_],
+    Mask is Lower \/ Upper << (Middle - Low).

@@ -18,7 +18,8 @@
 %   Domains has the values of each variable. How is `followed`, or `listed` for a program that keeps state.
 %   Reply is [Why] if it cannot be grounded, and otherwise as `Grounded` in instance.py.
 ground_program(Domains, How, Most, Seconds, Reply) :-
-    b_setval(abl_grounding, true), forget_guards, forget_symbols, forget_tables, forget_calls, forget_kinds, forget_grammars, flag(abl_spent, _, 0), b_setval(abl_deadline, Most),
+    b_setval(abl_grounding, true), forget_guards, forget_symbols, forget_tables, forget_calls, forget_kinds,
+    forget_grammars, flag(abl_spent, _, 0), b_setval(abl_deadline, Most),
     maplist(numbered, Domains, Numbered), maplist(new_label, Numbered, Values),
     get_time(Start), ignore(catch(call_with_time_limit(Seconds, grounded(Values, How, Found)), Thrown, true)),
     get_time(End),
@@ -44,9 +45,11 @@ has_result(_-ok(Result)) :- ground(Result).
 solution(Guard-ok(Result), [Tests, Parts]) --> { tests(Guard, Tests) }, parts(Guard, Result, Parts).
 
 % A list or tuple is [IsTuple, Items]. Anything else is [Cases], each a guard and a value.
-parts(Known, Term, [IsTuple, Parts]) --> { items(Term, IsTuple, Items) }, !, foldl(parts(Known), Items, Parts).
+parts(Known, Term, [IsTuple, Parts]) -->
+    { items(Term, IsTuple, Items) }, !, foldl(parts(Known), Items, Parts).
 parts(Known, Term, [Cases], Read, Rest) :-
-    symbols_in(Term, Symbols), ( few_cells(Symbols, Known) -> true ; opaque(result) ), axes(Symbols, Known, Axes),
+    symbols_in(Term, Symbols), ( few_cells(Symbols, Known) -> true ; opaque(result) ),
+    axes(Symbols, Known, Axes),
     findall([Tests, Value], ( instance(Symbols, Axes, Term, Guard, Value), tests(Guard, Tests) ), Cases),
     Read = [Axes|Rest].
 
@@ -70,7 +73,8 @@ definitions([Base|Bases], Seen, Definitions) :-
 
 written(cells(Axes), [cells, Axes], Read) :- maplist(nth0(0), Axes, Read).
 written(groups(Axes, Groups), [groups, Axes, '$json'(Groups)], Read) :- maplist(nth0(0), Axes, Read).
-written(sum(Left, Right, Least, Values), [sum, [Left, Right], Least, Values], [A, B]) :- Left = [A|_], Right = [B|_].
+written(sum(Left, Right, Least, Values), [sum, [Left, Right], Least, Values], [A, B]) :-
+    Left = [A|_], Right = [B|_].
 written(Definition, [Kind, Written], Read) :-
     Definition =.. [Kind, Cases], memberchk(Kind, [cases, partial]), maplist(maplist(tests), Cases, Written),
     append(Cases, Guards), append(Guards, Tests), pairs_keys(Tests, Read).
@@ -88,5 +92,6 @@ about(Qualified, Format, More, Text) :-
     strip_module(Qualified, _, Goal),
     (   ( Goal = once(Inner) ; Goal = surely(Inner) ; Goal = (b_setval(_, _), Inner) ; Goal = (Inner, _) )
     ->  about(Inner, Format, More, Text)
-    ;   functor(Goal, Name, Arity, _), format(string(Named), "~w/~w", [Name, Arity]), format(string(Text), Format, [Named|More])
+    ;   functor(Goal, Name, Arity, _), format(string(Named), "~w/~w", [Name, Arity]),
+        format(string(Text), Format, [Named|More])
     ).

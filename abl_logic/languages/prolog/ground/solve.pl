@@ -1,9 +1,9 @@
 % Running a goal for all labellings at once.
 %
-% solve(Goal, Out, In, Paths, Cuts) binds nothing. Each path has an instance of Out; see merge.pl. Where one of
-% the guards in Cuts holds, Goal has cut the clause that it stands in. In is in(Module, Order, Loose, Known).
-% Loose is true while a constraint waits for variables of the goal: it is checked later than Prolog would check
-% it, so only goals whose solutions do not depend on that may run.
+% solve(Goal, Out, In, Paths, Cuts) binds nothing. Each path has an instance of Out; see merge.pl. Where one
+% of the guards in Cuts holds, Goal has cut the clause that it stands in. In is in(Module, Order, Loose,
+% Known). Loose is true while a constraint waits for variables of the goal: it is checked later than Prolog
+% would check it, so only goals whose solutions do not depend on that may run.
 %
 % Besides those that library.pl describes, these goals are ours:
 %   - '$equal'(A, B): they unify, and one is a symbol
@@ -41,12 +41,16 @@ control((If -> Then), Out, In, Paths, Cuts) :- branches(first, If, Then, fail, O
 control((If *-> Then), Out, In, Paths, Cuts) :- branches(all, If, Then, fail, Out, In, Paths, Cuts).
 control(\+ Goal, Out, In, Paths, []) :- branches(first, Goal, fail, true, Out, In, Paths, _).
 control(Module:Goal, Out, in(_, Order, Loose, Known), Paths, Cuts) :-
-    ( atom(Module) -> solve(Goal, Out, in(Module, Order, Loose, Known), Paths, Cuts) ; opaque(goal(Module:Goal)) ).
+    (   atom(Module) -> solve(Goal, Out, in(Module, Order, Loose, Known), Paths, Cuts)
+    ;   opaque(goal(Module:Goal))
+    ).
 control(A = B, Out, In, Paths, []) :- unifying(A, B, [], Out, In, Paths, _).
 control(Sum is Expression, Out, In, Paths, []) :-
-    var(Sum), nonvar(Expression), In = in(_, _, _, Known), sum_of(Expression, Known, Symbol), control(Sum = Symbol, Out, In, Paths, _).
+    var(Sum), nonvar(Expression), In = in(_, _, _, Known), sum_of(Expression, Known, Symbol),
+    control(Sum = Symbol, Out, In, Paths, _).
 control('$equal'(A, B), Out, In, Paths, []) :-
-    (   ( is_symbol(A) -> Symbol = A, Other = B ; Symbol = B, Other = A ), compound(Other), \+ is_symbol(Other)
+    (   ( is_symbol(A) -> Symbol = A, Other = B ; Symbol = B, Other = A ), compound(Other),
+        \+ is_symbol(Other)
     ->  each_value(Symbol, Symbol = Other, Out, In, Paths)
     ;   solve('$blind'([A, B], A = B), Out, In, Paths, _)
     ).
@@ -54,13 +58,16 @@ control('$unbound'(Variables), Out, In, Paths, []) :-
     ( term_variables(Variables, Same), Same == Variables -> control(true, Out, In, Paths, _) ; Paths = [] ).
 control('$blind'(Terms, Goal), Out, In, Paths, []) :-
     include(is_symbol, Terms, Unsorted), sort(Unsorted, Symbols), plainly(Goal, Symbols, Out, In, Paths).
-control('$plain'(Goal), Out, In, Paths, []) :- symbols_in(Goal, Symbols), plainly(Goal, Symbols, Out, In, Paths).
+control('$plain'(Goal), Out, In, Paths, []) :-
+    symbols_in(Goal, Symbols), plainly(Goal, Symbols, Out, In, Paths).
 control('$faultless'(Goal), Out, In, Paths, []) :-
-    solve(Goal, Out, In, Paths, _), ( memberchk(_-error(_), Paths) -> opaque(goal(catch(Goal, _, _))) ; true ).
+    solve(Goal, Out, In, Paths, _),
+    ( memberchk(_-error(_), Paths) -> opaque(goal(catch(Goal, _, _))) ; true ).
 control('$fold'(Order, Goal, Item, Step, First, Last), Out, In, Paths, []) :-
     with_order(Order, In, Inner), finished(solve(Goal, Item, Inner, Items, _)),
     partition(is_error, Items, Errors, Found),
-    foldl(folded(Step), Found, Goals, First, End), append(Goals, [End = Last], All), body(All, Out, In, Own, _),
+    foldl(folded(Step), Found, Goals, First, End), append(Goals, [End = Last], All),
+    body(All, Out, In, Own, _),
     append(Errors, Own, Paths).
 control('$where'(Guard, Then, Else), Out, In, Paths, []) :-
     single(Guard, Test), In = in(_, _, _, Known), otherwise(Test, Known, solve(Else, Out), Others),
@@ -115,7 +122,8 @@ in_turn([Guard-Task|Tasks], Uncut, In, Lists, Cuts) :-
     (   both(Guard, Uncut, Its), assuming(Its, Known, More)
     ->  ( call(Task, in(Module, Order, Loose, More), Own, OwnCuts) -> true ; opaque(goal(Task)) ),
         convlist(path_under(Its), Own, Paths), ( Paths == [] -> Lists = Rest ; Lists = [Paths|Rest] ),
-        convlist(both(Guard), OwnCuts, Made), convlist(both(Uncut), Made, Reached), append(Reached, Later, Cuts),
+        convlist(both(Guard), OwnCuts, Made), convlist(both(Uncut), Made, Reached),
+        append(Reached, Later, Cuts),
         (   Made == [] -> in_turn(Tasks, Uncut, In, Rest, Later)
         ;   Tasks \== [], either(Made, Known, Cut), opposite(Cut, Known, Not), both(Uncut, Not, Next)
         ->  in_turn(Tasks, Next, In, Rest, Later)
@@ -154,17 +162,20 @@ marked(Paths, Known, Any, Marked) :-
 
 % Which solution is the first matters only if something is read of it, or if another is an error.
 first(Goals, Live, in(Module, _, _, Known), Paths, Cuts) :-
-    (   symbols_in(Goals, []), \+ cuts(Goals), \+ ( sub_term(Ours, Goals), subsumes_term('$unbound'(_), Ours) ),
+    (   symbols_in(Goals, []), \+ cuts(Goals),
+        \+ ( sub_term(Ours, Goals), subsumes_term('$unbound'(_), Ours) ),
         conjunction(Goals, Plain), without_symbols(Module:once(Plain), Live, list, Paths)
     ->  Cuts = []
-    ;   Live == [], finished(body(Goals, [], in(Module, set, false, Known), Paths, Cuts)), \+ memberchk(_-error(_), Paths)
+    ;   Live == [], finished(body(Goals, [], in(Module, set, false, Known), Paths, Cuts)),
+        \+ memberchk(_-error(_), Paths)
     ->  true
     ;   finished(body(Goals, Live, in(Module, list, false, Known), All, Cuts)), first_of(All, Known, Paths)
     ).
 
 % The variables of Goal that occur in Later.
 needed(Goal, Later, Needed) :-
-    term_variables(Later, Live), term_variables(Goal, Own), term_variables(Live-Own, All), append(Live, Dead, All),
+    term_variables(Later, Live), term_variables(Goal, Own), term_variables(Live-Own, All),
+    append(Live, Dead, All),
     term_variables(Dead-Own, Again), append(Dead, Needed, Again).
 
 cuts(Goal) :- Goal == !, !.
@@ -179,7 +190,8 @@ body(Goals, Out, In, Paths, Cuts) :-
     In = in(_, _, Loose, Known), ( Loose == true -> opaque(constrained(!)) ; true ),
     needed(Before, After-Out, Live), first(Before, Live, In, Found, Earlier),
     (   marked(Found, Known, Any, Marked)
-    ->  maplist(from(Live, body(After, Out)), Marked, Tasks), in_turn(Tasks, In, Paths, _), Cuts = [Any|Earlier]
+    ->  maplist(from(Live, body(After, Out)), Marked, Tasks), in_turn(Tasks, In, Paths, _),
+        Cuts = [Any|Earlier]
     ;   Paths = [], Cuts = Earlier
     ).
 body([], Out, In, Paths, Cuts) :- !, control(true, Out, In, Paths, Cuts).
@@ -218,4 +230,5 @@ beside(Waiting, Goal, Out, in(Module, Order, Loose, Known), Paths, Cuts) :-
     solve(Goal, Out, in(Module, Order, Now, Known), Paths, Cuts).
 
 constraint(Qualified, in(Caller, _, _, _)) :-
-    strip_module(Caller:Qualified, Module, Goal), callable(Goal), kind(Module, Goal, Home, _), is_constraint(Home, Goal).
+    strip_module(Caller:Qualified, Module, Goal), callable(Goal), kind(Module, Goal, Home, _),
+    is_constraint(Home, Goal).

@@ -21,7 +21,8 @@ operand(Symbol, 1, Known, [Base], Least, Bits) :-
     is_sum(Symbol, Least, Bits), arg(1, Symbol, Base), \+ memberchk(Base-_, Known), !.
 operand(Symbol, Sign, Known, [Base, Signed], Least, Bits) :-
     axes([Symbol], Known, [Base-Rows]), maplist(signed(Sign), Rows, Signed, Values),
-    min_list(Values, Least), max_list(Values, Most), is_short(Most - Least), foldl(with_bit(Least), Values, 0, Bits).
+    min_list(Values, Least), max_list(Values, Most), is_short(Most - Least),
+    foldl(with_bit(Least), Values, 0, Bits).
 
 signed(Sign, Mask-[Value], [Mask, Signed], Signed) :- integer(Value), Signed is Sign * Value.
 

@@ -1,11 +1,11 @@
 % Values that depend on the labels.
 %
-% A *symbol* is the ground term '$v'(Base, Table, Size). It stands for one of the ground values in its table of
-% Mask-Value: that whose mask holds the value of the base. Terms hold symbols where plain Prolog has values.
-% Size is about how many values it has.
-:- module(abl_symbols, [forget_symbols/0, is_symbol/1, new_label/2, is_label/1, new_sum/2, is_sum/3, table_of/2, selected/3,
-                        symbols_in/2, bases_of/2, axes/3, ways/2, holes/4, cell/2, instance/5, skeleton/3,
-                        unified//2]).
+% A *symbol* is the ground term '$v'(Base, Table, Size). It stands for one of the ground values in its table
+% of Mask-Value: that whose mask holds the value of the base. Terms hold symbols where plain Prolog has
+% values. Size is about how many values it has.
+:- module(abl_symbols, [forget_symbols/0, is_symbol/1, new_label/2, is_label/1, new_sum/2, is_sum/3,
+                        table_of/2, selected/3, symbols_in/2, bases_of/2, axes/3, ways/2, holes/4, cell/2,
+                        instance/5, skeleton/3, unified//2]).
 :- use_module(guards).
 :- set_prolog_flag(optimise, true).
 
@@ -52,7 +52,8 @@ selected(Base, Options, Symbol) :-
 own_test(option(Mask, Leaf, Guard), option(Mask, Leaf, Own)) :-
     ( Leaf = '$v'(Base, _, _), memberchk(Base-Its, Guard) -> Own = [Base-Its] ; Own = [] ).
 
-larger(option(_, Leaf, _), Before, After) :- ( Leaf = '$v'(_, _, Size) -> After is max(Before, Size) ; After = Before ).
+larger(option(_, Leaf, _), Before, After) :-
+    ( Leaf = '$v'(_, _, Size) -> After is max(Before, Size) ; After = Before ).
 
 cases(Base, Options, Cases) :-
     findall(Value-Guard,
@@ -70,7 +71,8 @@ value_of(Leaf, Known, Guard, Value) :-
 table_of('$v'(_, Table, _), Rows) :- rows(Table, Rows), !.
 table_of(Symbol, Rows) :-
     is_sum(Symbol, Least, Bits), !, High is msb(Bits),
-    findall(Mask-Value, ( between(0, High, Bit), getbit(Bits, Bit) =:= 1, Mask is 1 << Bit, Value is Least + Bit ), Rows).
+    findall(Mask-Value,
+            ( between(0, High, Bit), getbit(Bits, Bit) =:= 1, Mask is 1 << Bit, Value is Least + Bit ), Rows).
 table_of('$v'(New, New, _), Rows) :-
     deferred(New, Base, Options), !,
     cases(Base, Options, Cases), keysort(Cases, Sorted), group_pairs_by_key(Sorted, Groups),
@@ -92,7 +94,8 @@ bases_of(Symbols, Bases) :- maplist(arg(1), Symbols, All), sort(All, Bases).
 %!  axes(+Symbols:ordset, +Known, -Axes) is det.
 %   For each base, Base-Rows: the sets of its values that the symbols do not tell apart, as Mask-Values.
 axes(Symbols, Known, Axes) :-
-    map_list_to_pairs(arg(1), Symbols, Pairs), group_pairs_by_key(Pairs, Groups), maplist(axis(Known), Groups, Axes).
+    map_list_to_pairs(arg(1), Symbols, Pairs), group_pairs_by_key(Pairs, Groups),
+    maplist(axis(Known), Groups, Axes).
 
 axis(Known, Base-Symbols, Base-Rows) :-
     maplist(table_of, Symbols, Tables), open_values(Base, Known, Open),
@@ -141,7 +144,8 @@ skeleton(Term, Skeleton-Holes, Leaves) :- skeleton(Term, Skeleton, Holes, [], Le
 skeleton(Term, Skeleton, Holes, H, Leaves, L) :-
     (   ( var(Term) ; Term == [] ) -> Skeleton = Term, Holes = H, Leaves = L
     ;   Term = [Item|Items]
-    ->  Skeleton = [First|Rest], skeleton(Item, First, Holes, H1, Leaves, L1), skeleton(Items, Rest, H1, H, L1, L)
+    ->  Skeleton = [First|Rest], skeleton(Item, First, Holes, H1, Leaves, L1),
+        skeleton(Items, Rest, H1, H, L1, L)
     ;   ( atomic(Term) ; Term = '$v'(_, _, _) ) -> Holes = [Skeleton|H], Leaves = [Term|L]
     ;   is_dict(Term) -> Skeleton = Term, Holes = H, Leaves = L
     ;   compound_name_arguments(Term, Name, Old), skeleton(Old, Arguments, Holes, H, Leaves, L),
@@ -154,6 +158,7 @@ unified(A, B) -->
     (   { A = B } -> []
     ;   { A = '$v'(_, _, _) ; B = '$v'(_, _, _) } -> ['$equal'(A, B)]
     ;   { A = [X|Xs] } -> { B = [Y|Ys] }, unified(X, Y), unified(Xs, Ys)
-    ;   { compound(A), compound(B), compound_name_arguments(A, Name, As), compound_name_arguments(B, Name, Bs) },
+    ;   { compound(A), compound(B), compound_name_arguments(A, Name, As),
+          compound_name_arguments(B, Name, Bs) },
         unified(As, Bs)
     ).

@@ -22,13 +22,15 @@ tabled(Call, Evaluate, Known, Paths) :-
     variant_sha1(Call, Key),
     (   status(Key, Status) -> ( Status = open(Number) -> lower(Number) ; true )
     ;   fresh(Number), nb_getval(abl_lowest, Outer),
-        catch(rounds(Key, Number, Evaluate, Known, Outer, Direct), Thrown, ( close_from(Number, _), throw(Thrown) ))
+        catch(rounds(Key, Number, Evaluate, Known, Outer, Direct), Thrown,
+              ( close_from(Number, _), throw(Thrown) ))
     ),
     ( nonvar(Direct) -> Paths = Direct ; findall([Flag-2]-Outcome, answer(Key, _, Flag, Outcome), Paths) ).
 
 % The oldest call of a recursion runs again until no call in it has a new answer.
 rounds(Key, Number, Evaluate, Known, Outer, Direct) :-
-    assertz(status(Key, open(Number))), get_flag(abl_answers, Before), watching(call(Evaluate, Paths), Lowest),
+    assertz(status(Key, open(Number))), get_flag(abl_answers, Before),
+    watching(call(Evaluate, Paths), Lowest),
     (   Lowest == none -> retract(status(Key, _)), Direct = Paths
     ;   note(Key, Paths, Known),
         (   Lowest < Number -> true
@@ -39,7 +41,8 @@ rounds(Key, Number, Evaluate, Known, Outer, Direct) :-
         )
     ).
 
-close_from(Number, Keys) :- findall(Key, ( status(Key, open(Its)), Its >= Number, retract(status(Key, _)) ), Keys).
+close_from(Number, Keys) :-
+    findall(Key, ( status(Key, open(Its)), Its >= Number, retract(status(Key, _)) ), Keys).
 
 % A computed symbol may be new in every round, while its values are not.
 note(Key, Paths, Known) :-
