@@ -17,6 +17,8 @@ LONG = {
     "weighted sum": """p(L, R) :- sums(L, 1, R).
         sums([], _, 0).
         sums([X|Xs], W, S) :- V is -W, sums(Xs, V, T), S is T + W * X.""",
+    "two sums": """p(L, R) :- length(L, N), H is N // 2, length(A, H), append(A, B, L),
+        sum_list(A, X), sum_list(B, Y), Z is 3 * X + 1, R is Z - Y.""",
     "max by cut": """p([X|L], R) :- foldl(bigger, L, X, R).
         bigger(X, Y, X) :- X >= Y, !.
         bigger(_, Y, Y).""",

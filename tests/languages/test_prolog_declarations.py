@@ -115,13 +115,21 @@ def test_a_long_sum_is_exact(prolog, rule, length):
     assert "terms of its sum" in kb.engine_reason
 
 
-def test_what_does_not_compile_goes_to_the_solver_grounded(prolog):
-    rule = "logic_forward(L) :- all_different(L), L = [A, B|_], A #> B + 20."
-    text = f":- use_module(library(clpfd)).\nconcept(v, V) :- between(1, 22, V).\ninputs(22).\n{rule}"
-    kb = prolog(text, engine="solver")
-    wanted = [22, 1, *range(2, 22)]
-    assert kb.abduce(np.eye(22)[None, [0, 0, *range(1, 21)]] + 0.0, None)[0].status == "impossible"
-    assert kb.abduce(0.5 * np.eye(22)[None, [0, 0, *range(1, 21)]] + 0.5 / 22, None)[0].labels == [wanted]
+def test_two_numbers_are_one_sum_of_their_digits(prolog):
+    number = "number(Digits, N) :- foldl([D, A, B]>>(B is 3 * A + D), Digits, 0, N).\n"
+    rule = "logic_forward([A, B, C, D|Second], S) :- number([A, B, C, D], X), number(Second, Y), S is X + Y."
+    kb = prolog(HEAD.replace("(2)", "(8)") + number + rule)
+    assert (kb.count(80), kb.count(12), kb.deduce([1, 0, 0, 2, 0, 1, 2, 0])) == (81, 13, 44)
+    assert "terms of its sum" in kb.engine_reason
+
+
+def test_the_solver_gets_the_ground_program_so_that_constraints_prune(prolog):
+    rule = "logic_forward(L) :- all_different(L), L = [A, B|_], A #> B + 10."
+    text = f":- use_module(library(clpfd)).\nconcept(v, V) :- between(1, 12, V).\ninputs(12).\n{rule}"
+    kb, read = prolog(text, engine="solver"), np.eye(12)[None, [0, 0, *range(1, 11)]]
+    assert isinstance(kb.space(12), AspSpace)
+    assert kb.abduce(read)[0].status == "impossible"
+    assert kb.abduce(0.5 * read + 0.5 / 12)[0].labels == [[12, 1, *range(2, 12)]]
 
 
 def test_an_error_that_one_rare_labelling_raises_is_found(prolog):

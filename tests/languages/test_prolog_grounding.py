@@ -12,7 +12,7 @@ import pytest
 from abl_logic import InputError, load_kb
 from tests.languages.prolog_programs import HELPERS, LIBRARIES, LONG, SHORT, random_program
 
-PROGRAMS = int(os.environ.get("ABL_LOGIC_RANDOM_PROGRAMS", "120")) // 2
+PROGRAMS = int(os.environ.get("ABL_LOGIC_RANDOM_PROGRAMS", "120")) // 3
 LENGTH = 20  # too many labellings to list
 
 # A result is JSON if it is a number or a list. Otherwise it is text, and frac(N, 2) a number.

@@ -69,9 +69,9 @@ class Instance:
         from abl_logic.engines.sums.tabulate import Stages, Term, Total
 
         sums = [base for base, (kind, *_) in self._definitions.items() if kind == "sum"]
-        inner = {operand for base in sums for operand, *rows in self._definitions[base][1] if not rows}
+        inner = {operand for base in sums for operand, *_ in self._definitions[base][1]}
         rules = self._rules()
-        counts = {base: len(list(rules.terms(base))) for base in sums if base not in inner}
+        counts = {base: len(rules.terms(base)) for base in sums if base not in inner}
         if max(counts.values(), default=0) < max(2, fewest):
             raise Unsupported("it has no long sum")
         rules = self._rules(cut := max(counts, key=counts.__getitem__))

@@ -1,5 +1,7 @@
 """A pool's service for ground Prolog programs: those of examples with facts, and the solver's."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from abl_logic.errors import BudgetError
@@ -26,27 +28,25 @@ class PrologPrograms(GroundPrograms):
     def _tabulated(
         self, structure: Structure, atoms: Atoms, fewest: int
     ) -> tuple[Evidence, "SumTable", list[int]]:
-        instance = self._instance(structure, atoms)
-        return *instance.tabulated(fewest), list(instance.sizes)
+        with self._refusing():
+            instance = self._instance(structure, atoms)
+            return *instance.tabulated(fewest), instance.sizes
 
     def _ground(self, structure: Structure, atoms: Atoms | None) -> Instance:
-        try:
+        with self._refusing():
             return self._instance(structure, atoms).built()
-        except NotGround as error:
-            raise self._refusal(error) from None
 
     def _instance(self, structure: Structure, atoms: Atoms | None) -> Instance:
         """The last is kept, as it is first tried as a sum."""
         if not self._last or self._last[0] != (structure, atoms):
-            seconds = self.limits.seconds * 0.6  # The rest is for making rules.
-            try:
-                instance = self._service.grounder.instance(
-                    self._declarations, structure, atoms, self.limits.rules, seconds
-                )
-            except NotGround as error:
-                raise self._refusal(error) from None
+            rules, seconds = self.limits.rules, self.limits.seconds * 0.6  # The rest is for making rules.
+            instance = self._service.grounder.instance(self._declarations, structure, atoms, rules, seconds)
             self._last = (structure, atoms), instance
         return self._last[1]
 
-    def _refusal(self, error: NotGround) -> BudgetError:
-        return BudgetError(f"{self._service.name} must be grounded to take facts, but {error}")
+    @contextmanager
+    def _refusing(self) -> Iterator[None]:
+        try:
+            yield
+        except NotGround as error:
+            raise BudgetError(f"{self._service.name} must be grounded here, but {error}") from None

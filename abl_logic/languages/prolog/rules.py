@@ -1,6 +1,6 @@
 """From the bases that Prolog's grounder defines to rules. See ground/guards.pl."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import count, product
 from typing import Any
@@ -9,6 +9,8 @@ from abl_logic.engines.diagram.program import GroundProgram, Rule
 
 Guard = Sequence[Sequence[int]]
 """Each is a base and a mask of its values."""
+
+_TOO_LARGE = "its ground program is too large"
 
 
 class NotGround(Exception):
@@ -50,7 +52,7 @@ class Rules:
     def add(self, head: list[int], bodies: Iterable[Sequence[int]], *, choice: bool = False) -> None:
         self._program.rules += [Rule(choice, head, body) for body in bodies]
         if len(self._program.rules) > self._most:
-            raise NotGround("its ground program is too large")
+            raise NotGround(_TOO_LARGE)
 
     def any_of(self, bodies: Sequence[Sequence[int]]) -> int:
         if len(bodies) == 1 == len(bodies[0]):
@@ -90,15 +92,28 @@ class Rules:
             else:
                 self.add([], [[-self.literal(base, mask)]])
 
-    def terms(self, base: int) -> Iterator[tuple[int, Sequence[Sequence[int]]]]:
-        """Of a sum, through the sums in it: each base, with a mask for each value that it adds."""
-        stack = [base]
-        while stack:
-            for operand, *rows in self._definitions[stack.pop()][1]:
-                if rows:
-                    yield operand, rows[0]
+    def terms(self, base: int) -> list[tuple[int, list[tuple[int, int]]]]:
+        """Of a sum, through the sums in it and their multiples: each base, with what each mask of it adds."""
+        stack, terms, constant = [(base, 1)], [], 0
+        for total, factor in stack:
+            for operand, *rows in self._definitions[total][1]:
+                if line := self._line(operand, rows[0]) if rows else (1, 0):
+                    stack.append((operand, factor * line[0]))
+                    constant += factor * line[1]
                 else:
-                    stack.append(operand)
+                    terms.append((operand, [(mask, factor * value) for mask, value in rows[0]]))
+        operand, rows = terms.pop()
+        return [*terms, (operand, [(mask, value + constant) for mask, value in rows])]
+
+    def _line(self, base: int, rows: Sequence[Sequence[int]]) -> tuple[int, int] | None:
+        """The factor and the constant, if the base is a sum and the rows' values are linear in it."""
+        kind, *definition = self._definitions.get(base, ["label"])
+        if kind != "sum" or len(rows) < 2 or any(mask.bit_count() > 1 for mask, _ in rows):
+            return None
+        points = [(definition[1] + mask.bit_length() - 1, value) for mask, value in rows]
+        (x0, y0), (x1, y1) = points[:2]
+        factor = (y1 - y0) // (x1 - x0)
+        return (factor, y0 - factor * x0) if all(y - y0 == factor * (x - x0) for x, y in points) else None
 
     @staticmethod
     def _is_older(guard: Guard, base: int) -> bool:
@@ -141,6 +156,8 @@ class Rules:
                 }
                 for operand, *rows in self._definitions[base][1]
             ]
+            if len(operands[0]) * len(operands[1]) > self._most:
+                raise NotGround(_TOO_LARGE)
             self._kept[base] = sorted(operands, key=len, reverse=True)
         return self._kept[base]
 

@@ -65,7 +65,7 @@ system(sort(List, Set), _, (msort(List, Sorted), abl_library:unique(Sorted, Own)
 system(Goal, _, true) :- memberchk(Goal, [write(_), writeln(_), writeq(_), format(_, _)]).  % Nobody reads it.
 system(Goal, _, Body) :- structural(Goal, Body).
 system(Value is Expression, _, Body) :-
-    many_bases(Value-Expression),
+    ( many_bases(Value-Expression) -> true ; var(Value), adds_apart(Expression) ),
     (   nonvar(Value) -> Body = (Own is Expression, Own = Value)
     ;   compound(Expression), \+ memberchk(Expression, [[_|_], roundtoward(_, _)]),
         by_parts(Expression, Simple, Body, Value is Simple)
@@ -159,6 +159,11 @@ end_of(List, End) :- '$skip_list'(_, List, End).
 
 % An operation on two symbols at a time has far fewer cases than one on all.
 many_bases(Term) :- symbols_in(Term, Symbols), bases_of(Symbols, [_, _, _|_]).
+
+% Its two sides can then be added as sums.pl does.
+adds_apart(Expression) :-
+    nonvar(Expression), ( Expression = A + B ; Expression = A - B ), !,
+    maplist(symbols_in, [A, B], Symbols), maplist(bases_of, Symbols, [[Left], [Right]]), Left \== Right.
 
 by_parts(Term, Simple, Body, Last) :-
     \+ is_symbol(Term), Term =.. [Name|Parts], foldl(part, Parts, Values, Body, Last), Values \== Parts,
