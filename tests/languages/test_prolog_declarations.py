@@ -188,17 +188,14 @@ def test_a_file_may_use_our_words_for_its_own_ends(prolog):
     assert (kb.attributes, kb.priors, kb.count(1)) == ((), {}, 3)
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("unknown(n, 0). unknown(n, 1).\nprior(n, 0, 0.9).", "kb.pl:4: .*adding up to 1"),
-        ("unknown(n, 0).\nprior(m, 0, 1).", "kb.pl:4: .*no such unknown"),
-        ("", "chosen/2 is not defined"),
-    ],
-)
-def test_a_mistake_in_an_unknown_is_named(prolog, text, message):
-    with pytest.raises(KnowledgeError, match=message):
-        prolog(f"{HEAD}{text}\nlogic_forward(_, R) :- chosen(n, R).")
+def test_a_mistake_in_an_unknown_is_named(prolog):
+    for message, text in {
+        "kb.pl:4: .*adding up to 1": "unknown(n, 0). unknown(n, 1).\nprior(n, 0, 0.9).",
+        "kb.pl:4: .*no such unknown": "unknown(n, 0).\nprior(m, 0, 1).",
+        "chosen/2 is not defined": "",
+    }.items():
+        with pytest.raises(KnowledgeError, match=message):
+            prolog(f"{HEAD}{text}\nlogic_forward(_, R) :- chosen(n, R).")
 
 
 def test_a_hypothesis_is_learned_and_written_in(prolog, tmp_path):
