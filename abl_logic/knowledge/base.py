@@ -29,7 +29,7 @@ _MOST_ASKINGS = 8
 class KnowledgeBase(Prepared):
     """Every query also takes these, by keyword:
 
-    facts: the `#external` atoms that hold, as text; a list an example.
+    facts: the atoms that hold, as text: `#external`, `#defined` or `dynamic` ones; a list an example.
     unknowns: values for unknowns by name, then taken as certain; one dict, or one an example.
     priors: probabilities by unknown, [values] or [batch, values], in place of `self.priors`.
     A tensor gets a gradient wherever `probs` would.

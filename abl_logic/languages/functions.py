@@ -55,7 +55,7 @@ class FunctionSpace(Space):
         for row, atoms in enumerate(() if examples.facts is None else examples.facts):
             if atoms:
                 raise ExampleError(
-                    row, f"it sets facts, but only an ASP knowledge base has any, not {self._name}"
+                    row, f"it sets facts, but {self._name} declares no predicate that takes any"
                 )
         results = examples.results
         if results is None:
