@@ -156,6 +156,13 @@ def weigh(
 
 
 @inner
+def _clear(cells: np.ndarray, low: int, high: int, reached: np.ndarray, count: int) -> None:
+    for node in range(uint64(low), uint64(high)):
+        for lane in range(count if reached[node] else 0):
+            cells[node, lane] = 0
+
+
+@inner
 def forward(layers: Layers, lanes: Lanes, count: int) -> None:
     order, first, value, child, starts, offsets, _ = layers
     behind, weights, scales, rest, logs, danger, reached, used = lanes
@@ -169,9 +176,7 @@ def forward(layers: Layers, lanes: Lanes, count: int) -> None:
         for slot in range(low, uint64(offsets[order[layer] + 1])):
             for lane in range(count):
                 weights[slot, lane] *= scales[layer, lane]
-        for node in range(uint64(starts[layer + 1]), uint64(starts[layer + 2])):
-            for lane in range(count if reached[node] else 0):
-                behind[node, lane] = 0
+        _clear(behind, starts[layer + 1], starts[layer + 2], reached, count)
         for node in range(uint64(starts[layer]), uint64(starts[layer + 1])):
             for edge in range(first[node], first[node + uint64(1)] if reached[node] else 0):
                 slot, below = low + uint64(value[edge]), uint64(child[edge])
@@ -256,9 +261,7 @@ def forward_pull(layers: Layers, lanes: Lanes, pull: Pull, count: int) -> None:
         past[0, lane] = 0
     for layer in range(len(order)):
         low = uint64(offsets[order[layer]])
-        for node in range(uint64(starts[layer + 1]), uint64(starts[layer + 2])):
-            for lane in range(count if reached[node] else 0):
-                past[node, lane] = 0
+        _clear(past, starts[layer + 1], starts[layer + 2], reached, count)
         for node in range(uint64(starts[layer]), uint64(starts[layer + 1])):
             for edge in range(first[node], first[node + uint64(1)] if reached[node] else 0):
                 slot, below = low + uint64(value[edge]), uint64(child[edge])
@@ -291,9 +294,7 @@ def backward_pull(layers: Layers, lanes: Lanes, pull: Pull, count: int, log: boo
                 continue
             node, here = uint64(source), uint64(layer % 2 * widest + source - starts[layer])
             for lane in range(count):
-                ahead[here, lane] = 0
-            for lane in range(count):
-                future[here, lane] = 0
+                ahead[here, lane] = future[here, lane] = 0
             for edge in range(first[source], first[source + 1]):
                 side = uint64(value[edge])
                 slot = low + side

@@ -79,7 +79,7 @@ class Lockstep:
         """Which examples it declined, and the derivatives of the marginals' product with `direction`."""
         declined, derivatives = np.empty(len(numbers), bool), np.empty_like(numbers)
         how = self._slots_as_columns if form is None else form.fields
-        _pull(self._layers, _space(2 * self._rows), numbers, given, *how, direction, declined, derivatives)
+        _pull(self._layers, _space(2 * self._rows), numbers, given, how, direction, declined, derivatives)
         return declined, derivatives
 
     def best(self, weights: np.ndarray, given: np.ndarray, choices: np.ndarray, scores: np.ndarray) -> None:
@@ -134,15 +134,12 @@ def _pull(
     space: np.ndarray,
     numbers: np.ndarray,
     given: np.ndarray,
-    columns: np.ndarray,
-    log: bool,
-    first_bit: int,
-    end_of_bits: int,
-    most: float,
+    form: tuple,
     direction: np.ndarray,
     declined: np.ndarray,
     derivatives: np.ndarray,
 ) -> None:
+    columns, log, first_bit, end_of_bits, most = form
     layers, bits = Layers(*fields), (first_bit, end_of_bits)
     nodes, slots = layers.starts[-1], layers.offsets[-1]
     pull = Pull(space[:nodes], space[nodes : nodes + slots])

@@ -2,22 +2,9 @@
 
 import numpy as np
 
+from abl_logic.engines.pieces import messages
 from abl_logic.engines.pieces.graph import Graph
-from abl_logic.engines.pieces.messages import (
-    DAMPING,
-    SETTLED,
-    State,
-    allows_all,
-    copy_into,
-    fill,
-    log_sum,
-    narrow,
-    new_state,
-    settle,
-    share_out,
-    values_left,
-    wake,
-)
+from abl_logic.engines.pieces.messages import State
 from abl_logic.jit import inner, jit
 
 _SETTLED_FOR_A_DRAW = 5e-2
@@ -34,7 +21,7 @@ def _decide(graph: Graph, state: State, spare: State, uniforms: np.ndarray, work
     for step in range(len(state.belief) + 1):
         variable, fewest = -1, len(state.belief) + 1
         for other in range(len(state.load)):
-            left = values_left(graph, state, other)
+            left = messages.values_left(graph, state, other)
             if 1 < left < fewest:
                 variable, fewest = other, left
         if variable < 0:
@@ -43,28 +30,28 @@ def _decide(graph: Graph, state: State, spare: State, uniforms: np.ndarray, work
         if state.work[0] > work:
             return -np.inf
         low, high = graph.slots[variable], graph.slots[variable + 1]
-        total, rest, taken = log_sum(graph, state, variable), uniforms[step], low
+        total, rest, taken = messages.log_sum(graph, state, variable), uniforms[step], low
         for slot in range(low, high):
             if state.belief[slot] > -np.inf and rest >= 0:
                 taken, rest = slot, rest - np.exp(state.belief[slot] - total)
         chance += state.belief[taken] - total
-        copy_into(state.belief, spare.belief)
-        copy_into(state.message, spare.message)
-        fill(state.belief, low, high, -np.inf)
+        messages.copy_into(state.belief, spare.belief)
+        messages.copy_into(state.message, spare.message)
+        messages.fill(state.belief, low, high, -np.inf)
         state.belief[taken] = 0.0
         for retreating in range(2):
-            wake(graph, state, variable)
-            alive = settle(graph, state, rounds, 0.0, _SETTLED_FOR_A_DRAW) >= 0
-            if alive and settle(graph, state, len(state.belief) + 2, 1.0, 0.0) >= 0:
+            messages.wake(graph, state, variable)
+            alive = messages.settle(graph, state, rounds, 0.0, _SETTLED_FOR_A_DRAW) >= 0
+            if alive and messages.settle(graph, state, len(state.belief) + 2, 1.0, 0.0) >= 0:
                 break
             if retreating:
                 return -np.inf
             chance -= spare.belief[taken] - total
-            copy_into(spare.belief, state.belief)
-            copy_into(spare.message, state.message)
+            messages.copy_into(spare.belief, state.belief)
+            messages.copy_into(spare.message, state.message)
             state.belief[taken] = -np.inf
     for piece in range(len(state.share)):
-        if not allows_all(graph, state, piece):
+        if not messages.allows_all(graph, state, piece):
             return -np.inf
     return chance
 
@@ -95,16 +82,16 @@ def _draw(
     choices: np.ndarray,
     chances: np.ndarray,
 ) -> None:
-    start, state, spare = new_state(graph), new_state(graph), new_state(graph)
-    if not narrow(graph, start, weights):
+    start, state, spare = messages.new_state(graph), messages.new_state(graph), messages.new_state(graph)
+    if not messages.narrow(graph, start, weights):
         return
-    share_out(graph, start, trust)
-    settle(graph, start, rounds, DAMPING, SETTLED)
-    copy_into(start.share, state.share)
+    messages.share_out(graph, start, trust)
+    messages.settle(graph, start, rounds, messages.DAMPING, messages.SETTLED)
+    messages.copy_into(start.share, state.share)
     for row in range(len(choices)):
-        copy_into(start.belief, state.belief)
-        copy_into(start.message, state.message)
-        fill(state.stale, 0, len(state.stale), 0.0)
+        messages.copy_into(start.belief, state.belief)
+        messages.copy_into(start.message, state.message)
+        messages.fill(state.stale, 0, len(state.stale), 0.0)
         chances[row] = _decide(graph, state, spare, uniforms[row], work)
         for variable in range(choices.shape[1]):
             for slot in range(graph.slots[variable], graph.slots[variable + 1]):

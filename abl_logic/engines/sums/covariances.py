@@ -5,7 +5,7 @@ Beside each weight that `sweeps` keeps goes the same weight times the mean of th
 
 import numpy as np
 
-from abl_logic.engines.sums.sweeps import TINY, Chain, Layers, open_endings, overlap, reach, span, summed
+from abl_logic.engines.sums.sweeps import TINY, Chain, Layers, overlap, span, summed_row
 from abl_logic.jit import jit, regrouping
 
 
@@ -23,18 +23,14 @@ def covariances(
     """As `sweeps.posteriors`, with each option's covariance with the sum of a direction for its share."""
     closing = weights.shape[1] - len(shift)
     for row in range(len(weights)):
-        chain, last = Chain(first, shift, weights[row][: len(shift)]), weights[row][len(shift) :]
-        least, most = reach(chain)
-        mine, totals, theirs = open_endings(endings[spans[row, 0] : spans[row, 1]], last, least, most)
-        log_totals[row] = -np.inf
-        if not len(mine):
-            continue
-        log_totals[row], parts, layers = summed(chain, least, most, totals, theirs, found[row])
+        log_totals[row], chain, layers, widest, mine, totals, parts = summed_row(
+            first, shift, weights[row], endings[spans[row, 0] : spans[row, 1]], found[row]
+        )
         if not log_totals[row] > -np.inf:
             continue
         direction, past, mean = directions[row], np.empty(len(layers.cells)), 0.0
         _forward(chain, found[row], direction, layers, past)
-        rows = np.zeros((4, most[-1] - least[-1] + 1))
+        rows = np.zeros((4, widest))
         for is_centred in False, True:
             for ending, part in enumerate(parts):
                 if part > 0:

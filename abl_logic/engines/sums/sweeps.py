@@ -236,6 +236,20 @@ def summed(
 
 
 @jit
+def summed_row(
+    first: np.ndarray, shift: np.ndarray, weights: np.ndarray, endings: np.ndarray, shares: np.ndarray
+) -> tuple[float, Chain, Layers, int, np.ndarray, np.ndarray, np.ndarray]:
+    """`summed` for one example, with its chain, the most cells of a layer, its open endings and totals."""
+    chain = Chain(first, shift, weights[: len(shift)])
+    least, most = reach(chain)
+    mine, totals, theirs = open_endings(endings, weights[len(shift) :], least, most)
+    if not len(mine):
+        return -np.inf, chain, Layers(mine, mine, mine, theirs), 0, mine, totals, theirs
+    log_total, parts, layers = summed(chain, least, most, totals, theirs, shares)
+    return log_total, chain, layers, most[-1] - least[-1] + 1, mine, totals, parts
+
+
+@jit
 def posteriors(
     first: np.ndarray,
     shift: np.ndarray,
@@ -248,16 +262,11 @@ def posteriors(
     """`summed`, and the `shares` of all options, for rows of their `weights` with a span of `endings`."""
     closing = weights.shape[1] - len(shift)
     for row in range(len(weights)):
-        chain, last = Chain(first, shift, weights[row][: len(shift)]), weights[row][len(shift) :]
-        least, most = reach(chain)
-        mine, totals, theirs = open_endings(endings[spans[row, 0] : spans[row, 1]], last, least, most)
-        log_totals[row] = -np.inf
-        if not len(mine):
-            continue
-        log_totals[row], parts, layers = summed(chain, least, most, totals, theirs, shares[row])
+        log_totals[row], chain, layers, widest, mine, totals, parts = summed_row(
+            first, shift, weights[row], endings[spans[row, 0] : spans[row, 1]], shares[row]
+        )
         if not log_totals[row] > -np.inf:
             continue
-        widest = most[-1] - least[-1] + 1
         later = np.empty(widest)
         for at in range(layers.size[-1]):
             later[at] = 0.0
