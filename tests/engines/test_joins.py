@@ -36,11 +36,12 @@ def unweighted(request):
 
 @random_cases()
 def test_a_tree_answers_as_the_diagram_does(seed, text):
-    session, random = grounded(text), np.random.default_rng(seed)
-    try:
-        whole, request = whole_and_request(session, random)
-    except Unsupported:
-        return
+    with suppress(Unsupported):  # Such a program has neither.
+        check_trees(grounded(text), np.random.default_rng(seed))
+
+
+def check_trees(session, random):
+    whole, request = whole_and_request(session, random)
     direction = random.normal(size=request.weights.shape)
     for joins in filter(None, (joined(session, 1 << 20, most_edges) for most_edges in (8, 1000))):
         tree = TreeEngine(joins, whole)
