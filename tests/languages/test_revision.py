@@ -124,6 +124,17 @@ def test_a_subclass_may_write_its_own_goals(rules):
         kb.prolog.query("nope")
 
 
+def test_a_goal_may_not_change_a_program_that_is_compiled(rules):
+    rules.write_text(""":- use_module(library(clpfd)). :- dynamic bonus/1. :- table sum/3.
+        sum(A, B, S) :- S #= A + B.
+        logic_forward([A, B], S) :- sum(A, B, S), \\+ bonus(S).""")
+    kb = PrologKB(range(4), rules)
+    assert list(kb.prolog.query("sum(1, 2, S), last([S], T)")) == [{"S": 3, "T": 3}]
+    with pytest.raises(KnowledgeError, match="changes the program"):
+        kb.prolog.query("assertz(bonus(3))")
+    assert not list(kb.prolog.query("bonus(_)"))
+
+
 def test_an_override_may_build_on_the_file(rules):
     class Doubled(PrologKB):
         def logic_forward(self, pseudo_label, x=None):

@@ -89,7 +89,7 @@ class PrologKB(RevisingKB, CompilingKB):
         program = Program(*self._worker.call("describe", doing="loading"))
         for warning in program.warnings:
             logger.warning("%s", warning)
-        self.prolog = Goals(name, self._worker, limits.budget)
+        self.prolog = Goals(name, self._worker, limits.budget, not (in_python or program.impure))
         self._program, declared = program, program.declarations()
         if in_python:
             declared = Declarations(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from abl_logic.engines.worker import Worker
-from abl_logic.errors import BudgetError
+from abl_logic.errors import BudgetError, KnowledgeError
 from abl_logic.languages.prolog.terms import term
 
 
@@ -16,10 +16,17 @@ class Goals:
     name: str
     worker: Worker
     seconds: float
+    is_fixed: bool  # Other processes answer from the file, and would not see a change made in this one.
 
     def query(self, query: str, maxresult: int = -1) -> Iterator[dict[str, Any]]:
         """For each solution, the values of the variables. As in pyswip, `true` and `false` are text."""
-        solutions = self.solutions(query, maxresult)
+        before, solutions = self._digest(), self.solutions(query, maxresult)
+        if self._digest() != before:
+            self.worker.close()
+            raise KnowledgeError(
+                f"{self.name}: `{query}` changes the program, which is compiled as it stands in the file; "
+                "edit the file, or pass facts="
+            )
         return iter([{name: _as_pyswip(value) for name, value in each.items()} for each in solutions])
 
     def solutions(self, query: str, most: int = -1) -> list[dict[str, Any]]:
@@ -29,6 +36,9 @@ class Goals:
     def results(self, labels: Any) -> list[Any]:
         """What `logic_forward` makes of any term."""
         return self._ask("forward", term(labels))
+
+    def _digest(self) -> str | None:
+        return self.worker.call("digest", doing="running a goal") if self.is_fixed else None
 
     def _ask(self, request: str, *arguments: str) -> list[Any]:
         text = f"{request}({', '.join(arguments)}, {term(float(self.seconds))})"

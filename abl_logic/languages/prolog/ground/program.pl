@@ -83,7 +83,8 @@ why(abl_slow(_), "its ground program is too large").
 why(error(resource_error(_), _), "following it overflows the stack").
 why(abl_opaque(result), "its result has too many values; give it in parts, as a list").
 why(abl_opaque(tabled), "it reads a table before that is complete, or in an order").
-why(abl_opaque(many(What, Goal)), Why) :- about(Goal, "~w has too many ~w", [What], Why).
+why(abl_opaque(many(What, Goal)), Why) :-
+    ( What == cells -> Word = cases ; Word = What ), about(Goal, "~w has too many ~w", [Word], Why).
 why(abl_opaque(endless(Goal)), Why) :- about(Goal, "~w may not end", [], Why).
 why(abl_opaque(constrained(Goal)), Why) :- about(Goal, "~w meets a constraint that is still open", [], Why).
 why(abl_opaque(goal(Goal)), Why) :- about(Goal, "~w cannot be followed", [], Why).
