@@ -76,6 +76,8 @@ def train(
         kb.prepare()
         compile_seconds = time.perf_counter() - start
         dataset = dataset_of(options, kb, earlier)
+        if kb.is_compiled():
+            precompiling.wait()  # Planning already sweeps.
         record = _agreed(earlier or make_record(options, kb, dataset))
         if not earlier:
             options = record.options
@@ -89,8 +91,6 @@ def train(
             held.enter_context(folder.claimed(resume))
             if not earlier:
                 folder.begin(record, kb)
-        if kb.is_compiled():
-            precompiling.wait()
         with Journal(folder, options.tensorboard) as journal:
             history = _fit(bridge, recipe, dataset, options, folder, journal if _is_first() else None)
         if not _is_first():
