@@ -101,7 +101,7 @@ def main() -> None:
         chosen += matching or parser.error(f"there is no comparison {name}; --list names them")
     if options.list:
         for each in chosen:
-            print(f"{each.name:28}{each.summary}{' (slow)' * each.is_slow}")
+            print(f"{each.name:34} {each.summary}{' (slow)' * each.is_slow}")
         return
 
     os.environ[SETTINGS] = json.dumps({name: getattr(options, name) for name in Settings._fields})
