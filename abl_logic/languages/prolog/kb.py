@@ -21,7 +21,6 @@ from abl_logic.errors import BudgetError, KnowledgeError
 from abl_logic.knowledge.atoms import Asking
 from abl_logic.knowledge.declarations import Declarations, Value
 from abl_logic.knowledge.layout import Layout
-from abl_logic.knowledge.matching import matches
 from abl_logic.knowledge.space import Examples, NoResult, Space
 from abl_logic.knowledge.structure import Length
 from abl_logic.knowledge.values import checked_values, frozen, plain
@@ -34,13 +33,12 @@ from abl_logic.languages.prolog.by_facts import ProgramsByFacts
 from abl_logic.languages.prolog.declare import Program
 from abl_logic.languages.prolog.programs import PrologPrograms
 from abl_logic.languages.prolog.queries import Goals
+from abl_logic.languages.prolog.revising import RevisingByGoals
 from abl_logic.languages.prolog.service import PrologService, Variable
 from abl_logic.languages.prolog.settle import settled
 from abl_logic.languages.prolog.source import read_prolog
-from abl_logic.languages.prolog.terms import Unbound, term
 from abl_logic.languages.python import KBBase, source_of
-from abl_logic.languages.revision import Candidates, RevisingKB, checked_places
-from abl_logic.utils import flatten, reform_list, to_hashable
+from abl_logic.utils import to_hashable
 
 logger = logging.getLogger("abl_logic")
 
@@ -50,7 +48,7 @@ _MOST_RULES_TO_SOLVE = 200_000  # With more, clingo is no quicker than Prolog's 
 _LEAST_SHARE = 1e-3  # of accepted labellings, that a probe can see
 
 
-class PrologKB(RevisingKB, CompilingKB):
+class PrologKB(RevisingByGoals, CompilingKB):
     """Each runs in a process of its own, so none can see or disturb another.
 
     With a `pseudo_label_list` the file needs only `logic_forward/2`, and takes any number of inputs unless
@@ -142,37 +140,6 @@ class PrologKB(RevisingKB, CompilingKB):
         if len(set(map(frozen, results))) > 1:
             raise KnowledgeError(f"{self.name}: {pseudo_label} has several results, such as {results[:2]}")
         return results[0] if results else None
-
-    def get_query_string(self, pseudo_label: Any, y: Any, x: Any, revision_idx: Iterable[int]) -> str:
-        """The goal for `revise_at_idx`, with the variable Pn for a label to revise at the place n."""
-        places = checked_places(revision_idx, len(flatten(list(pseudo_label))))
-        labels = term(_revised(pseudo_label, {place: Unbound(f"P{place}") for place in places}))
-        return f"logic_forward({labels})." if _unobserved(y) else f"logic_forward({labels},{term(plain(y))})."
-
-    def revise_at_idx(self, pseudo_label: Any, y: Any, x: Any, revision_idx: Iterable[int]) -> Candidates:
-        """In nested lists, `revision_idx` counts through them all."""
-        by_own_goal = self._overrides("get_query_string")
-        if not (by_own_goal or self._is_nested(pseudo_label)):
-            return super().revise_at_idx(pseudo_label, y, x, revision_idx)
-        places = checked_places(revision_idx, len(flatten(list(pseudo_label))))
-        if by_own_goal:
-            goal = self.get_query_string(pseudo_label, y, x, places)
-        else:
-            choices = [f"member(P{place}, {term(self.pseudo_label_list)})" for place in places]
-            wanted = None if _unobserved(y) else Unbound("Result")
-            goal = ", ".join([*choices, self.get_query_string(pseudo_label, wanted, x, places)])
-        found = {}
-        for solution in self.prolog.solutions(goal):
-            result = y if by_own_goal else solution.get("Result", y)
-            values = [
-                solution.get(f"P{place}", value)
-                for place, value in zip(places, solution.values(), strict=False)
-            ]
-            if len(values) < len(places) or None in values:
-                raise KnowledgeError(f"{self.name}: `{goal}` must bind a variable for each label to revise")
-            if matches(plain(y), plain(result), self.max_err):
-                found[frozen(values)] = _revised(pseudo_label, dict(zip(places, values, strict=True))), result
-        return [labels for labels, _ in found.values()], [result for _, result in found.values()]
 
     def variables(self, length: Length) -> list[Variable]:
         return self._program.variables(self.declarations, self.layout(length).structure)
@@ -315,16 +282,6 @@ class _Method(KBBase):
 
 def _with_goal(result: Any, at: int) -> dict[int, Any]:
     return {0: result, at + 1: 1}
-
-
-def _unobserved(y: Any) -> bool:
-    """For nested lists there may be a None for each."""
-    return y is None or (isinstance(y, list) and bool(y) and all(part is None for part in y))
-
-
-def _revised(pseudo_label: Any, changes: Mapping[int, Any]) -> list[Any]:
-    labels = plain(list(pseudo_label))
-    return reform_list([changes.get(at, label) for at, label in enumerate(flatten(labels))], labels)
 
 
 def _same(pool: Runner, _: Examples) -> Runner:
