@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from abl_logic.engines.sums import sweeps
-from abl_logic.engines.sums.sweeps import Chain, Layers, summed
+from abl_logic.engines.sums.in_logs import flow_back, forward_in_logs, trace
+from abl_logic.engines.sums.sweeps import Chain, Layers, layers_for, summed
 
 _GREEDY = np.empty(0)
 
@@ -56,7 +56,7 @@ class Walk:
                 stage = int(first.searchsorted(detour, "right")) - 1
                 path[stage], path[stage + 1 :] = detour, paths[parent][stage + 1 :]
                 total -= shift[path[stage:]].sum()
-            sweeps.trace(self._chain, layers, stage, total, _GREEDY, path, regrets)
+            trace(self._chain, layers, stage, total, _GREEDY, path, regrets)
             costs = cost + regrets[: first[stage]]
             for option in _least(costs, k - len(paths) - 1):
                 heapq.heappush(waiting, (costs[option], len(paths), option, ending))
@@ -75,7 +75,7 @@ class Walk:
         regrets = np.empty(len(shares))
         for ending in random.choice(len(endings), n, p=endings).tolist() if log_total > -np.inf else ():
             path, uniforms = np.empty(self._stages, np.int64), random.random(self._stages)
-            sweeps.trace(chain, layers, self._stages, self._totals[ending], uniforms, path, regrets)
+            trace(chain, layers, self._stages, self._totals[ending], uniforms, path, regrets)
             yield path, ending
 
     def _summed_in_logs(self) -> tuple[float, np.ndarray, Layers]:
@@ -87,14 +87,14 @@ class Walk:
 
     def _in_logs(self, summing: bool) -> tuple[Layers, np.ndarray]:
         """Also each ending's score."""
-        layers = sweeps.layers_for(*self._reach, self._totals)
-        sweeps.forward_in_logs(self._chain, layers, summing, np.empty(self._widest))
+        layers = layers_for(*self._reach, self._totals)
+        forward_in_logs(self._chain, layers, summing, np.empty(self._widest))
         return layers, layers.cells[layers.start[-1] - layers.low[-1] + self._totals] + self._weights
 
     def _flows(self, layers: Layers, endings: np.ndarray, summing: bool) -> np.ndarray:
         later = np.bincount(self._totals - layers.low[-1], endings, self._widest)
         passing = np.empty(len(self._chain.shift))
-        sweeps.flow_back(self._chain, layers, summing, later, np.empty(self._widest), passing)
+        flow_back(self._chain, layers, summing, later, np.empty(self._widest), passing)
         return passing
 
 
