@@ -3,19 +3,18 @@
 Messages are logarithms, so nothing underflows. Indices are unsigned, as in `diagram.lockstep`.
 """
 
-import math
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from abl_logic.engines.diagram.lanes import exp
 from abl_logic.engines.joins.graph import Joins
 from abl_logic.jit import jit, regrouping
 
 _LANES = 32
 _MOST_CELLS = 1 << 24  # 128 MB
 _LOWEST = -np.finfo(np.float64).max  # Unlike -inf, it can be subtracted.
-_EXP_SERIES = tuple(1 / math.factorial(term) for term in range(12, -1, -1))
 
 _ONE: Any = np.uint64(1)
 
@@ -104,7 +103,7 @@ def _collect(
             for row in range(count):
                 line = lines[out + row]
                 for lane in range(width):
-                    part = _exp((beliefs[first + row, lane] - messages[line, lane]) * power)
+                    part = exp((beliefs[first + row, lane] - messages[line, lane]) * power)
                     beliefs[first + row, lane] = part
                     sums[line, lane] += part
         for line in range(start, stop):
@@ -168,23 +167,9 @@ def _descend(
                 is_taken[lines[spans[port, 2] + taken], lane] = True
 
 
-# The library's exp and log take one number at a time. These two go through SIMD lanes.
-
-
-@regrouping
-def _exp(x: float) -> float:
-    """For x of 0 or less."""
-    scaled = max(x, -700.0) * np.log2(np.e)
-    power = np.rint(scaled)
-    rest, series = (scaled - power) * np.log(2), 0.0
-    for coefficient in _EXP_SERIES:
-        series = series * rest + coefficient
-    return series * np.int64((np.int64(np.int32(power)) + 1023) << 52).view(np.float64) * (x > -700)
-
-
 @regrouping
 def _log(x: float) -> float:
-    """For x of 1 or more."""
+    """For x of 1 or more. Unlike the C library's, it runs in lanes."""
     power = (np.float64(x * np.sqrt(2)).view(np.int64) >> 52) - 1023
     near_one = np.int64(np.float64(x).view(np.int64) - (power << 52)).view(np.float64)
     ratio, series = (near_one - 1) / (near_one + 1), 0.0
