@@ -60,7 +60,8 @@ def _keys_first(outline: Outline, declared: list[int]) -> list[int] | None:
     """Where a few variables pick one of many others, as keys do a table's entry, they belong on top."""
     uses = Counter(abs(literal) for rule in outline.program.rules for literal in rule.body)
     free = [statistics.fmean(uses[abs(each)] for each in literals) for literals in outline.program.free]
-    keys = [at for at, count in enumerate(free) if _KEY_FACTOR * count > max(free)]
+    most = max(free, default=0)
+    keys = [at for at, count in enumerate(free) if _KEY_FACTOR * count > most]
     is_table = 2 * len(keys) <= len(free) and math.prod(outline.sizes[at] for at in keys) <= _MOST_KEY_VALUES
     return sorted(declared, key=keys.__contains__) if is_table else None
 
